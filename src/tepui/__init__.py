@@ -1,0 +1,1 @@
+"""Tepui: an offline GPU shader compiler."""

@@ -1,0 +1,1 @@
+"""Internal: facts computed from the IR."""

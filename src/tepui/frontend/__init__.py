@@ -1,0 +1,1 @@
+"""Internal: source and SPIR-V to IR."""

@@ -1,0 +1,9 @@
+"""Stated limits, all above what real shaders need. Past one, Tepui raises `LimitError`."""
+
+from typing import Final
+
+FILE_BYTES: Final = 16 << 20
+NESTING: Final = 1023  # SPIR-V's own limit
+INSTRUCTIONS: Final = 1_000_000  # after inlining and unrolling
+SIMULATED_STEPS: Final = 1_000_000  # instructions that one wave may execute
+SIMULATED_BYTES: Final = 512 << 20

@@ -1,0 +1,1 @@
+"""Internal: passes over the IR."""

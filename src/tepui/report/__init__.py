@@ -1,0 +1,1 @@
+"""Internal: corpus runs, diffs and pages."""

@@ -1,0 +1,1 @@
+"""Internal: .shader_test files."""

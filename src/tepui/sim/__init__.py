@@ -1,0 +1,1 @@
+"""Internal: running shaders with no GPU."""

@@ -1,0 +1,1 @@
+"""AMD RDNA2 and RDNA3."""

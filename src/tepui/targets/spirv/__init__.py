@@ -1,0 +1,1 @@
+"""Optimised SPIR-V as a target."""

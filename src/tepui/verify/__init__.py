@@ -1,0 +1,1 @@
+"""Internal: checks of the compiler's own work."""
