@@ -1,1 +1,3 @@
 """Tepui: an offline GPU shader compiler."""
+
+__version__ = "0.1.0"

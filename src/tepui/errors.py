@@ -17,6 +17,10 @@ class TepuiError(Exception):
         return f"{where}: {self.message}" if where else self.message
 
 
+class UsageError(TepuiError):
+    """A request that makes no sense whatever the shader, such as an unknown target or pass."""
+
+
 class UnsupportedError(TepuiError):
     """Valid input that uses something Tepui refuses by name."""
 

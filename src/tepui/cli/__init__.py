@@ -1,1 +1,1 @@
-"""Internal: the command line."""
+"""The `tepui` command. Each subcommand is the `command` of the module that has its name."""

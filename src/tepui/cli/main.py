@@ -1,0 +1,92 @@
+"""The command group: it imports only the command asked for, and turns errors into exit statuses."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+
+import click
+
+import tepui
+from tepui.errors import InternalError, TepuiError, UsageError
+
+COMMANDS = (
+    "compile",
+    "run",
+    "stats",
+    "diff",
+    "explain",
+    "disasm",
+    "opt",
+    "check",
+    "prove",
+    "reduce",
+    "targets",
+)
+FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
+BUG_ADVICE = """\
+This is a bug in Tepui (or in a pass of your own), not in the shader.
+`tepui check FILE -t TARGET` names the stage at fault, and `tepui reduce` shrinks a failing test.
+Set TEPUI_TRACEBACK=1 to see where it happened."""
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"tepui.cli.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            click.echo("tepui: interrupted", err=True)
+            ctx.exit(INTERRUPTED)
+        except Exception as error:
+            if os.environ.get("TEPUI_TRACEBACK"):
+                raise
+            click.echo(f"tepui: {describe(error)}", err=True)
+            ctx.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, InternalError):
+        return f"internal compiler error: {error}\n{BUG_ADVICE}"
+    if isinstance(error, TepuiError | OSError):
+        return f"error: {error}"
+    if isinstance(error, MemoryError):
+        return "error: out of memory"
+    return f"internal compiler error: {type(error).__name__}: {error}\n{BUG_ADVICE}"
+
+
+def show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from tepui.build import describe_build
+
+        click.echo(f"tepui {tepui.__version__} ({describe_build()})")
+        ctx.exit()
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=show_version,
+    help="Show the version, and whether this is the mypyc build.",
+)
+def main() -> None:
+    """Compile shaders to AMD and Mali machine code, see what they cost, and run them with no GPU.
+
+    \b
+    Example:
+      tepui compile examples/blur.comp -t gfx1030
+    """

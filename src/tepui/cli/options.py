@@ -1,0 +1,80 @@
+"""Options that several commands share, and where a command's result goes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from tepui import files
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def target(default: str | None = None) -> Callable[[Command], Command]:
+    """`-t`, required unless it has a default. Looking the name up checks it."""
+    fallback: dict[str, Any] = {"default": default, "show_default": True} if default else {"required": True}
+    return click.option("-t", "--target", metavar="TARGET", help="See `tepui targets`.", **fallback)
+
+
+def _split_defines(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs = (text.partition("=") for text in texts)
+    return {name: value if equals else "1" for name, equals, value in pairs}
+
+
+def _split_spec(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[int, str]:
+    values = {}
+    for text in texts:
+        number, _equals, value = text.partition("=")
+        if not (number.isdecimal() and value):
+            raise click.BadParameter(f"{text!r} is not ID=VALUE, such as 0=64")
+        values[int(number)] = value
+    return values
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+targets = click.option(
+    "-t",
+    "--target",
+    "targets",
+    metavar="TARGET",
+    multiple=True,
+    required=True,
+    help="See `tepui targets`. Repeat it for several.",
+)
+wave = click.option(
+    "--wave", type=click.Choice([32, 64]), default=32, show_default=True, help="Wave size on AMD targets."
+)
+defines = click.option(
+    "-D", "defines", metavar="NAME[=VALUE]", multiple=True, callback=_split_defines, help="Define a macro."
+)
+include_dirs = click.option(
+    "-I", "include_dirs", metavar="DIR", multiple=True, help="Look for #include files here too."
+)
+stage = click.option(
+    "--stage", metavar="STAGE", help="compute, vertex or fragment, where the file's extension doesn't say."
+)
+entry = click.option("--entry", metavar="NAME", help="The entry point, where there are several.")
+spec = click.option(
+    "--spec", metavar="ID=VALUE", multiple=True, callback=_split_spec, help="Set a specialization constant."
+)
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), default=cores, help="Worker processes.  [default: every core]"
+)
+output = click.option("-o", "--output", metavar="OUT", help="Write to this file instead of standard output.")
+
+
+def emit(content: bytes | str, path: str | None) -> None:
+    """Write a result to the file that `-o` named, whole or not at all, or else to standard output."""
+    if path not in (None, "-"):
+        files.write(str(path), content)
+    elif isinstance(content, bytes) and sys.stdout.isatty():
+        raise click.UsageError("the result is binary: name a file with -o")
+    else:
+        click.echo(content, nl=False)

@@ -1,0 +1,99 @@
+"""Fixtures for the whole suite. Those that find something outside the project skip where it is missing."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tepui.cli.main import main
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+SHARED = Path(os.environ.get("TEPUI_SHARED") or ROOT.parent / "shared")
+CASES = sorted((ROOT / "tests/cases").glob("*.shader_test"))
+
+
+def present(path, what):
+    if not path.exists():
+        pytest.skip(f"needs {what} ({path})")
+    return path
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(params=CASES, ids=lambda path: path.stem)
+def case(request):
+    """Each compute test in tests/cases in turn."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def cases():
+    return {path.stem: path for path in CASES}
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs `tepui ARGS...` in this process; the result has exit_code, stdout and stderr."""
+    return lambda *args: CliRunner().invoke(main, list(map(str, args)), prog_name="tepui")
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Finds the first of the named programs on PATH."""
+
+    def find(*names):
+        return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def llvm_mc(tool):
+    return tool("llvm-mc-19")
+
+
+@pytest.fixture(scope="session")
+def spirv_val(tool):
+    return tool("spirv-val")
+
+
+@pytest.fixture(scope="session")
+def lavapipe():
+    """The Vulkan loader reads the driver's manifest from VK_DRIVER_FILES, which scripts/setup sets."""
+    return present(Path(os.environ.get("VK_DRIVER_FILES") or "VK_DRIVER_FILES"), "lavapipe")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    return present(CACHE / "tepui-corpus", "the corpus, from benchmarks/corpus/build")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's files: corpus/shader-db and isa."""
+    return present(SHARED, "the folder that TEPUI_SHARED names")
+
+
+@pytest.fixture(scope="session")
+def piglit():
+    return present(Path("/usr/lib/x86_64-linux-gnu/piglit"), "Debian's piglit")
+
+
+@pytest.fixture(scope="session")
+def aco():
+    """The command that runs Mesa's AMD compiler."""
+    present(CACHE / "tepui-peers/amd/stamp", "ACO, from benchmarks/peers/install-amd")
+    return ROOT / "benchmarks/peers/aco"
+
+
+@pytest.fixture(scope="session")
+def panfrost():
+    """The command that runs Mesa's Mali compiler."""
+    present(CACHE / "tepui-peers/mali", "Panfrost, from benchmarks/peers/install-mali")
+    return ROOT / "benchmarks/peers/panfrost"
