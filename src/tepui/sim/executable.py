@@ -1,0 +1,163 @@
+"""What the interpreter and every machine simulator offer: run compute groups, vertices or pixel quads.
+
+Attributes, varyings and colours are kept by location, as four 32-bit patterns; a narrower value sits in
+the low bits of its word. Results may carry `poison`: a mask, for each array by name, of the undefined
+elements. Only the interpreter fills it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Final, Protocol
+
+import numpy as np
+
+from tepui import limits
+from tepui.errors import LimitError
+from tepui.sim.arrays import Array, Floats, Mask, Words
+from tepui.sim.resources import Resources
+
+_REPORTS_KEPT: Final = 100
+
+
+class StepLimitError(LimitError):
+    """A wave ran past the step limit, as an endless loop does."""
+
+
+@dataclass(frozen=True)
+class TraceStep:
+    """One instruction that the traced lane ran."""
+
+    place: str  # an address in machine code; empty in the IR
+    text: str
+    values: dict[str, int]  # what it wrote, by register or value name
+    line: int = 0  # in the source; 0 if unknown
+
+
+@dataclass(frozen=True)
+class OutOfRange:
+    """An access outside its buffer or array. The load gave zero, or the store was dropped."""
+
+    what: str  # such as "load of 4 bytes at offset 512 of set 0 binding 1 (512 bytes)"
+    place: str = ""
+    line: int = 0
+
+
+@dataclass
+class Monitor:
+    """The limits of a run and what it observed. One monitor may gather several launches."""
+
+    step_limit: int = limits.SIMULATED_STEPS  # instructions that one wave may run
+    # The lane to trace: flat group number x group size + local index, a vertex's row, or 4 x quad + lane.
+    trace_lane: int | None = None
+    executed: int = 0  # instructions, each counted once for every wave that ran it
+    trace: list[TraceStep] = field(default_factory=list)
+    out_of_range: list[OutOfRange] = field(default_factory=list)
+
+    def check_steps(self, steps: int) -> None:
+        """Call with the number of instructions that the busiest wave has run."""
+        if steps > self.step_limit:
+            raise StepLimitError(f"stopped at the limit of {self.step_limit:,} steps: is a loop endless?")
+
+    def report(self, access: OutOfRange) -> None:
+        """Keep the first report for each instruction."""
+        seen = any((old.place, old.line) == (access.place, access.line) for old in self.out_of_range)
+        if not seen and len(self.out_of_range) < _REPORTS_KEPT:
+            self.out_of_range.append(access)
+
+
+@dataclass
+class VertexBatch:
+    """n vertices of one instance. An attribute that is absent reads as zero."""
+
+    vertex_index: Words  # (n,), with the base vertex added
+    attributes: dict[int, Words]  # location -> (n, 4)
+    instance_index: int = 0  # with the base instance added
+    base_vertex: int = 0
+    base_instance: int = 0
+    draw_index: int = 0
+
+
+@dataclass
+class VertexResult:
+    position: Floats  # (n, 4)
+    varyings: dict[int, Words]  # location -> (n, 4)
+    point_size: Floats | None = None  # (n,)
+    clip_distances: Floats | None = None  # (n, as many as the shader has)
+    cull_distances: Floats | None = None
+    projected: bool = False  # `position` is (x/w, y/w, z/w, 1/w), as Mali stores it
+    poison: dict[str, Mask] = field(default_factory=dict)
+
+    def clip_position(self) -> Floats:
+        """The position in clip space, however it was stored."""
+        if not self.projected:
+            return self.position
+        position = self.position.copy()
+        position[:, 3] = 1
+        with np.errstate(all="ignore"):
+            return position / self.position[:, 3:]
+
+    def arrays(self) -> dict[str, Array]:
+        """Everything written, by the names that `poison` uses."""
+        named: dict[str, Array | None] = {
+            "position": self.position,
+            "point size": self.point_size,
+            "clip distances": self.clip_distances,
+            "cull distances": self.cull_distances,
+            **{f"location {location}": words for location, words in self.varyings.items()},
+        }
+        return {name: array for name, array in named.items() if array is not None}
+
+
+@dataclass
+class QuadBatch:
+    """q quads of 2x2 pixels with one sample each. Lanes are (x, y), (x+1, y), (x, y+1), (x+1, y+1).
+
+    Uncovered lanes are helpers, and need valid barycentrics too. A varying is
+    `tepui.sim.floats.interpolate` of its three corners, or corner 0 if it is flat; an absent one reads zero.
+    """
+
+    attributes: dict[int, Words]  # location -> (q, 3 corners, 4); corner 0 is the provoking vertex
+    perspective: Floats  # (q, 4, 2): the weights i and j of corners 1 and 2
+    linear: Floats  # (q, 4, 2): the same without perspective correction
+    coverage: Mask  # (q, 4)
+    position: Floats  # (q, 4, 3): FragCoord's x and y (centres lie at .5) and z
+    w: Floats  # (q, 4): clip w; FragCoord.w is 1 / w
+    front_facing: Mask  # (q,)
+    primitive_id: Words | None = None  # (q,); None reads zero, as below
+    point_coord: Floats | None = None  # (q, 4, 2)
+    clip_distances: Floats | None = None  # (q, 3 corners, as many as the vertex shader has)
+    cull_distances: Floats | None = None
+
+
+@dataclass
+class QuadResult:
+    colours: dict[int, Words]  # location -> (q, 4 lanes, 4)
+    alive: Mask  # (q, 4): covered and not discarded; other lanes' values mean nothing
+    depth: Floats | None = None  # (q, 4), if the shader writes it
+    sample_mask: Words | None = None  # (q, 4), likewise
+    poison: dict[str, Mask] = field(default_factory=dict)
+
+    def arrays(self) -> dict[str, Array]:
+        """Everything written, by the names that `poison` uses."""
+        named: dict[str, Array | None] = {
+            "alive": self.alive,
+            "depth": self.depth,
+            "sample mask": self.sample_mask,
+            **{f"location {location}": words for location, words in self.colours.items()},
+        }
+        return {name: array for name, array in named.items() if array is not None}
+
+
+class Executable(Protocol):
+    """One shader, ready to run. Only the method for its stage is called.
+
+    Each raises `SimulationError` if the code breaks a rule of its machine, and `StepLimitError` past the
+    monitor's step limit. A batch may be of any size.
+    """
+
+    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None: ...
+
+    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult: ...
+
+    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult: ...

@@ -1,0 +1,75 @@
+"""The one model of floating point that the interpreter and the machine simulators share.
+
+Hardware leaves the last bits of these results undocumented, so each is the float64 result rounded to the
+operand's type: well inside Vulkan's bounds, and the same everywhere, which lets checks compare bit for bit.
+Nothing here flushes denormals; apply `flush` to operands and results as the float mode asks. Call these
+under `np.errstate(all="ignore")`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tepui.sim.arrays import Array, Floats
+
+
+def flush(x: Array) -> Array:
+    """Denormals become zero of the same sign."""
+    result: Array = x * (np.abs(x) >= np.finfo(x.dtype).smallest_normal)
+    return result
+
+
+def fma(a: Array, b: Array, c: Array) -> Array:
+    """a x b + c on 16 or 32-bit floats, rounded once."""
+    narrow = np.result_type(a, b, c)
+    return fma_wide(a, b, c).astype(narrow)
+
+
+def fma_wide(a: Array, b: Array, c: Array) -> Array:
+    """a x b + c as a float64 rounded to odd: scale it by a power of two or narrow it, and it rounds once."""
+    product = np.multiply(a, b, dtype=np.float64)  # exact
+    total: Array = np.asarray(product + c)
+    from_c = total - product
+    error = (product - (total - from_c)) + (c - from_c)  # exact too: Knuth's two-sum
+    inexact = np.abs(error) > 0
+    if not inexact.any():
+        return total
+    bits = total.view(np.int64)
+    odd: Array = (bits - (inexact & ((error < 0) != (total < 0)))) | inexact
+    return odd.view(np.float64)
+
+
+def _rounded(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: function(x.astype(np.float64)).astype(x.dtype)
+
+
+def _sine_of_turns(turns: Array) -> Array:
+    """Reduced exactly to a quarter turn either side of zero, so that half turns give exactly zero."""
+    near = turns - np.rint(turns)
+    folded = np.where(np.abs(near) > 0.25, np.copysign(0.5, near) - near, near)
+    result: Array = np.sin(2 * np.pi * np.where(turns == 0, turns, folded))
+    return result
+
+
+rcp = _rounded(lambda x: 1 / x)
+rsq = _rounded(lambda x: 1 / np.sqrt(x))
+sqrt = _rounded(np.sqrt)
+exp2 = _rounded(np.exp2)
+log2 = _rounded(np.log2)
+sin = _rounded(np.sin)
+cos = _rounded(np.cos)
+sin_turns = _rounded(_sine_of_turns)  # sin(2 pi x), as AMD's v_sin takes it
+cos_turns = _rounded(lambda x: _sine_of_turns(0.25 - np.abs(x - np.rint(x))))
+
+
+def to_half_toward_zero(x: Floats) -> Array:
+    nearest = x.astype(np.float16)
+    too_far = np.abs(nearest.astype(np.float32)) > np.abs(x)
+    return (nearest.view(np.uint16) - too_far.astype(np.uint16)).view(np.float16)
+
+
+def interpolate(p0: Floats, p1: Floats, p2: Floats, i: Floats, j: Floats) -> Floats:
+    """A varying from its three corners: two fused steps, as AMD's v_interp_p1 and v_interp_p2 take."""
+    return fma(j, p2 - p0, fma(i, p1 - p0, p0))
