@@ -1,0 +1,126 @@
+"""What a shader needs from outside and gives back: resources, varyings and modes."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+COMPUTE: Final = "compute"
+VERTEX: Final = "vertex"
+FRAGMENT: Final = "fragment"
+
+# Kinds of binding, named as Vulkan names its descriptor types.
+UNIFORM_BUFFER: Final = "uniform_buffer"
+STORAGE_BUFFER: Final = "storage_buffer"
+SAMPLER: Final = "sampler"
+SAMPLED_IMAGE: Final = "sampled_image"
+COMBINED_IMAGE_SAMPLER: Final = "combined_image_sampler"
+STORAGE_IMAGE: Final = "storage_image"
+UNIFORM_TEXEL_BUFFER: Final = "uniform_texel_buffer"
+STORAGE_TEXEL_BUFFER: Final = "storage_texel_buffer"
+INPUT_ATTACHMENT: Final = "input_attachment"
+
+# Built-in varyings take the locations above the user's.
+FIRST_BUILT_IN: Final = 64
+POSITION: Final = 64
+POINT_SIZE: Final = 65
+CLIP_DISTANCE: Final = 66  # and the next one: four distances each
+CULL_DISTANCE: Final = 68  # likewise
+LAYER: Final = 70
+VIEWPORT_INDEX: Final = 71
+PRIMITIVE_ID: Final = 72
+POINT_COORD: Final = 73
+DEPTH: Final = 74
+STENCIL: Final = 75
+SAMPLE_MASK: Final = 76
+
+
+@final
+class DataType:
+    """A type with its layout in memory.
+
+    `kind` is "float", "int", "uint" or "bool" (with `bits`), "vector", "matrix" or "array" (with
+    `element`, `length` and `stride`; length 0 is unsized), or "struct" (with `members`).
+    """
+
+    def __init__(self, kind: str, bits: int = 0, element: DataType | None = None, length: int = 0) -> None:
+        self.kind = kind
+        self.bits = bits
+        self.element = element
+        self.length = length
+        self.stride = 0
+        self.row_major = False
+        self.name = ""
+        self.members: list[Member] = []
+
+
+@final
+class Member:
+    def __init__(self, name: str, offset: int, data_type: DataType) -> None:
+        self.name = name
+        self.offset = offset
+        self.data_type = data_type
+
+
+@final
+class ImageType:
+    def __init__(self, dim: str, arrayed: bool = False, sampled_type: str = "float") -> None:
+        self.dim = dim  # "1d", "2d", "3d", "cube", "buffer" or "subpass"
+        self.arrayed = arrayed
+        self.sampled_type = sampled_type  # "float", "int" or "uint"
+        self.depth = False
+        self.multisampled = False
+        self.format = ""  # as GLSL spells it: "rgba8", "r32ui"; empty if not declared
+
+
+@final
+class Binding:
+    """One resource variable. Several may alias one set and binding."""
+
+    def __init__(self, set: int, binding: int, kind: str, count: int = 1, name: str = "") -> None:
+        self.set = set
+        self.binding = binding
+        self.kind = kind
+        self.count = count  # 0 for an unsized array
+        self.name = name
+        self.layout: DataType | None = None
+        self.image: ImageType | None = None
+        self.readonly = False
+        self.writeonly = False
+        self.restrict = False
+
+
+@final
+class Varying:
+    """Neighbouring components of one input or output location."""
+
+    def __init__(self, location: int, component: int, count: int, kind: str, bits: int = 32) -> None:
+        self.location = location
+        self.component = component
+        self.count = count
+        self.kind = kind  # "float", "int" or "uint"
+        self.bits = bits
+        self.name = ""
+        self.interpolation = "smooth"  # or "flat", "noperspective"
+
+
+@final
+class Interface:
+    def __init__(self, stage: str, entry: str = "main") -> None:
+        self.stage = stage
+        self.entry = entry
+        self.bindings: list[Binding] = []  # every declared one; the BINDING field indexes this
+        self.inputs: list[Varying] = []
+        self.outputs: list[Varying] = []
+        self.push_layout: DataType | None = None
+        self.push_bytes = 0
+        self.workgroup_size: list[int] = [1, 1, 1]
+        self.shared_bytes = 0
+        self.early_fragment_tests = False
+        # Float controls. Each is an OR of bit sizes: 32 | 16 asks for both.
+        self.denormals_kept = 0
+        self.denormals_flushed = 0
+        self.special_values_kept = 0  # signed zero, infinity and NaN
+
+    def invocations(self) -> int:
+        x, y, z = self.workgroup_size
+        return x * y * z

@@ -1,0 +1,209 @@
+"""Instructions, blocks and the tree of ifs and loops that holds them.
+
+A *region* is a chain: a block, then optionally a construct and the block after it, and so on. The
+shader's body, each arm of an `If` and a `Loop`'s body are regions. The last block of a region
+falls off its end (to the merge block, or back to the loop header), breaks or continues.
+
+There are no use lists. To replace a value, set its `forward`; `resolve_args` catches up.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir.interface import Interface
+from tepui.ir.ops.core import CONST, UNDEF
+from tepui.ir.ops.op import Field, Op
+
+FALL: Final = 0
+BREAK: Final = 1
+CONTINUE: Final = 2
+
+# A source position is `file << FILE_SHIFT | line`, the file indexing Shader.files; 0 is unknown.
+FILE_SHIFT: Final = 24
+
+
+@final
+class Instr:
+    """An instruction, and the value that it defines: `comps` components of `bits` bits, or none."""
+
+    def __init__(
+        self, id: int, op: Op, bits: int, comps: int, args: list[Instr], imm: int, block: Block
+    ) -> None:
+        self.id = id  # dense, for indexing lists of Shader.next_id entries
+        self.op = op
+        self.bits = bits  # 0 if there is no result
+        self.comps = comps
+        self.args = args
+        self.imm = imm
+        self.block = block  # the entry block for a constant or undef, though it is not listed there
+        self.line = 0
+        self.exact = False  # `precise`: no inexact rewrite may touch it
+        self.relaxed = False  # `mediump`: 16 bits would do
+        self.forward: Instr | None = None
+
+    def get(self, field: Field) -> int:
+        return field.get(self.imm)
+
+    def has(self, traits: int) -> bool:
+        return self.op.traits & traits != 0
+
+    def is_const(self) -> bool:
+        return self.op is CONST
+
+    def is_floating(self) -> bool:
+        return self.op is CONST or self.op is UNDEF
+
+    def signed(self) -> int:
+        """A constant's value as a two's complement number."""
+        return self.imm - (self.imm >> (self.bits - 1) << self.bits)
+
+    def resolved(self) -> Instr:
+        """What this value has been replaced by, or itself."""
+        last = self
+        while last.forward is not None:
+            last = last.forward
+        step = self
+        while step.forward is not None and step.forward is not last:
+            following = step.forward
+            step.forward = last
+            step = following
+        return last
+
+    def resolve_args(self) -> None:
+        args = self.args
+        for position in range(len(args)):
+            if args[position].forward is not None:
+                args[position] = args[position].resolved()
+
+    def __repr__(self) -> str:
+        return f"{self.imm:#x}:{self.bits}" if self.op is CONST else f"%{self.id}={self.op.name}"
+
+
+@final
+class Block:
+    def __init__(self) -> None:
+        self.phis: list[Instr] = []
+        self.instrs: list[Instr] = []
+        self.construct: If | Loop | None = None  # what follows; None ends the region
+        self.jump = FALL  # how the region ends
+        # Edges that phis can depend on: into a merge block, a loop header (the entry edge first) or
+        # a loop exit. A block that nothing reaches is empty and has no edges.
+        self.preds: list[Block] = []
+        self.succ: Block | None = None
+        self.in_scope = False  # while building: its values may be used at the insertion point
+        # Set by Shader.layout.
+        self.index = 0
+        self.parent: If | Loop | None = None
+        self.loop: Loop | None = None
+
+    def link(self, succ: Block) -> None:
+        self.succ = succ
+        succ.preds.append(self)
+
+    def last_in_region(self) -> Block:
+        block = self
+        while block.construct is not None:
+            block = block.construct.after
+        return block
+
+
+@final
+class If:
+    def __init__(self, condition: Instr, before: Block) -> None:
+        self.condition = condition
+        self.before = before
+        self.then_block = Block()
+        self.else_block = Block()
+        self.after = Block()
+        self.line = 0
+        self.flatten = 0  # the author's hint: 1 to flatten it, -1 not to
+
+
+@final
+class Loop:
+    def __init__(self, before: Block) -> None:
+        self.before = before
+        self.header = Block()
+        self.after = Block()
+        self.line = 0
+        self.unroll = 0  # the author's hint: 1 to unroll it, -1 not to
+        self.depth = 1  # set by Shader.layout
+
+
+@final
+class Shader:
+    def __init__(self, interface: Interface) -> None:
+        self.interface = interface
+        self.entry = Block()
+        self.next_id = 0
+        self.registers: list[int] = []  # the bit size of each
+        self.local_arrays: list[int] = []  # the bytes in each, private to a lane
+        self.constant_arrays: list[bytes] = []
+        self.files: list[str] = []
+        self.sources: list[str] = []  # each file's text, or "" where the module doesn't hold it
+        self.flushed = 0  # an OR of the float sizes whose denormals are flushed
+        self._floating: dict[int, Instr] = {}
+
+    def new(self, op: Op, bits: int, comps: int, args: list[Instr], imm: int, block: Block) -> Instr:
+        """An instruction that the caller will put in `block`."""
+        self.next_id += 1
+        return Instr(self.next_id - 1, op, bits, comps, args, imm, block)
+
+    def const(self, bits: int, value: int) -> Instr:
+        """The one constant of this size and value."""
+        value &= (1 << bits) - 1
+        key = value << 7 | bits
+        found = self._floating.get(key)
+        if found is None:
+            found = self._floating[key] = self.new(CONST, bits, 1, [], value, self.entry)
+        return found
+
+    def undef(self, bits: int) -> Instr:
+        found = self._floating.get(-bits)
+        if found is None:
+            found = self._floating[-bits] = self.new(UNDEF, bits, 1, [], 0, self.entry)
+        return found
+
+    def layout(self) -> list[Block]:
+        """Every block in program order, with `index`, `parent` and `loop` brought up to date."""
+        blocks: list[Block] = []
+        pending = [self.entry]
+        while pending:
+            block = pending.pop()
+            block.index = len(blocks)
+            blocks.append(block)
+            construct = block.construct
+            if construct is None:
+                continue
+            construct.before = block
+            pending.append(_placed(construct.after, block.parent, block.loop))
+            if isinstance(construct, If):
+                pending.append(_placed(construct.else_block, construct, block.loop))
+                pending.append(_placed(construct.then_block, construct, block.loop))
+            else:
+                construct.depth = 1 if block.loop is None else block.loop.depth + 1
+                pending.append(_placed(construct.header, construct, construct))
+        return blocks
+
+    def resolve(self) -> None:
+        """Make every operand skip the values that have been replaced, and drop those."""
+        for block in self.layout():
+            block.phis = _resolved(block.phis)
+            block.instrs = _resolved(block.instrs)
+            construct = block.construct
+            if isinstance(construct, If):
+                construct.condition = construct.condition.resolved()
+
+
+def _placed(block: Block, parent: If | Loop | None, loop: Loop | None) -> Block:
+    block.parent = parent
+    block.loop = loop
+    return block
+
+
+def _resolved(instrs: list[Instr]) -> list[Instr]:
+    kept = [instr for instr in instrs if instr.forward is None]
+    for instr in kept:
+        instr.resolve_args()
+    return kept

@@ -1,0 +1,1 @@
+"""The op table. `op.py` says what an entry holds; each other module declares a family."""
