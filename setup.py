@@ -1,0 +1,100 @@
+"""Compiles the compile path with mypyc. The rest of the packaging is in pyproject.toml.
+
+TEPUI_MYPYC=0 installs plain Python, and TEPUI_MYPYC=1 makes a failed build an error. Unset, the install
+falls back to plain Python where the build fails, as it does with no C compiler.
+"""
+
+import ast
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+CHOICE = os.environ.get("TEPUI_MYPYC", "")
+PACKAGE = Path("src/tepui")
+COMPILED = ("ir", "frontend/spirv", "analysis", "opt", "backend", "targets")
+# Only the compile path is checked here, so the build needs none of the libraries that the rest imports.
+MYPY_FLAGS = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports", "--no-site-packages"]
+
+
+def has_code(path):
+    return any(not isinstance(node, ast.Expr) for node in ast.parse(path.read_bytes()).body)
+
+
+def compile_path():
+    paths = [PACKAGE / "compiler.py"]
+    for folder in COMPILED:
+        paths += sorted((PACKAGE / folder).rglob("*.py"))
+    return [str(path) for path in paths if has_code(path)]
+
+
+class BuildNative(build_ext):
+    """Generates the C only when it is about to be compiled, and compiles it on every core."""
+
+    def run(self):
+        if self.editable_mode or self.inplace:  # modules built inside src/ would hide edits to the source
+            self.extensions = []
+            return
+        super().run()
+
+    def build_extensions(self):
+        self.extensions = []
+        try:
+            self.check_compiler()
+            self.extensions = self.generate_c()
+            self.compile_in_parallel()
+            super().build_extensions()
+        except (BaseError, CCompilerError, SystemExit) as error:
+            if CHOICE == "1":
+                raise
+            print(f"tepui: the mypyc build failed ({error}); installing plain Python", file=sys.stderr)
+            for extension in self.extensions:
+                Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
+            self.extensions = []
+
+    def check_compiler(self):
+        with tempfile.TemporaryDirectory() as folder:
+            probe = Path(folder, "probe.c")
+            probe.write_text("#include <Python.h>\n")
+            self.compiler.compile([str(probe)], output_dir=folder)
+
+    def generate_c(self):
+        from mypyc.build import mypycify
+
+        self.distribution.ext_modules = self.extensions = mypycify(
+            [*MYPY_FLAGS, *compile_path()],
+            opt_level=os.environ.get("TEPUI_MYPYC_OPT", "2"),
+            debug_level="0",
+            multi_file=True,
+            strip_asserts=False,
+            group_name="tepui._native",
+        )
+        for extension in self.extensions:  # what setuptools notes of each extension that it starts with
+            extension._full_name = extension.name
+            extension._file_name = self.get_ext_filename(extension.name)
+            extension._links_to_dynamic = extension._needs_stub = False
+        return self.extensions
+
+    def compile_in_parallel(self):
+        """Nearly all the C belongs to one library, whose files setuptools would compile one by one."""
+        compile_files = self.compiler.compile
+
+        def compile_each(sources, **options):
+            largest_first = sorted(sources, key=os.path.getsize, reverse=True)
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                objects = pool.map(lambda source: compile_files([source], **options), largest_first)
+                return [path for paths in objects for path in paths]
+
+        self.compiler.compile = compile_each
+        self.parallel = os.cpu_count()
+
+
+if CHOICE == "0":
+    setup()
+else:  # the placeholder makes this a platform wheel; BuildNative replaces it with the real modules
+    setup(ext_modules=[Extension("tepui._native", [])], cmdclass={"build_ext": BuildNative})
