@@ -55,7 +55,7 @@ def project_gradient(direction: Sequence[Floats], gradient: Sequence[Floats]) ->
 
 
 def onto_first_face(face: Array, s: Floats, t: Floats) -> list[Floats]:
-    """Each lane's s and t on the plane of its quad's first face, so that differences make sense at an edge."""
+    """Each lane's s and t on the plane of its quad's first face, so that differences hold at an edge."""
     first = np.repeat(face[::4], 4)
     if (first == face).all():
         return [s, t]
