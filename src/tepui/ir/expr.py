@@ -6,8 +6,8 @@ The notation is a subset of Python's, such as `bcsel(ilt(a, b), a, b)`:
     3, -1, 0xff     an integer, of the size that its place asks for (`true` and `false` are -1 and 0)
     0.5, -0.0, inf  a float, of the size that its place asks for
     op(x, y)        an operation
-    x @ 32          x, which has 32 bits; `u2u(a) @ 64` says what a conversion converts to
-    x @ a           x, which has the size of the variable a
+    a[32]           a variable that has 32 bits
+    u2u[64](x)      an operation whose result has 64 bits; `u2u[a](x)` has the size of the variable a
     and, or, not    `iand`, `ior` and `inot`
 """
 
@@ -28,7 +28,7 @@ _NAMED_INTEGERS: Final = {"true": -1, "false": 0}
 
 @final
 class Expr:
-    """A node of a tree. `bits` and `sized_like` hold an `@` annotation, if there is one."""
+    """A node of a tree. `bits` and `sized_like` hold a size in brackets, if there is one."""
 
     def __init__(self, kind: int, name: str = "", args: list[Expr] | None = None) -> None:
         self.kind = kind
@@ -50,8 +50,12 @@ def parse(text: str) -> Expr:
 
 
 def _convert(node: ast.expr) -> Expr:
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
-        return Expr(CALL, node.func.id, [_convert(arg) for arg in node.args])
+    if isinstance(node, ast.Call) and not node.keywords:
+        call = _convert(node.func)
+        if call.kind == VARIABLE:
+            call.kind = CALL
+            call.args = [_convert(arg) for arg in node.args]
+            return call
     if isinstance(node, ast.Name):
         return _name(node.id)
     if isinstance(node, ast.Constant) and isinstance(node.value, int):
@@ -62,8 +66,8 @@ def _convert(node: ast.expr) -> Expr:
         return _negated(_convert(node.operand))
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         return Expr(CALL, "inot", [_convert(node.operand)])
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
-        return _annotated(_convert(node.left), _convert(node.right))
+    if isinstance(node, ast.Subscript):
+        return _annotated(_convert(node.value), _convert(node.slice))
     if isinstance(node, ast.BoolOp):
         tree = _convert(node.values[0])
         for value in node.values[1:]:
@@ -104,5 +108,5 @@ def _annotated(tree: Expr, size: Expr) -> Expr:
     elif size.kind == INTEGER and size.integer in (1, 8, 16, 32, 64):
         tree.bits = size.integer
     else:
-        raise ValueError("after @ comes 1, 8, 16, 32, 64 or a variable")
+        raise ValueError("a size in brackets is 1, 8, 16, 32, 64 or a variable")
     return tree

@@ -1,0 +1,47 @@
+"""Floats as the masked integers that constants hold."""
+
+from __future__ import annotations
+
+import math
+from struct import Struct
+from typing import Final
+
+_FLOAT: Final = {16: Struct("<e"), 32: Struct("<f"), 64: Struct("<d")}
+_WORD: Final = {16: Struct("<H"), 32: Struct("<I"), 64: Struct("<Q")}
+
+
+def fraction_bits(bits: int) -> int:
+    return 23 if bits == 32 else 10 if bits == 16 else 52
+
+
+def sign_bit(bits: int) -> int:
+    return 1 << (bits - 1)
+
+
+def infinity(bits: int) -> int:
+    return sign_bit(bits) - (1 << fraction_bits(bits))
+
+
+def is_nan(word: int, bits: int) -> bool:
+    return word & (sign_bit(bits) - 1) > infinity(bits)
+
+
+def flushed(word: int, bits: int) -> int:
+    """`word`, or a zero of its sign if it is denormal."""
+    return word if word & infinity(bits) else word & sign_bit(bits)
+
+
+def decode(word: int, bits: int) -> float:
+    number: float = _FLOAT[bits].unpack(_WORD[bits].pack(word))[0]
+    return number
+
+
+def encode(number: float, bits: int) -> int:
+    """The nearest float of this size, ties going to even. Every NaN becomes the quiet positive one."""
+    if math.isnan(number):
+        return infinity(bits) | 1 << (fraction_bits(bits) - 1)
+    try:
+        word: int = _WORD[bits].unpack(_FLOAT[bits].pack(number))[0]
+    except OverflowError:
+        return infinity(bits) | (sign_bit(bits) if number < 0 else 0)
+    return word
