@@ -78,3 +78,10 @@ def emit(content: bytes | str, path: str | None) -> None:
         raise click.UsageError("the result is binary: name a file with -o")
     else:
         click.echo(content, nl=False)
+
+
+def fail_with(complaints: list[str]) -> None:
+    """If there are complaints, print them as errors and exit with status 1."""
+    if complaints:
+        click.echo("\n".join(complaints), err=True)
+        raise click.exceptions.Exit(1)

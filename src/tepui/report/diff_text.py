@@ -1,0 +1,133 @@
+"""A diff as text for a terminal, or as Markdown for a pull request."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from tepui.report.diff import Change, Diff, Interval, TargetDiff, Total, percent
+from tepui.report.records import number
+
+# Timing differs for every shader on every run, so it gets a total and no list of shaders.
+_NOISY = "compile_ms"
+_MOST_NAMES = 20
+
+
+def _percent(old: float, new: float) -> str:
+    change = percent(old, new)
+    return f"{change:+.2f}%" if math.isfinite(change) else "from zero"
+
+
+def _movement(old: float, new: float) -> str:
+    return f"{number(old)} -> {number(new)} ({_percent(old, new)})"
+
+
+def _affected(total: Total) -> str:
+    changes = total.affected
+    return _movement(sum(change.old for change in changes), sum(change.new for change in changes))
+
+
+def _interval(interval: Interval | None, unit: str = "") -> str:
+    return f"{interval[0]:+.2f}{unit} to {interval[1]:+.2f}{unit}" if interval else ""
+
+
+def _confidence(total: Total) -> str:
+    absolute, relative = total.intervals()
+    return _interval(absolute) + (f" ({_interval(relative, '%')})" if relative else "")
+
+
+def _largest(total: Total, count: int) -> Iterator[tuple[str, Change]]:
+    for word, changes in (("hurt", total.hurt), ("helped", total.helped)):
+        ranked = sorted(changes, key=lambda each: (-abs(each.percent), -abs(each.new - each.old)))
+        yield from ((word, change) for change in ranked[:count])
+
+
+def _changed(part: TargetDiff) -> list[Total]:
+    return [total for total in part.statistics.values() if total.affected and total.key != _NOISY]
+
+
+def _membership(part: TargetDiff) -> Iterator[tuple[str, list[str]]]:
+    lost = [f"{name}: {error.splitlines()[0] if error else ''}" for name, error in part.lost.items()]
+    for title, names in (
+        ("LOST, no longer compiles", lost),
+        ("GAINED, compiles now", part.gained),
+        ("LOST, only in the old file", part.removed),
+        ("GAINED, only in the new file", part.added),
+    ):
+        if names:
+            more = [f"and {len(names) - _MOST_NAMES} more"] if len(names) > _MOST_NAMES else []
+            yield f"{title}: {len(names)}", names[:_MOST_NAMES] + more
+
+
+def _footnotes(part: TargetDiff) -> Iterator[str]:
+    if same := [key for key, total in part.statistics.items() if not total.affected and key != _NOISY]:
+        yield f"Unchanged: {', '.join(same)}."
+    if timing := part.statistics.get(_NOISY):
+        yield f"Total {_NOISY}: {_movement(round(timing.old, 1), round(timing.new, 1))}."
+
+
+def _heading(part: TargetDiff) -> str:
+    return f"{part.target or 'all'}: {part.shared} shader{'s' * (part.shared != 1)} in both files"
+
+
+def _text(part: TargetDiff, top: int) -> Iterator[str]:
+    yield _heading(part)
+    for total in _changed(part):
+        yield ""
+        yield f"total {total.key} in shared programs: {_movement(total.old, total.new)}"
+        yield f"{total.key} in affected programs: {_affected(total)}"
+        yield f"helped: {len(total.helped)}"
+        yield f"HURT: {len(total.hurt)}"
+        for word, change in _largest(total, top):
+            yield f"  {word:6} {change.shader}: {_movement(change.old, change.new)}"
+        if confidence := _confidence(total):
+            yield f"95% confidence interval of the mean change: {confidence}: {total.verdict()}"
+    yield ""
+    for title, names in _membership(part):
+        yield title
+        yield from (f"  {name}" for name in names)
+    yield from _footnotes(part)
+
+
+def _code(text: str) -> str:
+    """A code span, inside which no name can act as markup, even in a table."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    inside = " ".join(text.split()).replace("|", "\\|")
+    return f"{fence} {inside} {fence}" if "`" in text else f"`{inside}`"
+
+
+def _row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def _markdown(part: TargetDiff, top: int) -> Iterator[str]:
+    yield f"### {_code(_heading(part))}\n"
+    if changed := _changed(part):
+        yield _row(
+            "statistic", "total", "in affected shaders", "helped", "hurt", "mean change, 95%", "verdict"
+        )
+        yield _row("---", "--:", "--:", "--:", "--:", "--:", "---")
+        for total in changed:
+            figures = _movement(total.old, total.new), _affected(total), len(total.helped), len(total.hurt)
+            yield _row(_code(total.key), *figures, _confidence(total), total.verdict())
+        yield "\n<details><summary>Largest changes</summary>\n"
+        yield _row("statistic", "", "shader", "change")
+        yield _row("---", "---", "---", "--:")
+        for total in changed:
+            for word, change in _largest(total, top):
+                yield _row(_code(total.key), word, _code(change.shader), _movement(change.old, change.new))
+        yield "\n</details>\n"
+    for title, names in _membership(part):
+        yield f"**{title}**\n"
+        yield "".join(f"- {_code(name)}\n" for name in names)
+    yield from (f"{_code(note)}\n" for note in _footnotes(part))
+
+
+def render(diff: Diff, *, markdown: bool = False, top: int = 5, failures: Sequence[str] = ()) -> str:
+    """`failures` are the gates that failed; a pull request's comment opens with them."""
+    write = _markdown if markdown else _text
+    sections = ["\n".join(write(part, top)).rstrip() + "\n" for part in diff.targets]
+    if markdown and failures:
+        sections.insert(0, "".join(f"- **Regression:** {_code(failure)}\n" for failure in failures))
+    return "\n".join(sections)

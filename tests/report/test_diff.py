@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from tepui.report.diff import compare, mean_interval
+from tepui.report.records import load
+
+
+def record(file, **figures):
+    return {"format": 1, "file": file, "stage": "compute", "target": "gfx1030", **figures}
+
+
+@pytest.fixture
+def diff(cli, tmp_path):
+    def run(old, new, *options):
+        for name, records in (("old", old), ("new", new)):
+            (tmp_path / name).write_text("".join(json.dumps(each) + "\n" for each in records))
+        return cli("diff", tmp_path / "old", tmp_path / "new", *options)
+
+    return run
+
+
+OLD = [record("a", instructions=100, occupancy=1.0), record("b", instructions=200, occupancy=0.5)]
+OLD += [record("c", instructions=700, occupancy=0.5)]
+NEW = [record("a", instructions=130, occupancy=1.0), record("b", instructions=190, occupancy=1.0), OLD[2]]
+
+
+def test_totals_helped_and_hurt(diff):
+    result = diff(OLD, NEW)
+    assert result.exit_code == 0
+    assert "total instructions in shared programs: 1,000 -> 1,020 (+2.00%)" in result.stdout
+    assert "instructions in affected programs: 300 -> 320 (+6.67%)" in result.stdout
+    assert "hurt   a: 100 -> 130 (+30.00%)" in result.stdout
+    assert "helped b: 0.5 -> 1 (+100.00%)" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gate", "status"),
+    [
+        (OLD, NEW, "instructions=1%", 1),
+        (OLD, NEW, "instructions=2%", 0),
+        (OLD, NEW, "instructions=19", 1),
+        (NEW, OLD, "instructions=0", 0),
+        (OLD, NEW, "occupancy=0", 0),
+        (NEW, OLD, "occupancy=5%", 1),
+        (OLD, NEW, "tuples=1%", 2),
+        (OLD, NEW, "instructions", 2),
+        ([record("a", spills=0)], [record("a", spills=1)], "spills=50%", 1),
+        (OLD, [*OLD[:2], {"file": "c", "error": "broken"}], "instructions=99%", 1),
+        (OLD, OLD[:2], "instructions=0", 0),
+        (OLD, [record("z", instructions=1)], "instructions=0", 1),
+    ],
+)
+def test_gates(diff, old, new, gate, status):
+    assert diff(old, new, "--fail-on", gate).exit_code == status
+
+
+def test_gained_and_lost():
+    old = [record("a", spills=0), {"file": "b", "error": "no"}, record("c", spills=0)]
+    new = [{"file": "a", "error": "why"}, record("b", spills=0), record("d", spills=0)]
+    (part,) = compare(old, new).targets
+    assert (part.lost, part.gained, part.removed, part.added) == ({"a": "why"}, ["b"], ["c"], ["d"])
+
+
+def test_targets_and_stages_are_kept_apart():
+    old = [record("a", spills=n, target=t, stage=s) for n, (t, s) in enumerate(["xv", "xf", "yv", "yf"])]
+    parts = compare(old, old[::-1]).targets
+    assert [(part.target, part.shared, part.statistics["spills"].affected) for part in parts] == [
+        ("x", 2, []),
+        ("y", 2, []),
+    ]
+
+
+def test_two_checkouts_pair_up():
+    old = [record("base/fx/a", spills=1), record("base/ui/a", spills=2)]
+    new = [record("/ci/head/ui/a", spills=2), record("/ci/head/fx/a", spills=1)]
+    (part,) = compare(old, new).targets
+    assert (part.shared, part.statistics["spills"].affected) == (2, [])
+
+
+def test_confidence_interval_matches_the_t_table():
+    assert mean_interval([1, 2, 3, 4, 5]) == pytest.approx((3 - 1.9632, 3 + 1.9632), abs=1e-4)
+
+
+def test_reads_mesas_records(root):
+    figures = root / "benchmarks/peers/figures"
+    (part,) = compare(load(figures / "gfx1030.jsonl"), load(figures / "gfx1100.jsonl")).targets
+    assert (part.target, part.shared) == ("gfx1030 -> gfx1100", 421)
+    assert {"spills", "occupancy"} <= part.statistics.keys()
+
+
+def test_names_stay_text_in_markdown(diff):
+    name = "a|<img src=x>`b"
+    result = diff([record(name, spills=1)], [record(name, spills=2)], "--markdown")
+    assert "| `` a\\|<img src=x>`b `` |" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "line", ["file,stage", "[1]", '{"file": 3}', '{"file": "a", "format": 9}', '{"file": "a", "spills": NaN}']
+)
+def test_a_bad_record_is_named(cli, tmp_path, line):
+    path = tmp_path / "bad.jsonl"
+    path.write_text(f"\ufeff{json.dumps(OLD[0])}\r\n\r\n{line}\r\n")
+    result = cli("diff", path, path)
+    assert result.exit_code == 1
+    assert f"{path}:3: not a stats record" in result.stderr
