@@ -196,9 +196,13 @@ def _transcendental(op: Op, a: float) -> float:
     if op is alu.FSIN or op is alu.FCOS:
         return math.sin(a) if op is alu.FSIN else math.cos(a)
     if op is alu.FSIN_TURNS or op is alu.FCOS_TURNS:
-        angle = 2 * math.pi * (a - float(round(a)))
-        return math.sin(angle) if op is alu.FSIN_TURNS else math.cos(angle)
+        return _sine_of_turns(a if op is alu.FSIN_TURNS else 0.25 - abs(a - float(round(a))))
     raise _unknown(op)
+
+
+def _sine_of_turns(turns: float) -> float:
+    near = turns - float(round(turns))
+    return math.sin(2 * math.pi * (math.copysign(0.5, near) - near if abs(near) > 0.25 else near))
 
 
 def _compare_floats(op: Op, a: float, b: float) -> bool:
