@@ -1,0 +1,289 @@
+"""Makes IR, folding constants, numbering values and turning variables into SSA as it goes.
+
+Code that nothing reaches, such as the dead arm of a constant `if`, is dropped: `reachable` is then
+false, and every method is still safe to call.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui import limits
+from tepui.errors import LimitError
+from tepui.ir.fold import fold
+from tepui.ir.nodes import BREAK, CONTINUE, FALL, Block, If, Instr, Loop, Shader
+from tepui.ir.ops.alu import BCSEL
+from tepui.ir.ops.core import CONST, EXTRACT, VEC
+from tepui.ir.ops.op import ALU, COMMUTATIVE, PURE, Op
+from tepui.ir.variables import Arm, Variables
+
+_HASH_MASK: Final = (1 << 44) - 1
+_FLOAT_FORMATS: Final = {16: "<e", 32: "<f", 64: "<d"}
+
+
+@final
+class _Open:
+    """A construct being built. It has no node if its condition is constant or nothing reaches it."""
+
+    def __init__(self, node: If | Loop | None, scope_size: int) -> None:
+        self.node = node
+        self.scope_size = scope_size
+        self.arm: Arm | None = None
+        self.arriving: list[Arm] = []
+        self.in_else = False
+        self.else_reachable = False
+        self.end_reachable = False
+
+
+@final
+class Builder:
+    def __init__(self, shader: Shader) -> None:
+        self.shader = shader
+        self.block = shader.entry
+        self.reachable = True
+        # Given to each new instruction.
+        self.line = 0
+        self.exact = False
+        self.relaxed = False
+        # Sees each scalar ALU instruction before it is placed, and may return a value to use instead.
+        self.simplify: Callable[[Builder, Instr], Instr | None] | None = None
+        self.scope: list[Block] = []
+        self._numbered: dict[int, Instr] = {}
+        self._variables = Variables(shader)
+        self._open: list[_Open] = []
+        self._loops: list[Loop] = []
+        self.enter(shader.entry)
+
+    # Values
+
+    def const(self, bits: int, value: int) -> Instr:
+        return self.shader.const(bits, value)
+
+    def u32(self, value: int) -> Instr:
+        return self.shader.const(32, value)
+
+    def boolean(self, value: bool) -> Instr:
+        return self.shader.const(1, int(value))
+
+    def real(self, bits: int, value: float) -> Instr:
+        return self.shader.const(bits, int.from_bytes(struct.pack(_FLOAT_FORMATS[bits], value), "little"))
+
+    def alu(self, op: Op, a: Instr, b: Instr | None = None, c: Instr | None = None) -> Instr:
+        """Any ALU op but a conversion. A comparison gives 1 bit."""
+        args = [a] if b is None else [a, b] if c is None else [a, b, c]
+        bits = op.result_bits or (1 if op.result_type == "b" else args[op.sized_by].bits)
+        return self.emit(op, bits, 1, args, 0)
+
+    def convert(self, op: Op, bits: int, value: Instr) -> Instr:
+        return self.emit(op, bits, 1, [value], 0)
+
+    def extract(self, vector: Instr, component: int) -> Instr:
+        if vector.comps == 1:
+            return vector
+        if vector.op is VEC:
+            return vector.args[component].resolved()
+        return self.emit(EXTRACT, vector.bits, 1, [vector], component)
+
+    def components(self, vector: Instr) -> list[Instr]:
+        return [self.extract(vector, component) for component in range(vector.comps)]
+
+    def emit(self, op: Op, bits: int, comps: int, args: list[Instr], imm: int) -> Instr:
+        """The value of this operation, which may be a constant or one that exists already."""
+        if not self.reachable:
+            return self.shader.undef(bits or 32)
+        if self.shader.next_id > limits.INSTRUCTIONS:
+            raise LimitError(f"the shader grows past {limits.INSTRUCTIONS:,} instructions")
+        instr = self.shader.new(op, bits, comps, args, imm, self.block)
+        instr.line = self.line
+        instr.exact = self.exact
+        instr.relaxed = self.relaxed
+        return self.place(instr)
+
+    def place(self, instr: Instr) -> Instr:
+        """Append `instr` and return it, unless something simpler has its value."""
+        traits = instr.op.traits
+        if traits & ALU and instr.comps == 1:
+            simpler = self._simplified(instr)
+            if simpler is not None:
+                return simpler
+        if traits & PURE:
+            key = _hash(instr)
+            twin = self._numbered.get(key)
+            if twin is not None and twin.block.in_scope and twin.forward is None and _same(twin, instr):
+                twin.exact = twin.exact or instr.exact
+                twin.relaxed = twin.relaxed and instr.relaxed
+                return twin
+            self._numbered[key] = instr
+        instr.block = self.block
+        self.block.instrs.append(instr)
+        return instr
+
+    def _simplified(self, instr: Instr) -> Instr | None:
+        op, args = instr.op, instr.args
+        constants = 0
+        for arg in args:
+            if arg.op is CONST:
+                constants += 1
+        if constants == len(args):
+            source_bits = args[max(op.sized_by, 0)].bits
+            return self.const(
+                instr.bits, fold(op, instr.bits, source_bits, [a.imm for a in args], self.shader.flushed)
+            )
+        if op is BCSEL and args[0].op is CONST:
+            return args[1] if args[0].imm else args[2]
+        if op.traits & COMMUTATIVE and _out_of_order(args[0], args[1]):
+            args[0], args[1] = args[1], args[0]
+        return None if self.simplify is None else self.simplify(self, instr)
+
+    # Variables
+
+    def variable(self, bits: int, outermost: bool = False) -> int:
+        """A new scalar variable. It ends with the region being built, unless it is `outermost`."""
+        return self._variables.declare(bits, outermost)
+
+    def read(self, variable: int) -> Instr:
+        return self._variables.read(variable)
+
+    def write(self, variable: int, value: Instr) -> None:
+        if self.reachable:
+            self._variables.write(variable, value)
+
+    # Control flow
+
+    def begin_if(self, condition: Instr, flatten: int = 0) -> bool:
+        """Start the then arm, and say whether it is reachable."""
+        if not self.reachable or condition.is_floating():
+            taken = condition.imm != 0
+            self._push(None).else_reachable = self.reachable and not taken
+            self.reachable = self.reachable and taken
+            return self.reachable
+        node = self.block.construct = If(condition, self.block)
+        node.line = self.line
+        node.flatten = flatten
+        self._push(node).arm = self._variables.begin_arm()
+        self.enter(node.then_block)
+        return True
+
+    def begin_else(self) -> bool:
+        current = self._open[-1]
+        current.in_else = True
+        node = current.node
+        if isinstance(node, If):
+            self._end_arm(current, node)
+            current.arm = self._variables.begin_arm()
+            self.enter(node.else_block)
+            self.reachable = True
+        else:
+            current.end_reachable = self.reachable
+            self.reachable = current.else_reachable
+        return self.reachable
+
+    def end_if(self) -> None:
+        if not self._open[-1].in_else:
+            self.begin_else()
+        current = self._open.pop()
+        node = current.node
+        if isinstance(node, If):
+            self._end_arm(current, node)
+            self.enter(node.after)
+            self._variables.merge(current.arriving, node.after)
+            self.reachable = bool(current.arriving)
+        else:
+            self.reachable = self.reachable or current.end_reachable
+
+    def begin_loop(self, unroll: int = 0) -> None:
+        if not self.reachable:
+            self._push(None)
+            return
+        node = self.block.construct = Loop(self.block)
+        node.line = self.line
+        node.unroll = unroll
+        self.block.link(node.header)
+        self._push(node)
+        self._loops.append(node)
+        self._variables.begin_loop(node.header)
+        self.enter(node.header)
+
+    def end_loop(self) -> None:
+        current = self._open.pop()
+        node = current.node
+        if isinstance(node, Loop):
+            self._jump(FALL)
+            self._loops.pop()
+            self.leave(current.scope_size)
+            self.enter(node.after)
+            self._variables.end_loop(node.after)
+            self.reachable = bool(node.after.preds)
+
+    def break_loop(self) -> None:
+        self._jump(BREAK)
+
+    def continue_loop(self) -> None:
+        self._jump(CONTINUE)
+
+    def finish(self) -> Shader:
+        self.leave(0)
+        self.shader.resolve()
+        return self.shader
+
+    def enter(self, block: Block) -> None:
+        """Append to `block` from now on. The blocks still in scope must dominate it."""
+        self.block = block
+        block.in_scope = True
+        self.scope.append(block)
+
+    def leave(self, scope_size: int) -> None:
+        while len(self.scope) > scope_size:
+            self.scope.pop().in_scope = False
+
+    def _push(self, node: If | Loop | None) -> _Open:
+        if len(self._open) >= limits.NESTING:
+            raise LimitError(f"control flow is nested more than {limits.NESTING} deep")
+        self._open.append(_Open(node, len(self.scope)))
+        return self._open[-1]
+
+    def _end_arm(self, current: _Open, node: If) -> None:
+        assert current.arm is not None
+        self._variables.end_arm(current.arm)
+        if self.reachable:
+            self.block.link(node.after)
+            current.arriving.append(current.arm)
+        self.leave(current.scope_size)
+
+    def _jump(self, jump: int) -> None:
+        if self.reachable:
+            loop = self._loops[-1]
+            self.block.jump = jump
+            self.block.link(loop.after if jump == BREAK else loop.header)
+            self._variables.note_jump(jump == BREAK)
+            self.reachable = False
+
+
+def _out_of_order(first: Instr, second: Instr) -> bool:
+    """Commutative operands go oldest first, and a constant last."""
+    return first.op is CONST or (second.op is not CONST and first.id > second.id)
+
+
+def _hash(instr: Instr) -> int:
+    key = (instr.imm ^ instr.imm >> 28) & 0xFFFFFFF
+    key = key << 16 ^ instr.op.id << 7 ^ instr.bits + instr.comps
+    for arg in instr.args:
+        key = (key * 131071 + arg.id) & _HASH_MASK
+    return key
+
+
+def _same(a: Instr, b: Instr) -> bool:
+    if (
+        a.op is not b.op
+        or a.bits != b.bits
+        or a.comps != b.comps
+        or a.imm != b.imm
+        or len(a.args) != len(b.args)
+    ):
+        return False
+    for position in range(len(a.args)):
+        if a.args[position] is not b.args[position]:
+            return False
+    return True
