@@ -1,0 +1,1 @@
+"""Valhall (Mali-G610)."""

@@ -1,0 +1,1 @@
+"""The Valhall instruction set: its table, encoder, decoder and printer."""
