@@ -1,0 +1,1 @@
+"""GLSL, for Vulkan and for OpenGL, through glslang."""

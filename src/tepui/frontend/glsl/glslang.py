@@ -1,0 +1,58 @@
+"""The glslang command line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from tepui.frontend.shader import SUFFIXES, Source
+from tepui.frontend.words import Module
+from tepui.frontend.workspace import Workspace, find_tool
+
+TARGET_ENVIRONMENT: Final = "vulkan1.1"
+COMMENT: Final = re.compile(r"//(?:\\\n|[^\n])*|/\*.*?\*/", re.DOTALL)
+_VERSION: Final = re.compile(r"^[ \t]*#[ \t]*version[ \t]+(\d{1,4})\b[ \t]*(\w*).*$", re.MULTILINE)
+_INCLUDE: Final = re.compile(r"^[ \t]*#[ \t]*include\b", re.MULTILINE)
+
+
+class Version(NamedTuple):
+    number: int
+    profile: str = ""
+
+    @property
+    def es(self) -> bool:
+        return self.profile == "es" or self.number == 100
+
+
+def find_glslang(file: str) -> str:
+    advice = "install Debian's glslang-tools, conda-forge's glslang or the Vulkan SDK"
+    return find_tool(["glslangValidator", "glslang"], advice, file)
+
+
+def without_comments(text: str) -> str:
+    """`text` with blanks for comments, and every other line where it was."""
+    return COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
+
+
+def version_of(text: str) -> Version | None:
+    """The `#version` of a text that has no comments."""
+    found = _VERSION.search(text)
+    return Version(int(found[1]), found[2]) if found else None
+
+
+def numbered(source: Source, version: Version, preamble: str = "") -> str:
+    """A text with no comments as glslang should see it: under `version`, its lines numbered as in its file."""
+    if _INCLUDE.search(source.text):
+        preamble += "#extension GL_GOOGLE_include_directive : enable\n"
+    # Before GLSL 3.30, `#line` gave the number of its own line and not of the next.
+    line = source.first_line - (version.number < 330 and not version.es)
+    body = _VERSION.sub("", source.text, count=1)
+    return f"#version {version.number} {version.profile}\n{preamble}#line {line}\n{body}"
+
+
+def link(workspace: Workspace, units: Sequence[Source], *flags: str) -> dict[str, Module]:
+    """Compile and link the units in one process, since glslang's start-up is most of its time."""
+    names = [workspace.add(unit.text, unit.file, SUFFIXES[unit.stage]) for unit in units]
+    workspace.run(find_glslang(workspace.file), "--target-env", TARGET_ENVIRONMENT, "-g", *flags, *names)
+    return {stage: workspace.module(f"{SUFFIXES[stage]}.spv") for stage in {u.stage: u for u in units}}

@@ -1,0 +1,96 @@
+"""What the source drivers take and give."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Final, NamedTuple
+
+from tepui import limits
+from tepui.errors import LimitError, TepuiError, UnsupportedError
+
+SUFFIXES: Final = {"vertex": "vert", "fragment": "frag", "compute": "comp"}
+REFUSED_SUFFIXES: Final = {
+    "geom": "geometry",
+    "tesc": "tessellation control",
+    "tese": "tessellation evaluation",
+    "mesh": "mesh",
+    "task": "task",
+    **dict.fromkeys(("rgen", "rint", "rahit", "rchit", "rmiss", "rcall"), "ray tracing"),
+}
+
+
+class SourceOptions(NamedTuple):
+    """How source text becomes SPIR-V: `-D`, `-I`, `--stage` and `--entry`."""
+
+    defines: Sequence[str] = ()  # NAME or NAME=VALUE
+    include_dirs: Sequence[str] = ()
+    stage: str | None = None
+    entry: str | None = None
+
+
+class Source(NamedTuple):
+    """One compilation unit, which starts at `first_line` of `file`."""
+
+    text: str
+    stage: str
+    file: str
+    first_line: int = 1
+
+
+class OpenGLBinding(NamedTuple):
+    """Where OpenGL would find a resource. It numbers each kind apart, and Vulkan doesn't."""
+
+    kind: str  # "default" (the loose uniforms), "ubo", "ssbo", "counters", "sampler" or "image"
+    name: str
+    number: int | None  # from `layout(binding = N)`
+
+
+class OpenGLLinkage(NamedTuple):
+    """What an OpenGL shader says that SPIR-V for Vulkan cannot."""
+
+    bindings: Mapping[tuple[int, int], OpenGLBinding]  # by descriptor set and binding
+    initial_values: Mapping[str, Sequence[int]]  # uniform initializers, as 32-bit words
+
+
+class Shader(NamedTuple):
+    """A SPIR-V module for Vulkan, whose line information names the user's own files."""
+
+    spirv: bytes
+    file: str
+    stage: str | None = None  # None: whatever the module's entry point is
+    entry: str | None = None
+    opengl: OpenGLLinkage | None = None
+
+
+def stage_named(name: str, file: str = "") -> str:
+    """The full name of the stage that `name` spells out or abbreviates as glslang does."""
+    for stage, suffix in SUFFIXES.items():
+        if name in (stage, suffix):
+            return stage
+    refused = REFUSED_SUFFIXES.get(name, name)
+    if refused in REFUSED_SUFFIXES.values():
+        raise UnsupportedError(f"{refused} shaders are not supported", file)
+    raise TepuiError(f"unknown stage '{name}': choose vertex, fragment or compute", file)
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise TepuiError(f"cannot read the file: {error.strerror}", path) from None
+    if len(data) > limits.FILE_BYTES:
+        raise LimitError(f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB", path)
+    return data
+
+
+def read_text(path: str) -> str:
+    """A source file's text. Bytes that aren't UTF-8 are replaced: they can only matter in comments."""
+    return clean_text(read_bytes(path).decode(errors="replace"), path)
+
+
+def clean_text(text: str, file: str) -> str:
+    """`text` without a byte-order mark, and with plain line ends."""
+    if "\0" in text:
+        raise TepuiError("not UTF-8 text: it holds NUL bytes, as UTF-16 and binary files do", file)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

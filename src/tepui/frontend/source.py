@@ -1,0 +1,80 @@
+"""From a file or a text in any shading language to SPIR-V.
+
+The drivers are imported on demand, so that a `.spv` input pays for none of them.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Final
+
+from tepui.errors import TepuiError
+from tepui.frontend.shader import (
+    REFUSED_SUFFIXES,
+    SUFFIXES,
+    Shader,
+    Source,
+    SourceOptions,
+    clean_text,
+    read_bytes,
+    read_text,
+    stage_named,
+)
+
+__all__ = ["SOURCE_SUFFIXES", "Shader", "SourceOptions", "load_shader", "shader_from_text"]
+
+_STAGE_SUFFIXES: Final = {
+    **{suffix: suffix for suffix in (*SUFFIXES.values(), *REFUSED_SUFFIXES)},
+    **dict.fromkeys(("vs", "vsh"), "vert"),
+    **dict.fromkeys(("fs", "fsh", "ps"), "frag"),
+    "cs": "comp",
+}
+# The files that are worth compiling when a whole folder is given.
+SOURCE_SUFFIXES: Final = (".spv", ".vert", ".frag", ".comp", ".glsl", ".hlsl", ".slang")
+_DEFAULTS: Final = SourceOptions()
+
+
+def load_shader(path: str | os.PathLike[str], options: SourceOptions = _DEFAULTS) -> Shader:
+    """The SPIR-V of a `.spv`, `.hlsl`, `.slang` or GLSL file."""
+    file = os.fspath(path)
+    suffix = os.path.splitext(file)[1].lower()
+    if suffix == ".spv":
+        stage = stage_named(options.stage, file) if options.stage else None
+        return Shader(read_bytes(file), file, stage, options.entry)
+    language = suffix[1:] if suffix in (".hlsl", ".slang") else "glsl"
+    return shader_from_text(read_text(file), options, file=file, language=language)
+
+
+def shader_from_text(
+    text: str, options: SourceOptions = _DEFAULTS, *, file: str = "<source>", language: str = "glsl"
+) -> Shader:
+    """The SPIR-V of `text`. `file` names it in messages and line information, and may imply its stage."""
+    text = clean_text(text, file)
+    source = Source(text, _stage_of(file, options), file)
+    if language == "slang":
+        from tepui.frontend.hlsl import compile_slang
+
+        return compile_slang(source, options)
+    if language not in ("glsl", "hlsl"):
+        raise TepuiError(f"unknown language '{language}': choose glsl, hlsl or slang", file)
+    if not source.stage:
+        if "numthreads" not in text and "local_size_x" not in text:
+            raise TepuiError("cannot tell the stage: use .vert, .frag or .comp in the name, or --stage", file)
+        source = source._replace(stage="compute")
+    if language == "hlsl":
+        from tepui.frontend.hlsl import compile_hlsl
+
+        return compile_hlsl(source, options)
+    from tepui.frontend.glsl.driver import compile_glsl
+
+    return compile_glsl(source, options)
+
+
+def _stage_of(file: str, options: SourceOptions) -> str:
+    """The stage that the options or the last two suffixes (`blur.comp.glsl`) name, or ''."""
+    if options.stage:
+        return stage_named(options.stage, file)
+    for suffix in reversed(os.path.basename(file).lower().split(".")[1:][-2:]):
+        if suffix in _STAGE_SUFFIXES:
+            return stage_named(_STAGE_SUFFIXES[suffix], file)
+    return ""

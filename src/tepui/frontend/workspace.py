@@ -1,0 +1,142 @@
+"""Runs another project's compiler on scratch copies of the user's files.
+
+The copies are clean UTF-8 under plain names, with every line where the user has it, so a tool meets no
+byte-order mark or odd path, and its messages and line information need only their file names put back.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final, Self
+
+from tepui.errors import LimitError, TepuiError
+from tepui.frontend.shader import SourceOptions, read_text
+from tepui.frontend.words import Module
+
+TOOL_SECONDS: Final = 120
+_MESSAGE_LINES: Final = 8
+_INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_COPY_NAME: Final = r"(?:[^\s:'\"]*[/\\])?(unit\d+\.\w+)"
+# glslang writes "ERROR: a:3: ...", DXC "a:3:7: error: ..." and Slang "a(3): error 30015: ...".
+_LOCATED_ERROR: Final = re.compile(
+    rf"^(?:ERROR: {_COPY_NAME}:(\d+):(?:\d+:)?|{_COPY_NAME}[:(](\d+)\)?:(?:\d+:)? (?:fatal )?error[ \d]*:) (.*)",
+    re.MULTILINE,
+)
+
+
+class MissingToolError(TepuiError):
+    """A program that Tepui drives is not installed."""
+
+
+def find_tool(names: Sequence[str], advice: str, file: str) -> str:
+    for name in names:
+        if path := shutil.which(name):
+            return os.path.abspath(path)
+    raise MissingToolError(f"{names[0]} is not on PATH: {advice}", file)
+
+
+class Workspace:
+    """A scratch folder, and the user's name for each file in it. `file` is blamed when no other is."""
+
+    def __init__(self, file: str, options: SourceOptions) -> None:
+        self.file = file
+        self._options = options
+        self._folder = tempfile.TemporaryDirectory(prefix="tepui-")
+        self._real_names: dict[str, str] = {}
+        self._headers: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    @property
+    def define_flags(self) -> list[str]:
+        for define in self._options.defines:
+            if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?(=.*)?", define, re.ASCII):
+                raise TepuiError(f"-D takes NAME or NAME=VALUE, not '{define}'", self.file)
+        return [f"-D{define}" if "=" in define else f"-D{define}=1" for define in self._options.defines]
+
+    def search_path(self, file: str) -> list[str]:
+        return [os.path.dirname(file), *self._options.include_dirs]
+
+    def add(self, text: str, file: str, suffix: str) -> str:
+        """Copy `text`, which the user knows as `file`, and all it includes. Returns the copy's name."""
+        name = self._new_name(file, suffix)
+        pending = [(name, text)]
+        while pending:
+            self._write(*pending.pop(), pending)
+        return name
+
+    def _new_name(self, file: str, suffix: str) -> str:
+        name = f"unit{len(self._real_names)}.{suffix}"
+        self._real_names[name] = file
+        return name
+
+    def _write(self, name: str, text: str, pending: list[tuple[str, str]]) -> None:
+        def redirect(include: re.Match[str]) -> str:
+            paths = (os.path.join(folder, include[1]) for folder in self.search_path(self._real_names[name]))
+            path = next(filter(os.path.isfile, paths), None)
+            if path is None:  # Perhaps under `#if 0`; otherwise the tool says so.
+                return include[0]
+            key = os.path.realpath(path)
+            if key not in self._headers:
+                self._headers[key] = self._new_name(os.path.normpath(path), "h")
+                pending.append((self._headers[key], read_text(path)))
+            return f'#include "{self._headers[key]}"'
+
+        Path(self._folder.name, name).write_bytes(
+            f"{_INCLUDE.sub(redirect, text)}\n".encode(errors="replace")
+        )
+
+    def run(self, tool: str, *arguments: str) -> str:
+        """Run `tool` in the folder and return what it prints, or raise its first error."""
+        name = os.path.basename(tool)
+        try:
+            done = subprocess.run(
+                [tool, *arguments],
+                cwd=self._folder.name,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=TOOL_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise LimitError(f"{name} ran past the limit of {TOOL_SECONDS} seconds", self.file) from None
+        except OSError as error:
+            raise MissingToolError(f"cannot run {name}: {error.strerror}", self.file) from None
+        if done.returncode < 0:
+            raise TepuiError(f"{name} crashed on this shader (signal {-done.returncode})", self.file)
+        if done.returncode:
+            raise self._error(name, f"{done.stderr}\n{done.stdout}")
+        return done.stdout
+
+    def module(self, name: str) -> Module:
+        """The SPIR-V that a tool wrote to `name`."""
+        path = Path(self._folder.name, name)
+        if not path.exists():
+            raise TepuiError("the source compiler wrote no SPIR-V: is there an entry point?", self.file)
+        module = Module(path.read_bytes())
+        module.restore_file_names(self._real_names)
+        return module
+
+    def _error(self, tool: str, output: str) -> TepuiError:
+        if located := _LOCATED_ERROR.search(output):
+            name, line, message = (group for group in located.groups() if group is not None)
+            return TepuiError(self._tidy(message), self._real_names.get(name, self.file), line)
+        lines = [line.removeprefix("ERROR: ") for line in output.splitlines() if "error" in line.lower()]
+        message = "\n".join((lines or output.strip().splitlines())[:_MESSAGE_LINES])
+        return TepuiError(self._tidy(message) or f"{tool} failed", self.file)
+
+    def _tidy(self, message: str) -> str:
+        message = re.sub(_COPY_NAME, lambda copy: self._real_names.get(copy[1], copy[0]), message)
+        return re.sub(r" {2,}", " ", message.removeprefix("'' :")).strip()

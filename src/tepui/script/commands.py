@@ -1,0 +1,184 @@
+"""The commands of a `[test]` section, parsed. Settings such as `tolerance` are folded into their users."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tepui.script.values import Layout, ValueType
+
+Numbers = tuple[float, ...]
+
+
+class BufferName(NamedTuple):
+    kind: str  # "push", "ubo", "ssbo" or "counters"
+    set: int = 0
+    binding: int = 0
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The error allowed in each of four components, as an amount or a percentage."""
+
+    amounts: Numbers = (0.01,) * 4
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class BufferValues:
+    """Scalars, packed tightly in `data`, and where they lie in a buffer."""
+
+    buffer: BufferName
+    offset: int
+    type: ValueType
+    data: bytes
+    layout: Layout
+
+    @property
+    def offsets(self) -> list[int]:
+        count = len(self.data) // self.type.scalar_size
+        return [self.offset + offset for offset in self.type.offsets(count, self.layout)]
+
+    @property
+    def end(self) -> int:
+        return max(self.offsets) + self.type.scalar_size
+
+
+@dataclass
+class Command:
+    line: int = field(default=0, kw_only=True)
+
+
+@dataclass
+class SizeBuffer(Command):
+    buffer: BufferName
+    size: int
+
+
+@dataclass
+class WriteBuffer(Command):
+    values: BufferValues
+
+
+@dataclass
+class ProbeBuffer(Command):
+    values: BufferValues
+    comparison: str
+    tolerance: Tolerance
+
+
+@dataclass
+class SetUniform(Command):
+    name: str
+    type: ValueType
+    data: bytes
+    block_index: int  # which of an array of uniform blocks
+
+
+@dataclass
+class SetEntryPoint(Command):
+    stage: str
+    name: str
+
+
+@dataclass
+class Dispatch(Command):
+    groups: tuple[int, int, int]
+
+
+@dataclass
+class Clear(Command):
+    color: Numbers
+    depth: float
+    stencil: int
+
+
+@dataclass
+class DrawRect(Command):
+    rect: Numbers  # x, y, width, height
+    in_pixels: bool = False
+    texture_rect: Numbers | None = None
+    instances: int = 1
+
+
+@dataclass
+class DrawArrays(Command):
+    topology: str
+    first: int
+    count: int
+    instances: int = 1
+    indexed: bool = False
+
+
+@dataclass
+class ProbePixels(Command):
+    rect: Numbers | None  # x, y and perhaps width, height; None for every pixel
+    relative: bool
+    expected: Numbers
+    tolerance: Tolerance
+    depth: bool = False
+
+
+@dataclass
+class SetProjection(Command):
+    bounds: Numbers | None  # left, right, bottom, top, near, far; None for the window's pixels
+    perspective: bool = False
+
+
+@dataclass
+class SetAttribute(Command):
+    """The value of a vertex attribute that has no array."""
+
+    name: str
+    type: ValueType
+    data: bytes
+
+
+@dataclass
+class SetState(Command):
+    """A pipeline property, under Vulkan's name."""
+
+    name: str
+    value: str
+
+
+@dataclass
+class MakeTexture(Command):
+    unit: int
+    pattern: str  # "rgbw", "miptree", "checkerboard", "shadow" or "junk"
+    target: str  # "1D", "2D", "Rect", "1DArray", "2DArray"...
+    size: tuple[int, ...]
+    format: str = "GL_RGBA8"
+    level: int = 0
+    colors: tuple[Numbers, ...] = ()
+
+
+@dataclass
+class SetTextureParameter(Command):
+    """Applies to the texture made last."""
+
+    name: str
+    value: str
+
+
+@dataclass
+class BindImage(Command):
+    unit: int
+    format: str
+
+
+@dataclass
+class BindFramebuffer(Command):
+    units: tuple[int, ...]  # the textures to draw to and probe; none for the window
+    draw: bool = True
+    read: bool = True
+
+
+@dataclass
+class ExpectLink(Command):
+    success: bool
+
+
+@dataclass
+class Unknown(Command):
+    text: str

@@ -1,0 +1,76 @@
+"""Compiles the shader sections of a script to SPIR-V."""
+
+from __future__ import annotations
+
+import os
+import struct
+from typing import Final
+
+from tepui.errors import TepuiError, UnsupportedError
+from tepui.frontend.assembly import assemble
+from tepui.frontend.glsl.driver import compile_vulkan
+from tepui.frontend.shader import SUFFIXES, Shader, Source, SourceOptions, stage_named
+from tepui.frontend.source import load_shader
+from tepui.script.reader import Script, read_script
+from tepui.script.sections import Section
+
+_DEFAULTS: Final = SourceOptions()
+_VULKAN_PASSTHROUGH: Final = (
+    "#version 410\nlayout(location = 0) in vec4 piglit_vertex; void main() { gl_Position = piglit_vertex; }"
+)
+
+
+def load_shaders(path: str | os.PathLike[str], options: SourceOptions = _DEFAULTS) -> list[Shader]:
+    """Every stage in a file of any kind, in pipeline order; only `options.stage` if that is set."""
+    file = os.fspath(path)
+    if not file.endswith(".shader_test"):
+        return [load_shader(file, options)]
+    shaders = script_shaders(read_script(file), options)
+    wanted = [stage_named(options.stage, file)] if options.stage else list(shaders)
+    if not wanted or wanted[0] not in shaders:
+        raise TepuiError(f"the file has no {' '.join([*wanted, 'shader'])}", file)
+    return [shaders[stage] for stage in wanted]
+
+
+def script_shaders(script: Script, options: SourceOptions = _DEFAULTS) -> dict[str, Shader]:
+    """The SPIR-V of each stage, by the stage's name, in pipeline order."""
+    by_stage: dict[str, list[Section]] = {stage: [] for stage in SUFFIXES}
+    for section in script.shader_sections:
+        stage = section.name.partition(" shader")[0]
+        if stage not in by_stage:
+            raise UnsupportedError(
+                f"{stage} shaders are not supported", script.file, str(section.first_line - 1)
+            )
+        by_stage[stage].append(section)
+    return {
+        stage: _vulkan_stage(script, stage, sections, options)
+        for stage, sections in by_stage.items()
+        if sections
+    }
+
+
+def _vulkan_stage(script: Script, stage: str, sections: list[Section], options: SourceOptions) -> Shader:
+    units = [Source(section.text, stage, script.file, section.first_line) for section in sections]
+    forms = {section.name.rpartition(" ")[2] for section in sections}
+    if forms == {"shader"}:
+        return compile_vulkan(units, options)
+    if len(units) > 1:
+        raise TepuiError(
+            f"only GLSL sections can share the {stage} stage", script.file, str(units[1].first_line)
+        )
+    if forms == {"spirv"}:
+        return assemble(units[0], options)
+    if forms == {"binary"}:
+        return Shader(_binary(sections[0], script.file), script.file, stage, options.entry)
+    return compile_vulkan([units[0]._replace(text=_VULKAN_PASSTHROUGH)], options)
+
+
+def _binary(section: Section, file: str) -> bytes:
+    """A module written as hexadecimal words."""
+    module = bytearray()
+    for number, line in section.lines():
+        try:
+            module += b"".join(struct.pack("<I", int(word, 16)) for word in line.split())
+        except (ValueError, struct.error):
+            raise TepuiError("expected 32-bit hexadecimal words", file, str(number)) from None
+    return bytes(module)
