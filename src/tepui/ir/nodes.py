@@ -41,6 +41,7 @@ class Instr:
         self.exact = False  # `precise`: no inexact rewrite may touch it
         self.relaxed = False  # `mediump`: 16 bits would do
         self.forward: Instr | None = None
+        self.uses = 0  # right after `analysis.uses.count_uses`; an estimate once a pass has begun
 
     def get(self, field: Field) -> int:
         return field.get(self.imm)

@@ -28,6 +28,8 @@ class Term:
         self.number = 0.0  # of a float
         self.bits = 0  # the size if it is fixed, else 0
         self.slot = 0  # where the size is found otherwise
+        self.constant = False  # in a pattern, this variable matches only constants
+        self.once = False  # in a pattern, this matches only a value with no other use
 
     def size(self, sizes: list[int]) -> int:
         return self.bits if self.bits else sizes[self.slot]
@@ -58,11 +60,15 @@ class Binder:
             self.names.append(name)
             self.variables.append(term)
         term.value = self.names.index(name)
+        term.constant = name[0].isupper()
         self.equate(term, self.variables[term.value])
         return term
 
     def bind(self, expr: Expr) -> Term:
-        if expr.kind == CALL:
+        if expr.kind == CALL and expr.name == "once" and len(expr.args) == 1:
+            term = self.bind(expr.args[0])
+            term.once = True
+        elif expr.kind == CALL:
             term = self.call(_operation(expr), [self.bind(arg) for arg in expr.args])
         elif expr.kind != VARIABLE:
             term = self._new(expr.kind)

@@ -1,0 +1,105 @@
+"""Passes, and the context that runs them and keeps their analyses up to date."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui.analysis.divergence import divergent_values
+from tepui.analysis.uses import Census, count_uses
+from tepui.errors import InternalError, TepuiError
+from tepui.ir.nodes import Block, Shader
+from tepui.ir.validate import validate
+from tepui.opt.profile import Profile
+from tepui.opt.rule import Rule
+
+# Analyses that a pass may declare that it preserves.
+LAYOUT: Final = 1
+USES: Final = 2
+DIVERGENCE: Final = 4
+
+
+@final
+class Pass:
+    """A function that transforms `context.shader` and says whether it changed anything."""
+
+    def __init__(self, name: str, function: Callable[[Context], bool], preserves: int = 0) -> None:
+        self.name = name
+        self.function = function
+        self.preserves = preserves
+
+
+@final
+class Options:
+    def __init__(self) -> None:
+        self.inexact = True  # allow rewrites that may change a float result
+        self.validate = False  # check the IR after every pass
+        self.disabled: list[str] = []  # the names of passes to skip
+        self.passes: list[Pass] = []  # each replaces the pass of its name, or else runs before lowering
+        self.rules: list[Rule] = []  # tried before the built-in ones
+        # Called with the pass's name after the float lowerings, and then after each change.
+        self.observer: Callable[[str, Shader], None] | None = None
+
+
+@final
+class Context:
+    def __init__(self, shader: Shader, profile: Profile, options: Options) -> None:
+        self.shader = shader
+        self.profile = profile
+        self.options = options
+        self.lowered = False  # from now on, only ops that the target has may be made
+        self._blocks: list[Block] | None = None
+        self._census: Census | None = None
+        self._divergent: list[bool] | None = None
+
+    def blocks(self) -> list[Block]:
+        if self._blocks is None:
+            self._blocks = self.shader.layout()
+        return self._blocks
+
+    def census(self) -> Census:
+        """Which ops occur. Asking also makes every `Instr.uses` right."""
+        if self._census is None:
+            self._census = count_uses(self.blocks())
+        return self._census
+
+    def divergent(self) -> list[bool]:
+        """By id, whether a value may differ between lanes."""
+        if self._divergent is None:
+            self._divergent = divergent_values(self.shader)
+        return self._divergent
+
+    def inexact_sizes(self) -> int:
+        """An OR of the float sizes at which a result may change, outside `precise` code."""
+        interface = self.shader.interface
+        strict = interface.special_values_kept | interface.denormals_flushed
+        return (16 | 32 | 64) & ~strict if self.options.inexact else 0
+
+    def run(self, step: Pass) -> bool:
+        options = self.options
+        if step.name in options.disabled:
+            return False
+        for own in options.passes:
+            if own.name == step.name:
+                step = own
+        try:
+            changed = step.function(self)
+        except TepuiError:
+            raise
+        except Exception as error:
+            raise InternalError(f"the pass {step.name} failed: {error!r}") from error
+        if changed:
+            self.invalidate(step.preserves)
+            if options.validate:
+                validate(self.shader, step.name)
+            if options.observer is not None:
+                options.observer(step.name, self.shader)
+        return changed
+
+    def invalidate(self, preserved: int = 0) -> None:
+        if not preserved & LAYOUT:
+            self._blocks = None
+        if not preserved & USES:
+            self._census = None
+        if not preserved & DIVERGENCE:
+            self._divergent = None
