@@ -38,6 +38,7 @@ SPECIALS: Final = (
     *"lane_id warp_id core_id framebuffer_size atest_datum sample".split(),
     *"thread_local_pointer workgroup_local_pointer resource_table_pointer program_counter".split(),
     *[f"blend_descriptor_{target}" for target in range(8)],
+    "zero",
 )
 
 NO_REGISTER: Final = -1

@@ -1,0 +1,1 @@
+"""Bifrost machine code: the instruction table, clause packing, decoding and printing."""
