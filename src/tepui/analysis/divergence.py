@@ -1,0 +1,121 @@
+"""Which values may differ between the active lanes of a subgroup.
+
+Everything starts uniform, and divergence spreads along uses from a worklist, so the cost is linear.
+A value used outside a loop that lanes leave at different times is divergent there. In loop-closed
+IR that marks only the exit phi; otherwise it marks the value itself.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from tepui.ir.nodes import BREAK, FALL, Block, If, Instr, Loop, Shader
+from tepui.ir.ops.core import LOAD_REGISTER
+from tepui.ir.ops.op import DIVERGENT, UNIFORM
+from tepui.ir.ops.subgroup import CLUSTER, REDUCE, SHUFFLE
+
+
+def divergent_values(shader: Shader) -> list[bool]:
+    """By instruction id."""
+    return Divergence(shader).values
+
+
+def contains(loop: Loop, block: Block) -> bool:
+    """Needs an up-to-date `Shader.layout`."""
+    return loop.header.index <= block.index < loop.after.index
+
+
+@final
+class Divergence:
+    def __init__(self, shader: Shader) -> None:
+        blocks = shader.layout()
+        self.values = [False] * shader.next_id
+        # These are indexed by the block before the construct: the jumps that some lanes take alone
+        # in a loop, and the jumps inside an `if`. Each is an OR of BREAK and CONTINUE.
+        self._divergent_jumps = [0] * len(blocks)
+        self._jumps_inside = [0] * len(blocks)
+        self._escaping: dict[int, list[Instr]] = {}
+        self._users: list[list[Instr] | None] = [None] * shader.next_id
+        self._branches: dict[int, list[If]] = {}
+        self._pending: list[Instr] = []
+        for block in blocks:
+            self._scan(block)
+        self._spread()
+
+    def divergent_jumps(self, loop: Loop) -> int:
+        """BREAK if lanes may leave at different times, with CONTINUE if they may part within a trip."""
+        return self._divergent_jumps[loop.before.index]
+
+    def jumps_inside(self, branch: If) -> int:
+        return self._jumps_inside[branch.before.index]
+
+    def _scan(self, block: Block) -> None:
+        for phi in block.phis:
+            for position, arg in enumerate(phi.args):
+                self._add_user(arg, phi)
+                self._note_escape(arg, block.preds[position])
+        for instr in block.instrs:
+            traits = instr.op.traits
+            if traits & DIVERGENT or instr.op is LOAD_REGISTER or (instr.op is REDUCE and instr.get(CLUSTER)):
+                self._mark(instr)
+            for arg in instr.args:
+                if not traits & UNIFORM and instr.op is not REDUCE:
+                    self._add_user(arg, instr)
+                self._note_escape(arg, block)
+        construct = block.construct
+        if isinstance(construct, If):
+            self._branches.setdefault(construct.condition.id, []).append(construct)
+            self._note_escape(construct.condition, block)
+        elif construct is None and block.jump != FALL:
+            parent = block.parent
+            while isinstance(parent, If) and not self._jumps_inside[parent.before.index] & block.jump:
+                self._jumps_inside[parent.before.index] |= block.jump
+                parent = parent.before.parent
+
+    def _add_user(self, value: Instr, user: Instr) -> None:
+        users = self._users[value.id]
+        if users is None:
+            self._users[value.id] = [user]
+        else:
+            users.append(user)
+
+    def _note_escape(self, value: Instr, used_in: Block) -> None:
+        loop = value.block.loop
+        while loop is not None and not contains(loop, used_in):
+            self._escaping.setdefault(loop.before.index, []).append(value)
+            loop = loop.before.loop
+
+    def _mark(self, value: Instr) -> None:
+        if not self.values[value.id]:
+            self.values[value.id] = True
+            self._pending.append(value)
+
+    def _mark_all(self, values: list[Instr]) -> None:
+        for value in values:
+            self._mark(value)
+
+    def _spread(self) -> None:
+        while self._pending:
+            value = self._pending.pop()
+            users = self._users[value.id]
+            if users is not None:
+                for user in users:
+                    if user.op is not SHUFFLE or (
+                        self.values[user.args[0].id] and self.values[user.args[1].id]
+                    ):
+                        self._mark(user)
+            if value.bits <= 32 and value.id in self._branches:
+                for branch in self._branches[value.id]:
+                    self._diverge(branch)
+
+    def _diverge(self, branch: If) -> None:
+        self._mark_all(branch.after.phis)
+        jumps, loop = self.jumps_inside(branch), branch.before.loop
+        if loop is None or not jumps & ~self.divergent_jumps(loop):
+            return
+        # While lanes wait at a continue, any break is taken by only some of the loop's lanes.
+        self._divergent_jumps[loop.before.index] |= jumps | BREAK
+        self._mark_all(loop.after.phis)
+        self._mark_all(self._escaping.get(loop.before.index, []))
+        if jumps != BREAK:
+            self._mark_all(loop.header.phis)

@@ -1,0 +1,58 @@
+"""Removes machine instructions whose results nothing uses.
+
+Selection emits an instruction for each IR value and leaves it behind when a user folds it in.
+"""
+
+from __future__ import annotations
+
+from tepui.backend.mir import ENTRY, KEEP, TERMINATOR, MachineInstr, Program
+
+
+def remove_dead_code(program: Program, local_state: int = 0) -> None:
+    """`local_state` names the state bits, such as a condition flag, that are never live across blocks.
+
+    A write to one counts as a result, and becomes a clobber if nothing reads it.
+    """
+    used = [False] * len(program.values)
+    for block in program.blocks:
+        if block.loop_end >= 0:  # the sweep below reaches these uses after their definitions
+            for phi in block.phis:
+                _use_operands(phi, used)
+    redefined = _defined_twice(program)
+    for block in reversed(program.blocks):
+        kept: list[MachineInstr] = []
+        state_read = 0
+        for instr in reversed(block.instrs):
+            needed = instr.flags & (KEEP | TERMINATOR) != 0 or instr.kind == ENTRY
+            for result in instr.results:
+                needed = needed or (result.bank >= 0 and (used[result.id] or redefined[result.id]))
+            if not needed and not instr.writes & (state_read | ~local_state):
+                continue
+            unread = instr.writes & local_state & ~state_read
+            state_read = (state_read & ~instr.writes | instr.reads) & local_state
+            instr.writes &= ~unread
+            instr.clobbers |= unread
+            _use_operands(instr, used)
+            kept.append(instr)
+        kept.reverse()
+        block.instrs = kept
+        block.phis = [phi for phi in block.phis if used[phi.results[0].id] or block.loop_end >= 0]
+        for phi in block.phis:
+            _use_operands(phi, used)
+
+
+def _use_operands(instr: MachineInstr, used: list[bool]) -> None:
+    for operand in instr.operands:
+        if operand.bank >= 0:
+            used[operand.id] = True
+
+
+def _defined_twice(program: Program) -> list[bool]:
+    once, twice = [False] * len(program.values), [False] * len(program.values)
+    for block in program.blocks:
+        for instr in block.instrs:
+            for result in instr.results:
+                if result.bank >= 0:
+                    twice[result.id] = once[result.id]
+                    once[result.id] = True
+    return twice

@@ -1,0 +1,166 @@
+"""Where values are live, and how many registers that takes.
+
+Each value is walked back from its uses to its definitions, so the cost is the size of the answer.
+"""
+
+from __future__ import annotations
+
+from tepui.backend.mir import EARLY_CLOBBER, SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
+from tepui.errors import InternalError
+
+
+def analyse_liveness(program: Program) -> list[int]:
+    """Fill in live sets and kill bits, and return the peak demand for registers by bank."""
+    _find_live_sets(program)
+    return mark_kills(program)
+
+
+def _find_live_sets(program: Program) -> None:
+    count = len(program.values)
+    defined_last_in = [-1] * count
+    redefined_in: dict[int, list[int]] = {}
+    # Blocks that a value is live into, as their index, or out of, as its complement.
+    starts: list[list[int] | None] = [None] * count
+    for block in program.blocks:
+        block.live_in, block.live_out = [[], []], [[], []]
+        index = block.index
+        for phi in block.phis:
+            result = phi.results[0]
+            _note_definition(result, index, defined_last_in, redefined_in)
+            for position, operand in enumerate(phi.operands):
+                if operand.bank >= 0:
+                    _add_start(starts, operand, ~block.preds[result.bank][position].index)
+        for instr in block.instrs:
+            for operand in instr.operands:
+                if operand.bank >= 0 and defined_last_in[operand.id] != index:
+                    _add_start(starts, operand, index)
+            for result in instr.results:
+                if result.bank >= 0:
+                    _note_definition(result, index, defined_last_in, redefined_in)
+
+    blocks = program.blocks
+    defines, live_in, live_out = [-1] * len(blocks), [-1] * len(blocks), [-1] * len(blocks)
+    for value in program.values:
+        id, bank = value.id, value.bank
+        pending = starts[id]
+        if pending is None:
+            continue
+        if defined_last_in[id] >= 0:
+            defines[defined_last_in[id]] = id
+        if id in redefined_in:
+            for index in redefined_in[id]:
+                defines[index] = id
+        while pending:
+            index = pending.pop()
+            if index < 0:
+                index = ~index
+                if live_out[index] == id:
+                    continue
+                live_out[index] = id
+                blocks[index].live_out[bank].append(value)
+                if defines[index] == id:
+                    continue
+            if live_in[index] != id:
+                live_in[index] = id
+                block = blocks[index]
+                block.live_in[bank].append(value)
+                if not block.preds[bank]:
+                    raise InternalError(f"machine value {value!r} is used where it may be undefined")
+                for pred in block.preds[bank]:
+                    pending.append(~pred.index)
+
+
+def _note_definition(value: Value, index: int, last_in: list[int], others: dict[int, list[int]]) -> None:
+    previous = last_in[value.id]
+    if previous >= 0 and previous != index:
+        others.setdefault(value.id, []).append(previous)
+    last_in[value.id] = index
+
+
+def _add_start(starts: list[list[int] | None], value: Value, start: int) -> None:
+    known = starts[value.id]
+    if known is None:
+        starts[value.id] = [start]
+    elif known[-1] != start:
+        known.append(start)
+
+
+def mark_kills(program: Program) -> list[int]:
+    """Redo only the kill bits and the peak, after changes that left the live sets as they were."""
+    live = [-1] * len(program.values)
+    peak = [0, 0]
+    for block in program.blocks:
+        vector, scalar = block_demand(block, live)
+        peak[VECTOR] = max(peak[VECTOR], max(vector))
+        peak[SCALAR] = max(peak[SCALAR], max(scalar))
+    return peak
+
+
+def block_demand(block: MachineBlock, live: list[int]) -> list[list[int]]:
+    """By bank, the registers in demand at each instruction, and last at the phis. Sets kill bits.
+
+    `live` is scratch space with an entry for each value, and may be reused for other blocks.
+    """
+    here = block.index
+    vector = scalar = 0
+    for value in block.live_out[VECTOR]:
+        live[value.id] = here
+        vector += 1
+    for value in block.live_out[SCALAR]:
+        live[value.id] = here
+        scalar += value.size
+    instrs = block.instrs
+    vectors, scalars = [0] * (len(instrs) + 1), [0] * (len(instrs) + 1)
+    for index in range(len(instrs) - 1, -1, -1):
+        instr = instrs[index]
+        vector_results = scalar_results = 0
+        instr.unused = 0
+        for position, value in enumerate(instr.results):
+            if value.bank == VECTOR:
+                vector_results += 1
+            elif value.bank == SCALAR:
+                scalar_results += value.size
+            else:
+                continue
+            if live[value.id] != here:
+                instr.unused |= 1 << position
+            elif value.bank == VECTOR:
+                vector -= 1
+            else:
+                scalar -= value.size
+            live[value.id] = -1
+        vector_through, scalar_through = vector, scalar
+        instr.kills = 0
+        for position, value in enumerate(instr.operands):
+            if value.bank >= 0 and live[value.id] != here:
+                live[value.id] = here
+                instr.kills |= 1 << position
+                if value.bank == VECTOR:
+                    vector += 1
+                else:
+                    scalar += value.size
+        if instr.flags & EARLY_CLOBBER:
+            vector_through, scalar_through = vector, scalar
+        vectors[index] = max(vector, vector_through + vector_results)
+        scalars[index] = max(scalar, scalar_through + scalar_results)
+    for phi in block.phis:
+        value = phi.results[0]
+        phi.unused = int(live[value.id] != here)
+        live[value.id] = -1
+    for values in block.live_in:
+        for value in values:
+            live[value.id] = -1
+    vectors[-1], scalars[-1] = vector, scalar
+    return [vectors, scalars]
+
+
+def live_before(block: MachineBlock, instr: MachineInstr, bank: int) -> list[Value]:
+    """For reports: slow."""
+    live = {value.id: value for value in block.live_out[bank]}
+    for other in reversed(block.instrs):
+        for value in other.results:
+            live.pop(value.id, None)
+        live.update({value.id: value for value in other.operands if value.bank == bank})
+        if other is instr:
+            break
+    return list(live.values())

@@ -1,0 +1,229 @@
+"""Machine IR: what selection makes, and what the scheduler, spiller and allocator work on.
+
+There are no vector values. An instruction that needs neighbouring registers says so with a `Group`
+over its operands or results, and the allocator tries to put each value there from the start.
+
+A value is normally defined once. It may be defined again (a reload; a mask that gathers lanes over
+a loop), provided that some definition reaches every use along the edges of its bank.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+# Banks. VECTOR values live on logical edges, which a lane follows, and SCALAR values on linear
+# edges, which the wave follows. A target with one bank uses VECTOR and makes both edges alike.
+VECTOR: Final = 0
+SCALAR: Final = 1
+CONSTANT: Final = -1  # `number` is its bits
+PHYSICAL: Final = -2  # `number` names a register or other operand that is not allocated
+UNDEFINED: Final = -3
+
+# Kinds of instruction.
+MACHINE: Final = 0
+PHI: Final = 1  # operands in the order of the block's predecessors for the result's bank
+COPY: Final = 2  # from any operand, as if it were a move; from UNDEFINED it emits nothing
+ENTRY: Final = 3  # defines the preloaded registers, each in a fixed group
+SPILL: Final = 4  # `slot` is in registers, and counted apart for each bank
+RELOAD: Final = 5
+
+# Flags of an instruction.
+KEEP: Final = 1 << 0  # has an effect beyond its results
+PINNED: Final = 1 << 1  # nothing is scheduled across it
+REMAT: Final = 1 << 2  # reads no allocated value: repeat it rather than spill its result
+EARLY_CLOBBER: Final = 1 << 3  # its results share no register with its operands
+PROLOGUE: Final = 1 << 4  # stays ahead of any spill code at the start of its block
+TERMINATOR: Final = 1 << 5  # ends its block; code for outgoing edges goes before the first one
+
+
+@final
+class Value:
+    def __init__(self, id: int, bank: int, size: int, number: int) -> None:
+        self.id = id  # dense over allocated values; -1 for other operands
+        self.bank = bank
+        self.size = size  # in registers: 1 in the VECTOR bank; a power of two in the SCALAR bank
+        self.number = number  # for an allocated value, the target's own note
+        self.line = 0
+        self.preferred = -1  # a register that gives a shorter encoding
+
+    def __repr__(self) -> str:
+        if self.bank >= 0:
+            return f"%{'vs'[self.bank]}{self.id}" + (f":{self.size}" if self.size > 1 else "")
+        return (
+            "undef" if self.bank == UNDEFINED else f"{'#' if self.bank == CONSTANT else '$'}{self.number:#x}"
+        )
+
+
+UNDEF: Final = Value(-1, UNDEFINED, 1, 0)
+
+
+def constant(number: int, size: int = 1) -> Value:
+    return Value(-1, CONSTANT, size, number)
+
+
+def physical(number: int, size: int = 1) -> Value:
+    return Value(-1, PHYSICAL, size, number)
+
+
+@final
+class Group:
+    """`count` operands or results, from position `start`, that sit in neighbouring registers.
+
+    Operands may be anything, constants and repeats included: the back end copies as needed.
+    """
+
+    def __init__(self, results: bool, start: int, count: int, align: int = 1, bank: int = VECTOR) -> None:
+        self.results = results
+        self.start = start
+        self.count = count
+        self.align = align
+        self.bank = bank
+        self.fixed = -1  # the first register, if it is prescribed
+        # Of results: the operand group that they overwrite. One may be longer than the other.
+        self.tied: Group | None = None
+
+
+@final
+class Move:
+    """One register's worth of a parallel copy. A swap exchanges two registers of `bank`."""
+
+    def __init__(self, bank: int, target: int, source_bank: int, source: int) -> None:
+        self.bank = bank
+        self.target = target
+        self.source_bank = source_bank
+        self.source = source  # a register, or the `number` of a CONSTANT or PHYSICAL operand
+        self.swap = False
+
+
+# Shared by every instruction that has none, so never appended to.
+NO_GROUPS: Final[list[Group]] = []
+NO_MOVES: Final[list[Move]] = []
+NO_REGISTERS: Final[list[int]] = []
+
+
+@final
+class MachineInstr:
+    def __init__(self, kind: int, results: list[Value], operands: list[Value], line: int) -> None:
+        self.kind = kind
+        self.results = results  # PHYSICAL ones are allowed
+        self.operands = operands
+        self.line = line
+        self.payload: object = None  # the target's opcode, modifiers and immediates
+        self.flags = 0
+        self.groups = NO_GROUPS
+        self.reuses = -1  # an operand whose register the first result would best take
+        self.slot = 0
+        # For scheduling. `latency` is above zero only for loads worth starting early, and those of
+        # one latency are kept together. The others are sets of the target's own bits, for state
+        # such as memory and flags. Clobbering is a write whose value nothing reads.
+        self.latency = 0
+        self.reads = 0
+        self.writes = 0
+        self.clobbers = 0
+        # Set by liveness: a bit for each operand that dies here, and each result that is never used.
+        self.kills = 0
+        self.unused = 0
+        # Set by the allocator: moves to make first, in order, and then the register of each operand
+        # and result (-1 if not allocated). A COPY becomes its moves alone.
+        self.moves = NO_MOVES
+        self.operand_registers = NO_REGISTERS
+        self.result_registers = NO_REGISTERS
+
+    def add_group(self, group: Group) -> Group:
+        self.groups = [*self.groups, group]
+        return group
+
+    def members(self, group: Group) -> list[Value]:
+        return (self.results if group.results else self.operands)[group.start : group.start + group.count]
+
+    def __repr__(self) -> str:
+        name = (
+            str(self.payload)
+            if self.kind == MACHINE
+            else ("", "phi", "copy", "entry", "spill", "reload")[self.kind]
+        )
+        results = ", ".join([repr(value) for value in self.results])
+        return (
+            (f"{results} = " if results else "")
+            + f"{name} "
+            + ", ".join([repr(value) for value in self.operands])
+        )
+
+
+@final
+class MachineBlock:
+    """A block with several VECTOR predecessors is each one's only VECTOR successor. The same holds
+    of SCALAR edges into a loop header or a block with SCALAR phis; others may be critical.
+    """
+
+    def __init__(self) -> None:
+        self.index = -1
+        self.phis: list[MachineInstr] = []
+        self.instrs: list[MachineInstr] = []
+        self.preds: list[list[MachineBlock]] = [[], []]  # by bank; a header's entry edge is first
+        self.succs: list[list[MachineBlock]] = [[], []]
+        self.loop_depth = 0
+        self.loop_end = -1  # of a loop header: the index of the loop's last block
+        self.divergent_line = -1  # the source line of the divergent branch that ends it, if one does
+        # Set by liveness, by bank. Phi operands are live out; phi results are not live in.
+        self.live_in: list[list[Value]] = [[], []]
+        self.live_out: list[list[Value]] = [[], []]
+        # Set by the allocator, by bank and in step with `succs`. VECTOR moves come first.
+        self.edge_moves: list[list[list[Move]]] = [[], []]
+
+    def link(self, succ: MachineBlock, bank: int) -> None:
+        self.succs[bank].append(succ)
+        succ.preds[bank].append(self)
+
+    def link_both(self, succ: MachineBlock) -> None:
+        self.link(succ, VECTOR)
+        self.link(succ, SCALAR)
+
+    def end_of_body(self) -> int:
+        """The position of the first terminator."""
+        position = len(self.instrs)
+        while position > 0 and self.instrs[position - 1].flags & TERMINATOR:
+            position -= 1
+        return position
+
+
+@final
+class Program:
+    def __init__(self) -> None:
+        self.blocks: list[MachineBlock] = []  # in structured order: only back edges go backward
+        self.values: list[Value] = []
+        # Set by the spiller. The last two are by bank.
+        self.spilled: list[Value] = []
+        self.spill_slots = [0, 0]
+        self.registers_used = [0, 0]  # set by the allocator: the highest register, plus one
+
+    def new_value(self, bank: int, size: int = 1, line: int = 0) -> Value:
+        value = Value(len(self.values), bank, size, 0)
+        value.line = line
+        self.values.append(value)
+        return value
+
+    def like(self, original: Value) -> Value:
+        value = self.new_value(original.bank, original.size, original.line)
+        value.number = original.number
+        return value
+
+    def place(self, block: MachineBlock) -> MachineBlock:
+        block.index = len(self.blocks)
+        self.blocks.append(block)
+        return block
+
+    def dump(self) -> str:
+        lines: list[str] = []
+        for block in self.blocks:
+            logical, linear = ([pred.index for pred in preds] for preds in block.preds)
+            lines.append(f"block {block.index}: logical {logical}, linear {linear}")
+            lines.extend([f"  {instr!r}" for instr in block.phis + block.instrs])
+        return "\n".join(lines)
+
+
+def copy(target: Value, source: Value, line: int) -> MachineInstr:
+    instr = MachineInstr(COPY, [target], [source], line)
+    if source.bank == CONSTANT or source.bank == UNDEFINED:
+        instr.flags = REMAT
+    return instr

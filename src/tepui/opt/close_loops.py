@@ -1,0 +1,46 @@
+"""Makes SSA loop-closed: a value leaves a loop only through a phi in the block after it.
+
+A value can be uniform inside a loop and divergent after it, since lanes leave on different trips.
+The phi gives each of those two facts a value of its own.
+"""
+
+from __future__ import annotations
+
+from tepui.analysis.divergence import contains
+from tepui.ir.nodes import Block, If, Instr, Shader
+from tepui.ir.ops.core import PHI
+
+
+def close_loops(shader: Shader) -> bool:
+    blocks = shader.layout()
+    first_new = shader.next_id
+    exit_phis: dict[int, Instr] = {}
+    for block in blocks:
+        for phi in block.phis:
+            for position, arg in enumerate(phi.args):
+                if arg.block.loop is not None:
+                    phi.args[position] = _closed(shader, arg, block.preds[position], exit_phis)
+        for instr in block.instrs:
+            for position, arg in enumerate(instr.args):
+                if arg.block.loop is not None and arg.block is not block:
+                    instr.args[position] = _closed(shader, arg, block, exit_phis)
+        construct = block.construct
+        if isinstance(construct, If):
+            construct.condition = _closed(shader, construct.condition, block, exit_phis)
+    return shader.next_id != first_new
+
+
+def _closed(shader: Shader, value: Instr, used_in: Block, exit_phis: dict[int, Instr]) -> Instr:
+    loop = value.block.loop
+    while loop is not None and not contains(loop, used_in):
+        phi = exit_phis.get(value.id)
+        if phi is None:
+            after = loop.after
+            phi = exit_phis[value.id] = shader.new(
+                PHI, value.bits, value.comps, [value] * len(after.preds), 0, after
+            )
+            phi.line = value.line
+            after.phis.append(phi)
+        value = phi
+        loop = value.block.loop
+    return value
