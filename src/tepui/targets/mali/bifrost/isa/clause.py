@@ -53,7 +53,7 @@ class Clause:
     def target(self) -> int:
         """The index of the clause that this one may branch to, or -1."""
         branch = self.tuples[-1].add
-        if branch is not None and branch.sources and branch.sources[-1] & KIND_MASK == TARGET:
+        if branch is not None and is_branch(branch.name) and branch.sources[-1] & KIND_MASK == TARGET:
             return branch.sources[-1] >> VALUE_SHIFT
         return -1
 

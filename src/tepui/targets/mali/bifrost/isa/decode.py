@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.errors import TepuiError, UnsupportedError
-from tepui.targets.mali.bifrost.isa.clause import Clause, Tuple, is_branch
+from tepui.targets.mali.bifrost.isa.clause import Clause, Tuple
 from tepui.targets.mali.bifrost.isa.constants import (
     BRANCH_OFFSET,
     CONSTANT_SELECTORS,
@@ -137,8 +137,7 @@ class _ClauseDecoder:
         placed = placement(unit, instruction)
         assert placed is not None
         for number, code in enumerate(codes):
-            is_destination = is_branch(encoding.name) and number == len(codes) - 1
-            if not placed.accepts(number, code) or (sources[number] & KIND_MASK == TARGET and not is_destination):
+            if not placed.accepts(number, code):
                 raise TepuiError(f"source {number} of {encoding.name} cannot come from there")
         if encoding.last and index != len(self.packed.low) - 1:
             raise TepuiError(f"{encoding.name} must be in its clause's last tuple")
@@ -220,8 +219,14 @@ def decode(code: bytes) -> list[Clause]:
 def _link(clauses: list[Clause], targets: list[int | None]) -> None:
     indices = {clause.address: index for index, clause in enumerate(clauses)}
     for clause, address in zip(clauses, targets, strict=True):
-        branch = clause.tuples[-1].add
-        if address is not None and branch is not None:
-            if address not in indices:
-                raise TepuiError(f"no clause starts at branch target {address:#x}", place=f"{clause.address:#x}")
-            branch.sources[-1] = target(indices[address])
+        if address is None:
+            continue
+        if address not in indices or clause.target() < 0:
+            raise TepuiError(f"address {address:#x} is not a branch to a clause", place=f"{clause.address:#x}")
+        for pair in clause.tuples:  # a source that is ignored may name the address too
+            for instruction in (pair.fma, pair.add):
+                if instruction is not None:
+                    instruction.sources = [
+                        source | target(indices[address]) if source & KIND_MASK == TARGET else source
+                        for source in instruction.sources
+                    ]

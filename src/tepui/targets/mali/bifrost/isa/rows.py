@@ -89,6 +89,8 @@ V2F32_TO_V2F16 6e8000 pp -|abs:0+abs:1@6 -|neg:0+neg:1@7 CLAMP@8 ROUND@10
 MKVEC.v2i16 70f000 pp HALF:0@6 HALF:1@7
 MKVEC.v4i8 710000 ppaa EVEN:0@12 EVEN:1@13 EVEN:2@14 EVEN:3@15
 {IADDC,ISUBB}.i32 27fc00,27fe00 ppa
+SHADDXL.i64 70e600 pp #3@6
+SHADDXL.{u32,s32} 70e000,70e800 pp #3@6 h0:1|h1:1|-@9
 IMUL.i32 73c0c0 pp
 IMUL.i32 73c8c0 pp h0:1|h1:1@9 zext|sext@10
 IMUL.i32 73b0c0 pp b0:1|b1:1|b2:1|b3:1@9 zext|sext@11
@@ -186,6 +188,7 @@ SWZ.v4i8 3df40 a b0000:0|b1111:0|b2222:0|b3333:0|b0011:0|b2233:0|b1032:0|b3210:0
 {IADD,ISUB}.v4u8 bc400,bd400 as
 {IADD,ISUB}.v4u8 be040,bf040 as SPLAT4:1@9
 {IADD,ISUB}.v4u8 bc580,bd580 as sat
+SHADDXH.i32 3f8c0 aa
 HADD.{s32,u32} bc640,bc6c0 aa -/rtn|rtp@12
 IABS.{s32,v4s8} 3dea0,3deb0 a
 IABS.v2s16 3de88 a HALVES:0@4
