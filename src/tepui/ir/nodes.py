@@ -102,6 +102,10 @@ class Block:
         self.succ = succ
         succ.preds.append(self)
 
+    def is_empty(self) -> bool:
+        """Whether this block is a whole region that does nothing."""
+        return not self.instrs and self.construct is None and self.jump == FALL
+
     def last_in_region(self) -> Block:
         block = self
         while block.construct is not None:
@@ -150,6 +154,11 @@ class Shader:
         """An instruction that the caller will put in `block`."""
         self.next_id += 1
         return Instr(self.next_id - 1, op, bits, comps, args, imm, block)
+
+    def duplicate(self, instr: Instr, args: list[Instr], block: Block) -> Instr:
+        copy = self.new(instr.op, instr.bits, instr.comps, args, instr.imm, block)
+        copy.line, copy.exact, copy.relaxed, copy.uses = instr.line, instr.exact, instr.relaxed, instr.uses
+        return copy
 
     def const(self, bits: int, value: int) -> Instr:
         """The one constant of this size and value."""
