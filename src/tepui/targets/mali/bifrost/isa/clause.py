@@ -45,7 +45,7 @@ class Clause:
         self.slot = 0  # of its message on the scoreboard
         self.wait = 0  # mask of the slots awaited before the next clause
         self.staging_barrier = False  # the next clause waits until messages have read their registers
-        self.terminate_discarded = False  # helper lanes end with this clause
+        self.terminate_discarded = False  # helper lanes end here: neither it nor a later clause needs them
         self.flush_to_zero = False
         self.address = 0  # in bytes; set by the encoder and by the decoder
         self.constants: list[int] | None = None  # as a decoded clause had them: two words each, low first

@@ -30,6 +30,7 @@ SPECIAL_SELECTORS: Final = [
     *"zero lane_id warp_id core_id framebuffer_size atest_datum sample reserved".split(),
     *[f"blend_descriptor_{target}" for target in range(8)],
 ]
+ATEST_SELECTOR: Final = 5  # ATEST reads this word without naming it
 _TUPLES_AND_CONSTANTS: Final = 13
 
 _FREE: Final = -1
@@ -49,6 +50,8 @@ class _Needs:
             self._collect(pair.fma, True)
         if pair.add is not None:
             self._collect(pair.add, False)
+            if pair.add.name == "ATEST":
+                self._select(ATEST_SELECTOR)
         if self.first == 0 and self.second == _FREE:
             self.first = _FREE
             self._select(0)

@@ -7,6 +7,7 @@ from typing import Final, final
 from tepui.errors import TepuiError, UnsupportedError
 from tepui.targets.mali.bifrost.isa.clause import Clause, Tuple
 from tepui.targets.mali.bifrost.isa.constants import (
+    ATEST_SELECTOR,
     BRANCH_OFFSET,
     CONSTANT_SELECTORS,
     SPECIAL_SELECTORS,
@@ -14,6 +15,7 @@ from tepui.targets.mali.bifrost.isa.constants import (
 )
 from tepui.targets.mali.bifrost.isa.ports import RegisterBlock, unpack_block
 from tepui.targets.mali.bifrost.isa.quadwords import RELATIVE, PackedClause, read_clause, size_in_bytes
+from tepui.targets.mali.bifrost.isa.staging import count_staging
 from tepui.targets.mali.bifrost.isa.table import (
     ADD,
     FAU_LOW,
@@ -26,6 +28,7 @@ from tepui.targets.mali.bifrost.isa.table import (
     STAGE,
     Encoding,
     all_encodings,
+    message_type,
     placement,
 )
 from tepui.targets.mali.instruction import (
@@ -104,7 +107,9 @@ class _ClauseDecoder:
             raise UnsupportedError("the clause sets a floating-point mode other than flush-to-zero")
         count = len(packed.low)
         blocks = [unpack_block(packed.registers(index), index == 0) for index in range(count)]
-        clause = Clause([self._tuple(index, blocks[index], blocks[(index + 1) % count]) for index in range(count)])
+        clause = Clause(
+            [self._tuple(index, blocks[index], blocks[(index + 1) % count]) for index in range(count)]
+        )
         if header >> 35 & 31 != max(self.message, 0):
             raise TepuiError(f"the header must announce a message of type {MESSAGES[max(self.message, 0)]}")
         clause.constants = self.constants
@@ -121,6 +126,12 @@ class _ClauseDecoder:
         add = self._instruction(ADD, index, block, writes.add_register)
         fma.halves = writes.fma_halves or fma.halves
         add.halves = writes.add_halves or add.halves
+        if message_type(add) != NO_MESSAGE:
+            count_staging(add, fma)
+            if max(add.staging + add.reads, add.dest + add.writes) > 64:
+                raise TepuiError(f"the staging registers of {add.name} run past r63")
+        if add.name == "ATEST" and block.selector != ATEST_SELECTOR:
+            raise TepuiError("ATEST's tuple must select atest_datum")
         pair = Tuple(None if fma.name == "NOP" else fma, None if add.name == "NOP" else add)
         pair.ports = block.reads
         pair.selector = block.selector
@@ -131,8 +142,12 @@ class _ClauseDecoder:
         operation = self.operations[unit].find(bits)
         encoding = operation.encoding
         codes = [bits >> position & 7 for position in encoding.source_positions]
-        sources = [self._source(unit, code, block) | operation.source_modifiers[n] for n, code in enumerate(codes)]
-        immediates = [bits >> at & encoding.immediate_masks[n] for n, at in enumerate(encoding.immediate_positions)]
+        sources = [
+            self._source(unit, code, block) | operation.source_modifiers[n] for n, code in enumerate(codes)
+        ]
+        immediates = [
+            bits >> at & encoding.immediate_masks[n] for n, at in enumerate(encoding.immediate_positions)
+        ]
         instruction = Instruction(encoding.name, operation.modifiers, dest, sources, immediates)
         placed = placement(unit, instruction)
         assert placed is not None
@@ -222,7 +237,9 @@ def _link(clauses: list[Clause], targets: list[int | None]) -> None:
         if address is None:
             continue
         if address not in indices or clause.target() < 0:
-            raise TepuiError(f"address {address:#x} is not a branch to a clause", place=f"{clause.address:#x}")
+            raise TepuiError(
+                f"address {address:#x} is not a branch to a clause", place=f"{clause.address:#x}"
+            )
         for pair in clause.tuples:  # a source that is ignored may name the address too
             for instruction in (pair.fma, pair.add):
                 if instruction is not None:

@@ -101,7 +101,9 @@ class _ClauseEncoder:
     def _pack_tuple(self, index: int) -> None:
         tuples = self.clause.tuples
         pair, previous = tuples[index], tuples[index - 1]
-        block = RegisterBlock(_assign_ports(pair) if pair.ports is None else pair.ports, self.selectors[index])
+        block = RegisterBlock(
+            _assign_ports(pair) if pair.ports is None else pair.ports, self.selectors[index]
+        )
         fma, add = previous.fma, previous.add
         if fma is not None and fma.dest >= 0:
             block.fma_register, block.fma_halves = fma.dest, fma.halves
@@ -126,7 +128,9 @@ class _ClauseEncoder:
         codes = 0
         for number, source in enumerate(instruction.sources):
             code = self._source_code(source, block, unit == FMA and placed.accepts(number, STAGE))
-            if not placed.accepts(number, code) or (unit == FMA and code == STAGE and source & KIND_MASK == BYPASS):
+            if not placed.accepts(number, code) or (
+                unit == FMA and code == STAGE and source & KIND_MASK == BYPASS
+            ):
                 raise _error(unit, instruction, f"source {number} cannot come from there")
             codes |= code << 3 * number
         for variant in placed.variants:

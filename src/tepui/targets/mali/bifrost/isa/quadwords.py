@@ -146,7 +146,9 @@ class _Reader:
 
     def expect(self, mask: int, tag: int) -> None:
         if self.tag & mask != tag:
-            raise TepuiError(f"a quadword cannot have tag {self.tag:#04x} here", place=f"{self.address - 16:#x}")
+            raise TepuiError(
+                f"a quadword cannot have tag {self.tag:#04x} here", place=f"{self.address - 16:#x}"
+            )
 
     def take_tuple(self, low: int, middle: int, top: int) -> None:
         self.clause.low.append(low)

@@ -263,6 +263,12 @@ def placement(unit: int, instruction: Instruction) -> Placement | None:
     return known[key]
 
 
+def message_type(instruction: Instruction | None) -> int:
+    """That of a tuple's ADD instruction: an index into MESSAGES, or NO_MESSAGE."""
+    placed = None if instruction is None else placement(ADD, instruction)
+    return NO_MESSAGE if placed is None else placed.message
+
+
 def _place(unit: int, instruction: Instruction) -> Placement | None:
     family = instruction.name.partition(".")[0]
     found: Placement | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.targets.mali.bifrost.isa.clause import CONTINUE, END, RECONVERGE, Clause
-from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, placement
+from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type, placement
 from tepui.targets.mali.instruction import (
     BYPASS,
     CONSTANT,
@@ -55,10 +55,8 @@ def format_instruction(unit: int, instruction: Instruction) -> str:
 def format_header(index: int, clause: Clause) -> str:
     """A clause's label and what its header asks for. Waits come after the clause."""
     words = [f"clause_{index}:"]
-    for pair in clause.tuples:
-        placed = None if pair.add is None else placement(ADD, pair.add)
-        if placed is not None and placed.message != NO_MESSAGE:
-            words.append(f"slot({clause.slot})")
+    if any([message_type(pair.add) != NO_MESSAGE for pair in clause.tuples]):
+        words.append(f"slot({clause.slot})")
     if clause.wait:
         words.append(f"wait({','.join([str(slot) for slot in range(8) if clause.wait >> slot & 1])})")
     if clause.staging_barrier:

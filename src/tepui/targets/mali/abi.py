@@ -1,0 +1,101 @@
+"""What a Mali program expects at launch. The conventions are PanVK's, so one simulator runs both compilers."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+# Registers preloaded for a compute shader. The local id is x | y << 16, then z.
+LOCAL_ID: Final = 55
+WORKGROUP_ID: Final = 57
+GLOBAL_ID: Final = 60
+# For a fragment shader.
+BACK_FACING: Final = 58  # zero if front-facing
+PIXEL: Final = 59  # x | y << 16
+COVERAGE: Final = 60
+SAMPLE: Final = 61  # mask | id << 16
+# For a vertex shader. Neither chip's instance id includes `base_instance`.
+BIFROST_POSITION_ADDRESS: Final = 58  # and the next
+BIFROST_VERTEX_ID: Final = 61  # add `raw_vertex_offset`
+BIFROST_INSTANCE_ID: Final = 62
+VALHALL_OUTPUT_INDEX: Final = 59  # for LEA_BUF_IMM; add POINT_SIZE_INDEX to reach the 16-bit point size
+VALHALL_VERTEX_ID: Final = 60
+VALHALL_INSTANCE_ID: Final = 61
+POINT_SIZE_INDEX: Final = 4
+
+# Byte offsets in a descriptor.
+DESCRIPTOR_BYTES: Final = 32
+BIFROST_BUFFER_ADDRESS: Final = 0
+BIFROST_BUFFER_SIZE: Final = 8
+VALHALL_BUFFER_SIZE: Final = 4
+VALHALL_BUFFER_ADDRESS: Final = 8
+# An image's sizes are stored less one, in 16 bits. A texel buffer's width takes the height's bits too.
+IMAGE_WIDTH: Final = 4
+IMAGE_HEIGHT: Final = 6
+IMAGE_LEVELS: Final = 10
+IMAGE_SAMPLES: Final = 12  # their logarithm, in bits 13-15
+IMAGE_LAYERS: Final = 24  # a cube counts once
+IMAGE_DEPTH: Final = 28
+BIFROST_STORAGE_IMAGE_SIZE: Final = 18  # width, height, and depth or layers (a cube counts six times)
+
+# A Valhall handle is table << 24 | index, where table n + 1 is set n. In this table, index n + 1 is the
+# buffer of set n's descriptors.
+DESCRIPTOR_TABLE: Final = 62
+
+
+def descriptor_name(set: int, binding: int, element: int, part: str = "") -> str:
+    """`part` is "texture" or "sampler" for the halves of a combined image and sampler."""
+    return f"{set}.{binding}[{element}]" + (f".{part}" if part else "")
+
+
+@final
+class Preload:
+    """A varying, or a 2D texture read at one, that Bifrost puts in r0-r3 or r4-r7 before a shader starts."""
+
+    def __init__(self, varying: int, components: int, half: bool = False) -> None:
+        self.varying = varying  # an index into `Launch.varyings`
+        self.components = components
+        self.half = half
+        self.texture = -1  # the index of both texture and sampler
+        self.zero_lod = False
+
+
+@final
+class Launch:
+    """Everything but the code. `fau` names each 32-bit uniform, with one of:
+
+    base_workgroup.x  num_workgroups.x  workgroup_size.x  viewport_scale.x  viewport_offset.x  (also .y, .z)
+    first_vertex  raw_vertex_offset  base_instance  draw_index  layer  noperspective_varyings
+    blend_constant.r (to .a)  unused
+    set0.lo  push_constants_address.lo  constant_data.lo  (also .hi: the halves of an address)
+    push+8           the push constant at that byte
+    ubo:0.1[0]+16    a word of a uniform buffer
+    const:0x3f00     a literal
+    """
+
+    def __init__(self, stage: str) -> None:
+        self.stage = stage
+        self.workgroup_size: list[int] = [1, 1, 1]
+        self.scratch_bytes = 0  # for each lane
+        self.shared_bytes = 0
+        self.registers = 64  # or 32, which are r0-r15 and r48-r63
+        self.fau: list[str] = []
+        self.constant_data = b""
+        self.sets: list[list[str]] = []  # each set's descriptors in order, by `descriptor_name`
+        # The location of each varying slot, built-in ones included; Valhall's slot n is at byte 16 n.
+        # Past the end of the list a slot is its location.
+        self.varyings: list[int] = []
+        # Fragment inputs that the vertex shader multiplied by w. Multiply them by `frag_w`.
+        self.noperspective: list[int] = []
+        # A vertex shader may be two programs: the position's at byte 0, and the varyings' at this byte.
+        self.varying_program = 0
+        # Bifrost's instructions index these tables of descriptors.
+        self.ubos: list[str] = []
+        self.images: list[str] = []
+        self.textures: list[str] = []
+        self.samplers: list[str] = []
+        self.preloads: list[Preload] = []
+        self.half_targets: list[int] = []  # those whose BLEND reads four 16-bit values from two registers
+
+    def programs(self, code: bytes) -> list[bytes]:
+        split = self.varying_program
+        return [code[:split], code[split:]] if split else [code]

@@ -1,0 +1,112 @@
+"""How many staging registers a message reads and writes, and the word that describes a TEXC."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.targets.mali.instruction import CONSTANT, KIND_MASK, NO_REGISTER, VALUE_SHIFT, Instruction
+
+# TEXC operations.
+GRADIENT_FROM_DERIVATIVES: Final = 4
+GRADIENT_FROM_QUAD: Final = 5
+FETCH: Final = 6
+FILTER: Final = 7
+# FILTER's levels of detail.
+LOD_FROM_GRADIENT: Final = 3
+LOD_EXPLICIT: Final = 4
+LOD_BIASED: Final = 5
+LOD_ZERO: Final = 6
+LOD_COMPUTED: Final = 7
+# FETCH reads one texel, or gathers channel n with GATHER + n.
+ONE_TEXEL: Final = 1
+GATHER: Final = 4
+
+CUBE: Final = 0
+IN_REGISTER: Final = -1
+
+_COMPONENTS: Final = {"v2": 2, "v3": 3, "v4": 4}
+
+
+@final
+class TextureOperation:
+    """TEXC's third source."""
+
+    def __init__(self, word: int) -> None:
+        index = word >> 4 & 127
+        if word >> 11 & 1:
+            self.texture, self.sampler = index, word & 15
+        else:
+            self.texture = IN_REGISTER if word & 1 else index
+            self.sampler = IN_REGISTER if word & 2 else index
+        self.dual = word & 0x80C == 4
+        self.operation = word >> 12 & 7
+        self.offsets = word >> 15 & 1 != 0  # a gradient reads this as: no bias
+        self.shadow = word >> 16 & 1 != 0  # and this as: no clamp
+        self.array = word >> 17 & 1 != 0
+        self.dimensions = word >> 18 & 3
+        self.mode = word >> 20 & 7
+        self.format = word >> 24 & 15
+        self.mask = word >> 28
+
+    def is_half(self) -> bool:
+        return self.format < 4 or self.format in (12, 13)
+
+    def operands(self) -> list[str]:
+        """What the staging registers hold, in order."""
+        names = ["z"] if self.dimensions == 3 else []
+        if self.operation == GRADIENT_FROM_DERIVATIVES:
+            names += ["ddy"] * (self.dimensions or 2)
+        elif self.operation != GRADIENT_FROM_QUAD:
+            if self.operation == FETCH or self.mode in (LOD_EXPLICIT, LOD_BIASED):
+                names.append("lod")
+            elif self.mode == LOD_FROM_GRADIENT:
+                names += ["gradient", "gradient"]
+            flags = (("reference", self.shadow), ("layer", self.array), ("offsets", self.offsets))
+            names += [name for name, present in flags if present]
+        indices = (("sampler", self.sampler), ("texture", self.texture))
+        return names + [name for name, index in indices if index == IN_REGISTER]
+
+    def result_registers(self) -> int:
+        if self.operation < FETCH:
+            return 2
+        return (self.mask.bit_length() + 1) // 2 if self.is_half() else self.mask.bit_length()
+
+
+def count_staging(message: Instruction, partner: Instruction | None) -> None:
+    """Set `reads` and `writes`. `partner` is the FMA instruction of its tuple."""
+    if message.name == "ATOM_CX":
+        kind = "" if partner is None else partner.name
+        message.reads, message.writes = 0 if "C1" in kind else 1, 2 if "RETURN" in kind else 0
+    elif message.name == "TEXC":
+        if message.sources[2] & KIND_MASK == CONSTANT:
+            operation = TextureOperation(message.sources[2] >> VALUE_SHIFT)
+            message.reads, message.writes = len(operation.operands()), operation.result_registers()
+    else:
+        count = _data_registers(message)
+        message.reads = count if message.staging >= 0 else 0
+        message.writes = 0 if message.name == "BLEND" or message.dest < 0 else count
+        message.writes = 1 if message.name == "ACMPXCHG.i32" else message.writes
+    if not message.reads:
+        message.staging = NO_REGISTER
+    if not message.writes and message.name != "BLEND":
+        message.dest = NO_REGISTER
+
+
+def components(message: Instruction) -> int:
+    return max([_COMPONENTS.get(word, 1) for word in message.modifiers.split(".")])
+
+
+def is_half(message: Instruction) -> bool:
+    return any([word in ("f16", "s16", "u16") for word in f"{message.name}.{message.modifiers}".split(".")])
+
+
+def _data_registers(message: Instruction) -> int:
+    family, _, kind = message.name.partition(".")
+    if family in ("LOAD", "STORE"):
+        return (int(kind[1:]) + 31) // 32
+    if family.startswith("LEA"):
+        return 3
+    if family == "ACMPXCHG":
+        return 2
+    count = 4 if family.startswith(("TEXS", "VAR_TEX", "BLEND")) else components(message)
+    return (count + 1) // 2 if is_half(message) else count

@@ -1,0 +1,54 @@
+"""Bifrost statistics from machine code, counted as Mesa counts them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.targets.mali.abi import Preload
+from tepui.targets.mali.bifrost.isa.clause import Tuple
+from tepui.targets.mali.bifrost.isa.decode import decode
+from tepui.targets.mali.bifrost.isa.staging import components, is_half
+from tepui.targets.mali.bifrost.isa.table import MESSAGES, NO_MESSAGE, message_type
+from tepui.targets.mali.statistics import mark_registers, program_record
+
+# What each unit does in a cycle: tuples, messages, 16-bit channels and messages.
+RATES: Final = {"arith": 24, "texture": 2, "varying": 16, "load_store": 1}
+_TEXTURE_PRELOAD_COST: Final = 12
+
+
+def tuple_work(pair: Tuple) -> dict[str, int]:
+    """What a tuple asks of each unit, in the terms of `RATES`."""
+    message = message_type(pair.add)
+    arithmetic = pair.fma is not None or (pair.add is not None and message == NO_MESSAGE)
+    work = {"arith": 1} if arithmetic else {}
+    kind = MESSAGES[max(message, 0)]
+    if kind == "varying" and pair.add is not None:
+        work["varying"] = components(pair.add) * (1 if is_half(pair.add) else 2)
+    elif kind == "vartex":
+        work.update(varying=4, texture=1)
+    elif kind == "tex":
+        work["texture"] = 1
+    elif kind in ("attribute", "load", "store", "atomic"):
+        work["load_store"] = 1
+    return work
+
+
+def statistics(code: bytes, preloads: list[Preload]) -> dict[str, object]:
+    """One program's record, but for `loops`, `spills` and `fills`, which only its compiler knows."""
+    clauses = decode(code)
+    counts = {"instructions": 0, "tuples": 0, "clauses": len(clauses), "preloads": 0}
+    totals = dict.fromkeys(RATES, 0)
+    used: set[int] = set()
+    for clause in clauses:
+        for pair in clause.tuples:
+            counts["tuples"] += 1
+            for unit, work in tuple_work(pair).items():
+                totals[unit] += work
+            for instruction in (pair.fma, pair.add):
+                if instruction is not None:
+                    counts["instructions"] += 1
+                    mark_registers(instruction, used)
+    for preload in preloads:
+        channels = preload.components * (1 if preload.half else 2)
+        counts["preloads"] += _TEXTURE_PRELOAD_COST if preload.texture >= 0 else channels
+    return program_record(counts, {unit: totals[unit] / RATES[unit] for unit in RATES}, used, code, 16)
