@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tepui.sim.arrays import Array, Bytes, Mask
 ADDRESS_MASK: Final = (1 << 48) - 1
 # Regions lie so far apart that no 32-bit offset, signed or not, reaches from one into another.
 _SPACING: Final = 1 << 34
+_BYTE: Final = np.dtype(np.uint8)
 
 
 def allocate(size: int) -> Bytes:
@@ -30,7 +31,7 @@ def gather(data: Bytes, offsets: Array, size: int) -> tuple[Bytes, Mask]:
     inside = (offsets >= 0) & (offsets <= len(data) - size)
     if not inside.any():
         return np.zeros((len(offsets), size), np.uint8), inside
-    rows: Bytes = _windows(data, size)[np.where(inside, offsets, 0)]
+    rows: Bytes = windows(data, size)[np.where(inside, offsets, 0)]
     rows[~inside] = 0
     return rows, inside
 
@@ -40,12 +41,14 @@ def scatter(data: Bytes, offsets: Array, rows: Bytes) -> Mask:
     size = rows.shape[1]
     inside = (offsets >= 0) & (offsets <= len(data) - size)
     if inside.any():
-        _windows(data, size)[offsets[inside]] = rows[inside]
+        windows(data, size)[offsets[inside]] = rows[inside]
     return inside
 
 
-def _windows(data: Bytes, size: int) -> Bytes:
-    return np.ndarray((len(data) - size + 1, size), np.uint8, data, 0, (1, 1))
+def windows(data: Array, count: int, dtype: np.dtype[Any] = _BYTE) -> Array:
+    """A view of an array of bytes with a row of `count` elements at every byte offset."""
+    size = dtype.itemsize
+    return np.ndarray((len(data) - count * size + 1, count), dtype, data, 0, (1, size))
 
 
 class AddressSpace:

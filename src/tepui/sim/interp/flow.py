@@ -1,0 +1,166 @@
+"""Runs a program's blocks on one batch, with maximal reconvergence.
+
+Lanes wait at the block that they go to next, and the earliest block in program order runs first. A loop's
+back edge counts as lying after its body. So lanes that part at an `if` meet again at its end, and those
+that `continue` or `break` wait for the others to finish the iteration or the loop.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tepui.ir.nodes import Block, If, Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops.op import COMPARISON
+from tepui.sim.arrays import Array, Mask
+from tepui.sim.executable import TraceStep
+from tepui.sim.interp.alu import is_true
+from tepui.sim.interp.launch import Lanes, Launch, Poison, Result, choose, either, source_line
+from tepui.sim.interp.memory import merged
+from tepui.sim.interp.program import HANDLERS, Program, Step
+
+
+@dataclass
+class _Arrival:
+    block: Block
+    lanes: Lanes
+    phis: list[Result]
+
+
+class Flow:
+    def __init__(self, program: Program, launch: Launch, traced: int | None) -> None:
+        self._program, self._launch, self._traced = program, launch, traced
+        self._waiting = {0: _Arrival(program.shader.entry, launch.active, [])}  # by turn
+        self._doubts: dict[int, Mask] = {}  # by merge block: lanes that got there by an undefined choice
+        self._steps = np.zeros(launch.size // launch.subgroup_size, np.int64)  # of each wave
+        self._counted = launch.active, 0  # lanes whose latest steps are not yet in `_steps`
+        self._most_steps = 0  # no wave has run more
+
+    def run(self) -> None:
+        launch = self._launch
+        while self._waiting:
+            arrival = self._waiting.pop(min(self._waiting))
+            block, launch.active = arrival.block, arrival.lanes
+            self._count(block)
+            doubt = self._doubts.pop(block.index, None)
+            for phi, (value, poison) in zip(block.phis, arrival.phis, strict=True):
+                self._define(phi, value, either(poison, doubt), phi.id in self._program.escaping)
+            self._run_steps(self._program.steps(block))
+            if launch.active.count:
+                self._leave(block)
+        self._settle()
+
+    def _count(self, block: Block) -> None:
+        launch, steps = self._launch, len(block.instrs) + 1  # one for the way out
+        if self._counted[0] is not launch.active:
+            self._settle()
+        self._counted = launch.active, self._counted[1] + steps
+        self._most_steps += steps
+        if launch.audit:
+            launch.audit.covered.add(block.index)
+            launch.audit.steps += steps
+        if self._most_steps > launch.monitor.step_limit:
+            self._settle()
+            self._most_steps = int(self._steps.max())
+            launch.monitor.check_steps(self._most_steps)
+
+    def _settle(self) -> None:
+        lanes, steps = self._counted
+        self._steps += lanes.waves * steps
+        self._launch.monitor.executed += np.count_nonzero(lanes.waves) * steps
+        self._counted = lanes, 0
+
+    def _run_steps(self, steps: list[Step]) -> None:
+        launch = self._launch
+        values, poisoned = launch.values, launch.poison
+        observer = launch.audit and launch.audit.on_comparison
+        for instr, operands, kernel, escapes in steps:
+            if kernel is None:
+                result = HANDLERS[instr.op](launch, instr)
+                if result is not None:
+                    self._define(instr, *result, escapes)
+                elif not launch.active.count:
+                    return
+            else:
+                args = [values[operand] for operand in operands]
+                if escapes or (
+                    poisoned and (instr.id in poisoned or not poisoned.keys().isdisjoint(operands))
+                ):
+                    self._define(instr, kernel(*args), self._alu_poison(instr, args), escapes)
+                else:
+                    values[instr.id] = kernel(*args)
+                if observer and instr.op.traits & COMPARISON:
+                    observer(instr, args, launch.active.mask)
+            if self._traced is not None and launch.active.mask[self._traced]:
+                self._trace(instr, self._traced)
+
+    def _define(self, instr: Instr, value: Array, poison: Poison, escapes: bool) -> None:
+        launch = self._launch
+        if escapes and instr.id in launch.values and launch.active.count < launch.size:
+            old = launch.values[instr.id], launch.poison.get(instr.id)
+            value, poison = merged(launch.active, (value, poison), old)
+        launch.values[instr.id] = value
+        if poison is None:
+            launch.poison.pop(instr.id, None)
+        else:
+            launch.poison[instr.id] = poison
+
+    def _alu_poison(self, instr: Instr, args: list[Array]) -> Poison:
+        poisons = [self._launch.poison.get(arg.id) for arg in instr.args]
+        if instr.op is alu.BCSEL:
+            poison = either(poisons[0], choose(is_true(args[0]), poisons[1], poisons[2]))
+        else:
+            poison = either(*poisons)
+        if poison is not None and (instr.op is alu.IAND or instr.op is alu.IOR):
+            for value, own in zip(args, poisons, strict=True):
+                decides = ~is_true(value if instr.op is alu.IAND else ~value)
+                poison = poison & ~(decides if own is None else decides & ~own)
+        return poison if poison is not None and (poison & self._launch.active.mask).any() else None
+
+    def _leave(self, block: Block) -> None:
+        launch, succ = self._launch, block.succ
+        if isinstance(block.construct, If):
+            self._branch(block.construct)
+        elif succ is not None:
+            position = succ.preds.index(block)
+            sources = [phi.args[position].id for phi in succ.phis]
+            phis = [(launch.values[source], launch.poison.get(source)) for source in sources]
+            back = succ.loop is not None and succ.index <= block.index
+            self._arrive(2 * succ.loop.after.index - 1 if succ.loop and back else 2 * succ.index, succ, phis)
+
+    def _arrive(self, turn: int, block: Block, phis: list[Result]) -> None:
+        launch, lanes = self._launch, self._launch.active
+        earlier = self._waiting.get(turn)
+        if earlier is not None:
+            phis = [merged(lanes, new, old) for new, old in zip(phis, earlier.phis, strict=True)]
+            lanes = launch.lanes(lanes.mask | earlier.lanes.mask)
+        self._waiting[turn] = _Arrival(block, lanes, phis)
+
+    def _branch(self, node: If) -> None:
+        launch = self._launch
+        poison = launch.poison.get(node.condition.id)
+        if poison is not None and (doubt := poison & launch.active.mask).any():
+            if self._program.only_computes(node):
+                self._doubts[node.after.index] = doubt
+            else:
+                launch.lose(doubt, node.line or node.condition.line)
+        active = launch.active
+        taken = launch.lanes(is_true(launch.values[node.condition.id]) & active.mask)
+        if 0 < taken.count < active.count:
+            arms = [(node.then_block, taken), (node.else_block, launch.lanes(active.mask ^ taken.mask))]
+        else:
+            arms = [(node.then_block if taken.count else node.else_block, active)] if active.count else []
+        for block, lanes in arms:
+            self._waiting[2 * block.index] = _Arrival(block, lanes, [])
+
+    def _trace(self, instr: Instr, lane: int) -> None:
+        name, written = f"%{instr.id}", {}
+        if instr.bits:
+            value = self._launch.values[instr.id]
+            parts = value[..., lane % value.shape[-1]].reshape(-1).tolist()
+            written = {f"{name}.{n}" if len(parts) > 1 else name: int(part) for n, part in enumerate(parts)}
+        operands = ", ".join(hex(arg.imm) if arg.is_const() else f"%{arg.id}" for arg in instr.args)
+        text = f"{name} = " * bool(instr.bits) + f"{instr.op.name} {operands}".strip()
+        self._launch.monitor.trace.append(TraceStep("", text, written, source_line(instr)))

@@ -1,0 +1,178 @@
+"""The interpreter as an `Executable`: from a stage's work to batches of lanes, and back to its results."""
+
+from __future__ import annotations
+
+import math
+from typing import Final
+
+import numpy as np
+
+from tepui.ir import interface
+from tepui.ir.nodes import Shader
+from tepui.ir.ops import stage
+from tepui.ir.ops.core import COMPONENT
+from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats
+from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.interp.alu import constant
+from tepui.sim.interp.audit import Audit
+from tepui.sim.interp.flow import Flow
+from tepui.sim.interp.launch import EVERYWHERE, GARBAGE, Groups, Lanes, Launch
+from tepui.sim.interp.program import Program
+from tepui.sim.interp.spaces import Spaces
+from tepui.sim.resources import Resources
+
+_BATCH_LANES: Final = 1 << 14  # enough that NumPy's time, not Python's, is what counts
+_BATCH_BYTES: Final = 128 << 20
+
+
+class Interpreter:
+    """Runs a shader, which must not change meanwhile, in its own float mode (`Shader.flushed`)."""
+
+    def __init__(self, shader: Shader, subgroup_size: int = 32, audit: Audit | None = None) -> None:
+        self.shader = shader
+        self.subgroup_size = subgroup_size
+        self.audit = audit
+        self._program = Program(shader)
+
+    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
+        invocations = self.shader.interface.invocations()
+        lanes_each, total = self._whole_subgroups(invocations), math.prod(groups)
+        spaces = self._spaces(resources, lanes_each)
+        lane_bytes = sum(self.shader.local_arrays) + 4 * self.shader.next_id
+        group_bytes = lanes_each * lane_bytes + self.shader.interface.shared_bytes + 1
+        at_once = max(1, min(_BATCH_LANES // lanes_each, _BATCH_BYTES // group_bytes))
+        for first in range(0, total, at_once):
+            batch = Groups(groups, first, min(at_once, total - first), lanes_each)
+            active = np.tile(np.arange(lanes_each) < invocations, batch.count)
+            traced = None
+            if monitor.trace_lane is not None:
+                group, index = divmod(monitor.trace_lane, invocations)
+                traced = (group - first) * lanes_each + index
+            launch = self._launch(resources, spaces, monitor, batch, active, np.zeros_like(active))
+            launch.first_lane = first * lanes_each
+            self._run(launch, traced)
+        spaces.end_run()
+
+    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
+        count = len(batch.vertex_index)
+        outputs = self._shade(resources, batch, monitor, np.ones(count, np.bool_), np.zeros(count, np.bool_))
+        position = as_floats(outputs.read("position", interface.POSITION, 4))
+        result = VertexResult(position, outputs.by_location(), poison=outputs.poison)
+        if outputs.count(interface.POINT_SIZE, 1):
+            result.point_size = as_floats(outputs.scalar("point size", interface.POINT_SIZE))
+        result.clip_distances = outputs.distances("clip distances", interface.CLIP_DISTANCE)
+        result.cull_distances = outputs.distances("cull distances", interface.CULL_DISTANCE)
+        return result
+
+    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
+        covered = batch.coverage
+        running = np.broadcast_to(covered.any(axis=1)[:, None], covered.shape)
+        outputs = self._shade(resources, batch, monitor, running, ~covered)
+        alive = covered & ~outputs.shaped(outputs.launch.killed)
+        result = QuadResult(outputs.by_location(), alive, poison=outputs.poison)
+        result.poison["alive"] = covered & outputs.shaped(outputs.launch.lost)
+        if outputs.count(interface.DEPTH, 1):
+            result.depth = as_floats(outputs.scalar("depth", interface.DEPTH))
+        if outputs.count(interface.SAMPLE_MASK, 1):
+            result.sample_mask = outputs.scalar("sample mask", interface.SAMPLE_MASK)
+        return result
+
+    def _shade(
+        self,
+        resources: Resources,
+        batch: VertexBatch | QuadBatch,
+        monitor: Monitor,
+        active: Mask,
+        helpers: Mask,
+    ) -> _Outputs:
+        padding = (0, self._whole_subgroups(max(active.size, 1)) - active.size)
+        spaces = self._spaces(resources, self.subgroup_size)
+        masks = np.pad(active.reshape(-1), padding), np.pad(helpers.reshape(-1), padding)
+        launch = self._launch(resources, spaces, monitor, batch, *masks)
+        if launch.active.count:
+            self._run(launch, monitor.trace_lane)
+        spaces.end_run()
+        return _Outputs(self._program, launch, active.shape)
+
+    def _whole_subgroups(self, lanes: int) -> int:
+        return -(-lanes // self.subgroup_size) * self.subgroup_size
+
+    def _spaces(self, resources: Resources, group_lanes: int) -> Spaces:
+        return Spaces(
+            self.shader, self._program.effects, resources, self.audit, (self.subgroup_size, group_lanes)
+        )
+
+    def _launch(
+        self,
+        resources: Resources,
+        spaces: Spaces,
+        monitor: Monitor,
+        work: Groups | VertexBatch | QuadBatch,
+        active: Mask,
+        helpers: Mask,
+    ) -> Launch:
+        values, poison = {}, {}
+        for number, literal in self._program.literals.items():
+            if self.audit and not literal.is_const():
+                values[number], poison[number] = (
+                    constant(literal.bits, GARBAGE % (1 << literal.bits)),
+                    EVERYWHERE,
+                )
+            else:
+                values[number] = constant(literal.bits, literal.imm)
+        size, lanes = self.subgroup_size, Lanes(active, self.subgroup_size)
+        return Launch(
+            self.shader, size, resources, spaces, monitor, self.audit, work, lanes, helpers, values, poison
+        )
+
+    def _run(self, launch: Launch, traced: int | None) -> None:
+        with np.errstate(all="ignore"):
+            Flow(self._program, launch, traced if traced in range(launch.size) else None).run()
+        launch.spaces.end_batch()
+
+
+class _Outputs:
+    """Gathers what a batch of `shape` lanes stored. What it did not store is zero, and poison."""
+
+    def __init__(self, program: Program, launch: Launch, shape: tuple[int, ...]) -> None:
+        self.launch, self._shape = launch, shape
+        self.poison: dict[str, Mask] = {}
+        # From the code, so that the results have the same form when every lane was killed.
+        self._words = {
+            4 * instr.get(stage.LOCATION) + instr.get(COMPONENT) + word
+            for instr in program.effects
+            if instr.op is stage.STORE_OUTPUT
+            for word in range(sum(max(arg.bits // 32, 1) for arg in instr.args))
+        }
+
+    def shaped(self, lanes: Array) -> Array:
+        return self.launch.full(lanes)[: math.prod(self._shape)].reshape(self._shape)
+
+    def count(self, location: int, most: int) -> int:
+        """How many words from this location on are stored, up to the last that is."""
+        return max([n + 1 for n in range(most) if 4 * location + n in self._words], default=0)
+
+    def read(self, name: str, location: int, count: int) -> Words:
+        words = np.zeros((*self._shape, count), np.uint32)
+        poison = self.poison[name] = np.ones(words.shape, np.bool_)
+        for n in range(count):
+            stored = self.launch.outputs.get((location + n // 4, n % 4))
+            if stored is not None:
+                words[..., n] = self.shaped(stored[0])
+                poison[..., n] = self.shaped(
+                    self.launch.lost if stored[1] is None else self.launch.lost | stored[1]
+                )
+        return words
+
+    def scalar(self, name: str, location: int) -> Words:
+        words = self.read(name, location, 1)
+        self.poison[name] = self.poison[name][..., 0]
+        return words[..., 0]
+
+    def distances(self, name: str, location: int) -> Floats | None:
+        count = self.count(location, 8)
+        return as_floats(self.read(name, location, count)) if count else None
+
+    def by_location(self) -> dict[int, Words]:
+        locations = sorted({word // 4 for word in self._words if word // 4 < interface.FIRST_BUILT_IN})
+        return {location: self.read(f"location {location}", location, 4) for location in locations}

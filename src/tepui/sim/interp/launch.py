@@ -1,0 +1,148 @@
+"""The state of one batch of invocations.
+
+A value is an array with an element for each lane, or with one element if all lanes agree; a vector has a
+row for each component. Its poison, if it has any, is a mask that broadcasts to it. ALU results are
+computed for inactive lanes too, which costs less than leaving them out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Final, TypeAlias
+
+import numpy as np
+
+from tepui.ir.nodes import FILE_SHIFT, Instr, Shader
+from tepui.sim.arrays import Array, Mask
+from tepui.sim.executable import Monitor, QuadBatch, VertexBatch
+from tepui.sim.interp.audit import Audit, UndefinedBehaviourError
+from tepui.sim.resources import Resources
+
+if TYPE_CHECKING:
+    from tepui.sim.interp.spaces import Spaces
+
+Poison: TypeAlias = Mask | None
+Result: TypeAlias = tuple[Array, Poison]
+Handler: TypeAlias = Callable[["Launch", Instr], Result | None]
+
+# Under audit an undefined value is made of these bits, so that a pass which lets one out changes a result.
+GARBAGE: Final = 0xDEADBEEF_DEADBEEF
+EVERYWHERE: Final = np.ones(1, np.bool_)
+
+
+def either(*poisons: Poison) -> Poison:
+    union: Poison = None
+    for poison in poisons:
+        if poison is not None:
+            union = poison if union is None else union | poison
+    return union
+
+
+def choose(mask: Mask, chosen: Poison, other: Poison) -> Poison:
+    if chosen is None:
+        return None if other is None else other & ~mask
+    return chosen & mask if other is None else np.where(mask, chosen, other)
+
+
+def source_line(instr: Instr) -> int:
+    return instr.line & (1 << FILE_SHIFT) - 1
+
+
+class Lanes:
+    """A set of lanes. What is derived from its mask is computed once."""
+
+    def __init__(self, mask: Mask, subgroup_size: int) -> None:
+        self.mask = mask
+        self.count = np.count_nonzero(mask)
+        self._subgroup_size = subgroup_size
+
+    @cached_property
+    def index(self) -> Array:
+        return np.flatnonzero(self.mask)
+
+    @cached_property
+    def waves(self) -> Array:
+        """For each subgroup, whether it has a lane in the set."""
+        return np.asarray(self.mask.reshape(-1, self._subgroup_size).any(axis=1))
+
+    def pick(self, value: Array) -> Array:
+        """The elements that belong to these lanes."""
+        if value.shape[-1] == 1:
+            return np.repeat(value, self.count, axis=-1)
+        return value if self.count == len(self.mask) else value[..., self.index]
+
+
+@dataclass
+class Groups:
+    """The workgroups in a batch. Each is padded to whole subgroups."""
+
+    total: tuple[int, int, int]
+    first: int
+    count: int
+    lanes_each: int
+
+
+@dataclass
+class Launch:
+    shader: Shader
+    subgroup_size: int
+    resources: Resources
+    spaces: Spaces
+    monitor: Monitor
+    audit: Audit | None
+    work: Groups | VertexBatch | QuadBatch
+    active: Lanes
+    helpers: Mask  # lanes that run only for their neighbours' derivatives
+    values: dict[int, Array]  # by instruction id
+    poison: dict[int, Mask]
+    first_lane: int = 0  # lane 0's number in the whole run
+    registers: dict[int, Result] = field(default_factory=dict)
+    outputs: dict[tuple[int, int], Result] = field(default_factory=dict)  # by location and component
+
+    def __post_init__(self) -> None:
+        self.size = len(self.helpers)
+        self.lane = np.arange(self.size)
+        self.killed = np.zeros(self.size, np.bool_)
+        self.lost = np.zeros(self.size, np.bool_)  # lanes given up because their path is undefined
+
+    def lanes(self, mask: Mask) -> Lanes:
+        return Lanes(mask, self.subgroup_size)
+
+    def writers(self) -> Lanes:
+        """The active lanes whose stores count."""
+        return self.lanes(self.active.mask & ~self.helpers) if self.helpers.any() else self.active
+
+    def full(self, value: Array) -> Array:
+        """A scalar with an element for every lane."""
+        return value if len(value) == self.size else np.repeat(value, self.size)
+
+    def operand(self, value: Instr) -> Array:
+        return self.full(self.values[value.id])
+
+    def poison_of(self, values: Iterable[Instr]) -> Poison:
+        return either(*[self.poison.get(value.id) for value in values]) if self.poison else None
+
+    def spoil(self, value: Array, undefined: Mask) -> Result:
+        """`value`, made undefined in some lanes if this run is audited."""
+        if self.audit is None or not (undefined & self.active.mask).any():
+            return value, None
+        garbage = ~value if value.dtype == np.bool_ else value ^ np.array([GARBAGE]).astype(value.dtype)
+        return np.where(undefined, garbage, value), undefined
+
+    def require_defined(self, instr: Instr, poison: Poison, lanes: Lanes, what: str) -> None:
+        if poison is not None and (poison & lanes.mask).any():
+            raise undefined_behaviour(what, instr.line)
+
+    def lose(self, lanes: Mask, line: int) -> None:
+        """Give up on lanes whose path depends on an undefined value."""
+        if self.spaces.lanes_interact:
+            raise undefined_behaviour("control flow depends on an undefined value", line)
+        self.lost |= lanes
+        self.active = self.lanes(self.active.mask & ~lanes)
+
+
+def undefined_behaviour(what: str, position: int) -> UndefinedBehaviourError:
+    line = position & (1 << FILE_SHIFT) - 1
+    return UndefinedBehaviourError(f"{what} at line {line}" if line else what)

@@ -1,0 +1,299 @@
+"""Loads, stores, atomics, barriers and registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final
+
+import numpy as np
+
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import core
+from tepui.ir.ops import memory as ops
+from tepui.ir.ops.op import (
+    OPS_BY_NAME,
+    SPACE_CONSTANT,
+    SPACE_GLOBAL,
+    SPACE_LOCAL,
+    SPACE_PUSH,
+    SPACE_SHARED,
+    Op,
+)
+from tepui.sim.arrays import Array, Mask
+from tepui.sim.executable import OutOfRange
+from tepui.sim.interp.alu import UNSIGNED, constant, kernel
+from tepui.sim.interp.launch import (
+    EVERYWHERE,
+    Handler,
+    Lanes,
+    Launch,
+    Poison,
+    Result,
+    choose,
+    either,
+    source_line,
+    undefined_behaviour,
+)
+from tepui.sim.interp.spaces import Memory
+from tepui.sim.memory import ADDRESS_MASK, allocate, windows
+
+_ATOMIC_OPS: Final = {"add": "iadd", "and": "iand", "or": "ior", "xor": "ixor"}
+_ORDER_MATTERS: Final = ("xchg", "cmpxchg", "fadd")
+
+
+def descriptors(launch: Launch, index: Instr, lanes: Lanes) -> Iterator[tuple[int, Lanes]]:
+    """Each value that an index into an array of descriptors takes, and the lanes that have it."""
+    if index.is_const():
+        yield index.imm, lanes
+        return
+    launch.require_defined(index, launch.poison_of([index]), lanes, "a descriptor's index is undefined")
+    elements = launch.operand(index)
+    for element in np.unique(lanes.pick(elements)).tolist():
+        yield element, launch.lanes(lanes.mask & (elements == element))
+
+
+def merged(lanes: Lanes, new: Result, old: Result | None) -> Result:
+    if old is None:
+        return new
+    return np.where(lanes.mask, new[0], old[0]), choose(lanes.mask, new[1], old[1])
+
+
+def _targets(launch: Launch, instr: Instr, lanes: Lanes) -> Iterator[tuple[Memory, Lanes, Array]]:
+    """Each memory that the lanes address, which of them do, and every lane's offset."""
+    spaces, space, shader = launch.spaces, instr.op.space, launch.shader
+    offsets = launch.values[instr.args[instr.op.offset_operand].id].astype(np.int64) + instr.get(ops.BASE)
+    array = instr.get(ops.ARRAY)
+    if space == SPACE_SHARED:
+        yield spaces.private(launch, "shared memory", shader.interface.shared_bytes, True), lanes, offsets
+    elif space == SPACE_LOCAL:
+        yield (
+            spaces.private(launch, f"local array {array}", shader.local_arrays[array], False),
+            lanes,
+            offsets,
+        )
+    elif space == SPACE_PUSH:
+        yield spaces.fixed("the push constants", lambda: launch.resources.push_constants), lanes, offsets
+    elif space == SPACE_CONSTANT:
+        contents = shader.constant_arrays[array]
+        yield (
+            spaces.fixed(f"constant array {array}", lambda: np.frombuffer(contents, np.uint8)),
+            lanes,
+            offsets,
+        )
+    elif space == SPACE_GLOBAL:
+        yield from _addressed(launch, lanes, offsets & ADDRESS_MASK)
+    else:
+        for element, part in descriptors(launch, instr.args[0], lanes):
+            yield spaces.bound(instr, element), part, offsets
+
+
+def _addressed(launch: Launch, lanes: Lanes, addresses: Array) -> Iterator[tuple[Memory, Lanes, Array]]:
+    if not launch.resources.addressed:
+        yield launch.spaces.fixed("unmapped memory", lambda: allocate(0)), lanes, addresses
+    for base, _, chosen, _ in launch.spaces.addresses.split(lanes.pick(addresses)):
+        mask = np.zeros(launch.size, np.bool_)
+        mask[lanes.index[chosen]] = True
+        yield launch.spaces.addressed(base), launch.lanes(mask), addresses - base
+
+
+def _bounded(
+    launch: Launch, instr: Instr, memory: Memory, lanes: Lanes, offsets: Array, size: int
+) -> tuple[Array, Lanes, Mask | None]:
+    """Places in `memory.data`, the lanes that are in range, and the others if there are any."""
+    outside: Mask | None = None
+    beyond = offsets.view(np.uint64) >= max(memory.size - size + 1, 0)
+    if beyond.any():
+        if (beyond & lanes.mask).any():
+            outside = beyond & lanes.mask
+            _report(launch, instr, memory, launch.full(offsets)[outside], size)
+            lanes = launch.lanes(lanes.mask & ~beyond)
+        offsets = np.where(beyond, 0, offsets)
+    return offsets if memory.starts is None else offsets + memory.starts, lanes, outside
+
+
+def _report(launch: Launch, instr: Instr, memory: Memory, offsets: Array, size: int) -> None:
+    kind = instr.op.name.partition("_")[0]
+    what = f"{kind} of {size} bytes at offset {offsets[0]} of {memory.name} ({memory.size} bytes)"
+    launch.monitor.report(OutOfRange(what, line=source_line(instr)))
+    if launch.audit:
+        if memory.slot is not None:
+            overruns = launch.audit.overruns
+            overruns[memory.slot] = max(overruns.get(memory.slot, 0), int(offsets.max()) + size)
+        if instr.op.data_operand >= 0:
+            raise undefined_behaviour(what, instr.line)
+
+
+def _cells(launch: Launch, lanes: Lanes, places: Array, size: int) -> Array:
+    width = launch.spaces.cell_bytes
+    cells: Array = lanes.pick(places) // width + np.arange(size // width)[:, None]
+    return cells
+
+
+def _address_poison(launch: Launch, instr: Instr) -> Poison:
+    return launch.poison.get(instr.args[instr.op.offset_operand].id)
+
+
+def _load(launch: Launch, instr: Instr) -> Result:
+    result: Result | None = None
+    for memory, lanes, offsets in _targets(launch, instr, launch.active):
+        result = merged(lanes, _load_from(launch, instr, memory, lanes, offsets), result)
+    assert result is not None
+    value, poison = result[0], either(result[1], _address_poison(launch, instr))
+    if instr.comps > 1:
+        return value, poison
+    return value[0], None if poison is None else poison.reshape(-1)
+
+
+def _load_from(launch: Launch, instr: Instr, memory: Memory, lanes: Lanes, offsets: Array) -> Result:
+    dtype = UNSIGNED[instr.bits]
+    size = dtype.itemsize * instr.comps
+    places, lanes, outside = _bounded(launch, instr, memory, lanes, offsets, size)
+    if not lanes.count:
+        return np.zeros((instr.comps, 1), dtype), EVERYWHERE if launch.audit else None
+    value = windows(memory.data, instr.comps, dtype)[places].T
+    if outside is not None:
+        value = value * ~outside
+    if not launch.audit or memory.poison is None:
+        return value, outside if launch.audit else None
+    spoilt = (windows(memory.poison, instr.comps, dtype)[places].T != 0) & lanes.mask
+    racy = launch.spaces.access(
+        launch, memory, lanes, lambda: (_cells(launch, lanes, places, size), None), False
+    )
+    return value, either(spoilt if spoilt.any() else None, outside, racy)
+
+
+def _writing_lanes(launch: Launch, instr: Instr) -> Lanes:
+    lanes = launch.active if instr.op.space == SPACE_LOCAL else launch.writers()
+    launch.require_defined(instr, _address_poison(launch, instr), lanes, "a store's address is undefined")
+    return lanes
+
+
+def _store(launch: Launch, instr: Instr) -> None:
+    data = instr.args[instr.op.data_operand :]
+    dtype = UNSIGNED[data[0].bits]
+    rows = np.empty((launch.size, len(data)), dtype)
+    for component, value in enumerate(data):
+        rows[:, component] = launch.values[value.id]
+    for memory, lanes, offsets in _targets(launch, instr, _writing_lanes(launch, instr)):
+        places, lanes, _ = _bounded(launch, instr, memory, lanes, offsets, rows[0].nbytes)
+        if lanes.count:
+            windows(memory.data, len(data), dtype)[lanes.pick(places)] = rows[lanes.index]
+            _store_poison(launch, data, memory, lanes, places, rows)
+
+
+def _store_poison(
+    launch: Launch, data: list[Instr], memory: Memory, lanes: Lanes, places: Array, rows: Array
+) -> None:
+    if not launch.audit or memory.poison is None:
+        return
+    size, cell = rows[0].nbytes, UNSIGNED[8 * launch.spaces.cell_bytes]
+    racy = launch.spaces.access(
+        launch,
+        memory,
+        lanes,
+        lambda: (_cells(launch, lanes, places, size), rows[lanes.index].view(cell).T),
+        True,
+    )
+    spoilt = np.zeros((launch.size, len(data), rows.itemsize), np.bool_)
+    for component, value in enumerate(data):
+        poison = either(launch.poison.get(value.id), racy)
+        if poison is not None:
+            spoilt[:, component] = poison[:, None]
+    windows(memory.poison, size, UNSIGNED[1])[lanes.pick(places)] = spoilt[lanes.index].reshape(-1, size)
+
+
+def _atomic(launch: Launch, instr: Instr) -> Result:
+    dtype = UNSIGNED[instr.bits]
+    result: Result = np.zeros(launch.size, dtype), None
+    for memory, lanes, offsets in _targets(launch, instr, _writing_lanes(launch, instr)):
+        places, lanes, _ = _bounded(launch, instr, memory, lanes, offsets, dtype.itemsize)
+        if lanes.count:
+            values = windows(memory.data, 1, dtype)[:, 0]
+            poison = None if memory.poison is None else windows(memory.poison, dtype.itemsize, UNSIGNED[1])
+            cells = _cells(launch, lanes, places, dtype.itemsize)
+            data = instr.args[instr.op.data_operand :]
+            update = AtomicUpdate(launch, instr, data, lanes, lanes.pick(places))
+            result = merged(lanes, (update.apply(values), update.poison(memory, poison, cells)), result)
+    return result[0], either(result[1], launch.helpers if launch.audit and launch.helpers.any() else None)
+
+
+class AtomicUpdate:
+    """One atomic instruction on one memory, `places` holding an index for each of `lanes`."""
+
+    def __init__(self, launch: Launch, instr: Instr, data: list[Instr], lanes: Lanes, places: Array) -> None:
+        self.launch, self.instr, self.data, self.lanes, self.places = launch, instr, data, lanes, places
+        self.kind = ops.ATOMIC.names[instr.get(ops.ATOMIC)]
+
+    def apply(self, values: Array) -> Array:
+        """Update `values` in the order of the lanes, and give what each lane found."""
+        operands = [self.lanes.pick(self.launch.values[value.id]) for value in self.data]
+        found = np.zeros(self.launch.size, values.dtype)
+        for turn in _turns(self.places):
+            old = found[self.lanes.index[turn]] = values[self.places[turn]]
+            values[self.places[turn]] = self._combined(old, *[operand[turn] for operand in operands])
+        return found
+
+    def _combined(self, old: Array, new: Array, expected: Array | None = None) -> Array:
+        if self.kind in ("xchg", "cmpxchg"):
+            return new if expected is None else np.where(old == expected, new, old)
+        op, bits = OPS_BY_NAME[_ATOMIC_OPS.get(self.kind, self.kind)], self.instr.bits
+        return kernel(op, bits, (bits, bits), self.launch.shader.flushed)(old, new)
+
+    def poison(self, memory: Memory, poison: Mask | None, cells: Array) -> Poison:
+        """Update `poison`, which has a row for each place, and give that of the values found."""
+        launch, lanes = self.launch, self.lanes
+        if poison is None or not launch.audit:
+            return None
+        # To the race finder, atomics that commute all write one value, and others each write their own.
+        mark = lanes.index + launch.first_lane if self.kind in _ORDER_MATTERS else self.instr.get(ops.ATOMIC)
+        marks = np.broadcast_to(~np.asarray(mark) << 32, cells.shape)
+        read = launch.spaces.access(launch, memory, lanes, lambda: (cells, None), False)
+        written = either(
+            launch.spaces.access(launch, memory, lanes, lambda: (cells, marks), True),
+            launch.poison_of(self.data),
+        )
+        found = np.zeros(launch.size, np.bool_)
+        found[lanes.index] = poison[self.places].any(axis=1)
+        if written is not None:
+            poison[self.places[lanes.pick(written)]] = True
+        return either(found, read)
+
+
+def _turns(places: Array) -> list[Array]:
+    """Positions in `places`, in groups within which no place repeats; earlier positions come first."""
+    order = np.argsort(places, kind="stable")
+    turn = np.arange(len(places)) - np.searchsorted(places[order], places[order])
+    return np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])
+
+
+def _buffer_size(launch: Launch, instr: Instr) -> Result:
+    result: Result | None = None
+    for element, lanes in descriptors(launch, instr.args[0], launch.active):
+        result = merged(lanes, (constant(32, launch.spaces.bound(instr, element).size), None), result)
+    assert result is not None
+    return result
+
+
+def _register(launch: Launch, number: int) -> Result:
+    if number not in launch.registers:
+        return launch.spoil(constant(launch.shader.registers[number], 0), EVERYWHERE)
+    return launch.registers[number]
+
+
+def _store_register(launch: Launch, instr: Instr) -> None:
+    number, value = instr.get(core.REGISTER), instr.args[0].id
+    new = launch.values[value], launch.poison.get(value)
+    launch.registers[number] = merged(launch.active, new, _register(launch, number))
+
+
+HANDLERS: Final[dict[Op, Handler]] = {
+    **dict.fromkeys((ops.LOAD_UBO, ops.LOAD_PUSH, ops.LOAD_CONSTANT), _load),
+    **dict.fromkeys((ops.LOAD_SSBO, ops.LOAD_GLOBAL, ops.LOAD_SHARED, ops.LOAD_LOCAL), _load),
+    **dict.fromkeys((ops.STORE_SSBO, ops.STORE_GLOBAL, ops.STORE_SHARED, ops.STORE_LOCAL), _store),
+    **dict.fromkeys((ops.ATOMIC_SSBO, ops.ATOMIC_GLOBAL, ops.ATOMIC_SHARED), _atomic),
+    ops.SSBO_SIZE: _buffer_size,
+    # All lanes run in step, so a barrier has nothing to wait for.
+    ops.SYNC: lambda launch, instr: launch.spaces.synchronise(launch, instr),
+    core.LOAD_REGISTER: lambda launch, instr: _register(launch, instr.get(core.REGISTER)),
+    core.STORE_REGISTER: _store_register,
+}

@@ -1,0 +1,113 @@
+"""A shader made ready to interpret: what each instruction calls, and what must be known about its flow."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from tepui.errors import InternalError
+from tepui.ir import floats
+from tepui.ir.nodes import FALL, Block, If, Instr, Shader
+from tepui.ir.ops import alu, core
+from tepui.ir.ops.op import ALU, CONVERGENT, SIDE_EFFECT, Op
+from tepui.sim.interp import memory, stage, subgroup, textures
+from tepui.sim.interp.alu import Kernel, gives_normal, kernel
+from tepui.sim.interp.launch import Handler, Launch, Result
+
+
+def _extract(launch: Launch, instr: Instr) -> Result:
+    vector, poison = launch.values[instr.args[0].id], launch.poison.get(instr.args[0].id)
+    if poison is not None and poison.ndim == 2:
+        poison = poison[instr.imm % len(poison)]
+    return vector[instr.imm] if vector.ndim == 2 else vector, poison
+
+
+def _vec(launch: Launch, instr: Instr) -> Result:
+    vector = np.array([launch.operand(arg) for arg in instr.args])
+    if launch.poison_of(instr.args) is None:
+        return vector, None
+    clean = np.zeros(1, np.bool_)
+    return vector, np.array([launch.full(launch.poison.get(arg.id, clean)) for arg in instr.args])
+
+
+HANDLERS: Final[dict[Op, Handler]] = {
+    core.EXTRACT: _extract,
+    core.VEC: _vec,
+    **memory.HANDLERS,
+    **stage.HANDLERS,
+    **subgroup.HANDLERS,
+    **textures.HANDLERS,
+}
+
+
+class Step(NamedTuple):
+    instr: Instr
+    operands: list[int]  # their ids
+    kernel: Kernel | None  # of an ALU op
+    escapes: bool
+
+
+class Program:
+    """It reads the shader as it runs, so the shader must not change while this is in use."""
+
+    def __init__(self, shader: Shader) -> None:
+        self.shader = shader
+        self.blocks = shader.layout()
+        self.literals: dict[int, Instr] = {}  # the constants and undefs in use
+        # Values used outside their loop: lanes that have left it must keep their own last value.
+        self.escaping: set[int] = set()
+        self.effects = [instr for block in self.blocks for instr in block.instrs if not instr.has(ALU)]
+        for block in self.blocks:
+            self._note_uses(block)
+        for instr in self.effects:
+            if instr.op not in HANDLERS:
+                raise InternalError(f"the interpreter does not know {instr.op.name}")
+        self._steps: dict[int, list[Step]] = {}
+
+    def steps(self, block: Block) -> list[Step]:
+        if block.index not in self._steps:
+            self._steps[block.index] = [self._step(instr) for instr in block.instrs]
+        return self._steps[block.index]
+
+    def only_computes(self, node: If) -> bool:
+        """Whether the if's arms do nothing but make values for its phis."""
+        return all(
+            block.jump == FALL
+            and block.loop is node.after.loop
+            and not any(instr.has(SIDE_EFFECT | CONVERGENT) for instr in block.instrs)
+            for block in self.blocks[node.then_block.index : node.after.index]
+        )
+
+    def _note_uses(self, block: Block) -> None:
+        for phi in block.phis:
+            for value, pred in zip(phi.args, block.preds, strict=True):
+                self._note_use(value, pred)
+        for instr in block.instrs:
+            for value in instr.args:
+                self._note_use(value, block)
+        if isinstance(block.construct, If):
+            self._note_use(block.construct.condition, block)
+
+    def _note_use(self, value: Instr, user: Block) -> None:
+        loop = value.block.loop
+        if value.is_floating():
+            self.literals[value.id] = value
+        elif loop is not None and user.index >= loop.after.index:
+            self.escaping.add(value.id)
+
+    def _step(self, instr: Instr) -> Step:
+        function = None
+        if instr.has(ALU):
+            flushed = self.shader.flushed
+            normal = sum(1 << n for n, arg in enumerate(instr.args) if _is_normal(arg)) if flushed else 0
+            function = kernel(instr.op, instr.bits, tuple(arg.bits for arg in instr.args), flushed, normal)
+        return Step(instr, [arg.id for arg in instr.args], function, instr.id in self.escaping)
+
+
+def _is_normal(value: Instr) -> bool:
+    if value.op is alu.FNEG or value.op is alu.FABS:
+        value = value.args[0]
+    if value.is_const():
+        return value.bits >= 16 and floats.flushed(value.imm, value.bits) == value.imm
+    return gives_normal(value.op)

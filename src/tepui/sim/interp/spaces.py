@@ -1,0 +1,175 @@
+"""The memories that a run touches, with their poison and their logs of races."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tepui.ir.nodes import Instr, Shader
+from tepui.ir.ops import memory as ops
+from tepui.ir.ops.op import (
+    CONVERGENT,
+    NEEDS_HELPERS,
+    SPACE_GLOBAL,
+    SPACE_IMAGE,
+    SPACE_SHARED,
+    SPACE_SSBO,
+    WRITES_MEMORY,
+)
+from tepui.sim.arrays import Array, Bytes, Mask
+from tepui.sim.interp.audit import Audit
+from tepui.sim.interp.races import WHOLE_RUN, Access, RaceLog
+from tepui.sim.memory import AddressSpace, allocate
+from tepui.sim.resources import Buffer, Image, Resources, Slot
+
+if TYPE_CHECKING:
+    from tepui.sim.interp.launch import Lanes, Launch, Poison
+
+_COMMON = SPACE_SSBO | SPACE_GLOBAL | SPACE_SHARED | SPACE_IMAGE
+
+
+@dataclass
+class Memory:
+    """Bytes that lanes address from 0 to `size`, each from its own start if there are `starts`."""
+
+    name: str
+    data: Bytes
+    size: int
+    starts: Array | None = None
+    poison: Mask | None = None
+    log: RaceLog | None = None
+    slot: Slot | None = None
+
+
+class Spaces:
+    """Made for one run, which may take several batches."""
+
+    def __init__(
+        self,
+        shader: Shader,
+        effects: list[Instr],
+        resources: Resources,
+        audit: Audit | None,
+        sizes: tuple[int, int],
+    ) -> None:
+        """`effects` are the shader's instructions other than ALU ops; `sizes`, a subgroup's and a group's."""
+        self._shader, self._resources, self._audit = shader, resources, audit
+        writes = [instr for instr in effects if instr.has(WRITES_MEMORY) and instr.op.space & _COMMON]
+        self._writes_by_address = any(instr.op.space == SPACE_GLOBAL for instr in writes)
+        self._written = {self._slot(instr, 0)[:2] for instr in writes if ops.BINDING in instr.op.fields}
+        votes = any(instr.has(CONVERGENT) and not instr.has(NEEDS_HELPERS) for instr in effects)
+        self.lanes_interact = bool(writes) or votes
+        accesses = [instr for instr in effects if instr.op.space & _COMMON and instr.op.offset_operand >= 0]
+        self.cell_bytes = min([4] + [(instr.bits or instr.args[-1].bits) // 8 for instr in accesses])
+        self._sizes = sizes
+        self._scopes = sorted({self.barrier_lanes(instr) for instr in effects if instr.op is ops.SYNC})
+        self._outside: dict[int, Memory] = {}  # by the id of a buffer or image
+        self._batch: dict[str, Memory] = {}
+        self._accesses = 0
+
+    def barrier_lanes(self, barrier: Instr) -> int:
+        """How many lanes it joins. A subgroup runs in step, so any barrier orders its own accesses."""
+        return self._sizes[barrier.get(ops.EXECUTION_SCOPE) >= ops.SCOPE_WORKGROUP]
+
+    def _slot(self, instr: Instr, element: int) -> Slot:
+        binding = self._shader.interface.bindings[instr.get(ops.BINDING)]
+        return Slot(binding.set, binding.binding, element)
+
+    @cached_property
+    def addresses(self) -> AddressSpace:
+        return self._resources.address_space()
+
+    def bound(self, instr: Instr, element: int) -> Memory:
+        slot = self._slot(instr, element)
+        return self._buffer(self._resources.buffer(slot), str(slot), slot[:2] in self._written, slot)
+
+    def addressed(self, base: int) -> Memory:
+        buffer = self._resources.addressed[base]
+        return self._buffer(buffer, f"the buffer at {base:#x}", self._writes_by_address, None)
+
+    def _buffer(self, buffer: Buffer, name: str, written: bool, slot: Slot | None) -> Memory:
+        if id(buffer) not in self._outside:
+            size = len(buffer.data)
+            if written and self._audit and buffer.poison is None:
+                buffer.poison = np.zeros(size, np.bool_)
+            log = self._log(size // self.cell_bytes + 1, WHOLE_RUN) if written else None
+            self._outside[id(buffer)] = Memory(name, buffer.data, size, None, buffer.poison, log, slot)
+        return self._outside[id(buffer)]
+
+    def image(self, instr: Instr, element: int) -> tuple[Image, Memory]:
+        """The image, and a memory that has its poison and log, with a cell for each texel."""
+        slot = self._slot(instr, element)
+        image = self._resources.image(slot)
+        if id(image) not in self._outside:
+            written, size = slot[:2] in self._written, len(image.texels)
+            if written and self._audit and image.poison is None:
+                image.poison = np.zeros(size, np.bool_)
+            log = self._log(size, WHOLE_RUN) if written else None
+            self._outside[id(image)] = Memory(str(slot), allocate(0), size, None, image.poison, log)
+        return image, self._outside[id(image)]
+
+    def fixed(self, name: str, data: Callable[[], Bytes]) -> Memory:
+        """Read-only bytes."""
+        if name not in self._batch:
+            contents = data()
+            self._batch[name] = Memory(name, contents, len(contents))
+        return self._batch[name]
+
+    def private(self, launch: Launch, name: str, size: int, shared: bool) -> Memory:
+        """`size` undefined bytes for each lane of the batch, or for each workgroup if `shared`."""
+        if name not in self._batch:
+            sharers, stride = self._sizes[1] if shared else 1, -(-size // 8) * 8
+            data = allocate(stride * (launch.size // sharers))
+            poison = np.ones(len(data), np.bool_) if self._audit else None
+            log = self._log(len(data) // self.cell_bytes + 1, sharers) if shared else None
+            self._batch[name] = Memory(name, data, size, launch.lane // sharers * stride, poison, log)
+        return self._batch[name]
+
+    def _log(self, cells: int, widest: int) -> RaceLog | None:
+        if not self._audit or not self._audit.find_races:
+            return None
+        return RaceLog(
+            cells, [scope for scope in self._scopes if scope < widest] + [widest], self._audit.racy
+        )
+
+    def access(
+        self,
+        launch: Launch,
+        memory: Memory,
+        lanes: Lanes,
+        touched: Callable[[], tuple[Array, Array | None]],
+        write: bool,
+    ) -> Poison:
+        """Note an access, `touched` giving its cells and values. Returns the lanes known to race."""
+        self._accesses += 1
+        if memory.log is not None:
+            batch = range(launch.first_lane, launch.first_lane + launch.size)
+            memory.log.add(Access(self._accesses, lanes.index + batch.start, *touched(), batch))
+            return None
+        return self._audit.racy.get((self._accesses, write)) if self._audit else None
+
+    def synchronise(self, launch: Launch, barrier: Instr) -> None:
+        logs = [memory.log for memory in (*self._outside.values(), *self._batch.values()) if memory.log]
+        if logs:
+            scope = self.barrier_lanes(barrier)
+            arrived = launch.active.mask.reshape(-1, scope).any(axis=1)
+            waiting = None if arrived.all() else np.flatnonzero(arrived) + launch.first_lane // scope
+            for log in logs:
+                log.synchronise(scope, waiting)
+
+    def end_batch(self) -> None:
+        self._close(self._batch)
+        self._batch = {}
+
+    def end_run(self) -> None:
+        self._close(self._outside)
+
+    @staticmethod
+    def _close(memories: dict[str, Memory] | dict[int, Memory]) -> None:
+        for memory in memories.values():
+            if memory.log:
+                memory.log.synchronise(WHOLE_RUN)

@@ -1,0 +1,191 @@
+"""System values, inputs, outputs, and the ways to end a fragment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tepui.errors import SimulationError
+from tepui.ir import interface
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import stage as ops
+from tepui.ir.ops.core import COMPONENT
+from tepui.ir.ops.op import Op
+from tepui.sim import floats
+from tepui.sim.arrays import Array, Floats, as_floats, float_bits
+from tepui.sim.executable import QuadBatch, VertexBatch
+from tepui.sim.interp.alu import FLOAT, UNSIGNED, boolean, is_true
+from tepui.sim.interp.launch import Groups, Handler, Launch, Result, either
+from tepui.sim.interp.subgroup import any_of, broken_quads
+
+_Work = TypeVar("_Work", Groups, VertexBatch, QuadBatch)
+
+
+def _work(launch: Launch, kind: type[_Work]) -> _Work:
+    if not isinstance(launch.work, kind):
+        raise SimulationError(f"a {launch.shader.interface.stage} shader reads another stage's input")
+    return launch.work
+
+
+def padded(launch: Launch, value: ArrayLike) -> Array:
+    """Values for the batch's lanes, and zeros for those that fill its last subgroup."""
+    flat = np.asarray(value).reshape(-1)
+    return np.concatenate([flat, np.zeros(launch.size - len(flat), flat.dtype)])
+
+
+def _coordinate(index: Array, sizes: tuple[int, int, int] | list[int], axis: int) -> Array:
+    return index // (1, sizes[0], sizes[0] * sizes[1])[axis] % sizes[axis]
+
+
+def _local_index(launch: Launch) -> Array:
+    return launch.lane % _work(launch, Groups).lanes_each
+
+
+def _local_id(launch: Launch, axis: int) -> Array:
+    return _coordinate(_local_index(launch), launch.shader.interface.workgroup_size, axis)
+
+
+def _workgroup_id(launch: Launch, axis: int) -> Array:
+    groups = _work(launch, Groups)
+    number = np.array([0]) if groups.count == 1 else launch.lane // groups.lanes_each
+    return _coordinate(groups.first + number, groups.total, axis)
+
+
+def _global_id(launch: Launch, axis: int) -> Array:
+    return _workgroup_id(launch, axis) * launch.shader.interface.workgroup_size[axis] + _local_id(
+        launch, axis
+    )
+
+
+def _frag_coord(launch: Launch, axis: int) -> Array:
+    quads = _work(launch, QuadBatch)
+    return float_bits(padded(launch, quads.position[..., axis] if axis < 3 else floats.rcp(quads.w)))
+
+
+_SYSTEM_VALUES: Final[dict[Op, Callable[[Launch, int], ArrayLike]]] = {
+    ops.LOCAL_ID: _local_id,
+    ops.LOCAL_INDEX: lambda launch, _: _local_index(launch),
+    ops.GLOBAL_ID: _global_id,
+    ops.WORKGROUP_ID: _workgroup_id,
+    ops.NUM_WORKGROUPS: lambda launch, axis: _work(launch, Groups).total[axis],
+    ops.LANE_ID: lambda launch, _: launch.lane % launch.subgroup_size,
+    ops.SUBGROUP_ID: lambda launch, _: _local_index(launch) // launch.subgroup_size,
+    ops.SUBGROUP_SIZE: lambda launch, _: launch.subgroup_size,
+    ops.NUM_SUBGROUPS: lambda launch, _: _work(launch, Groups).lanes_each // launch.subgroup_size,
+    ops.VERTEX_INDEX: lambda launch, _: padded(launch, _work(launch, VertexBatch).vertex_index),
+    ops.INSTANCE_INDEX: lambda launch, _: _work(launch, VertexBatch).instance_index,
+    ops.BASE_VERTEX: lambda launch, _: _work(launch, VertexBatch).base_vertex,
+    ops.BASE_INSTANCE: lambda launch, _: _work(launch, VertexBatch).base_instance,
+    ops.DRAW_INDEX: lambda launch, _: _work(launch, VertexBatch).draw_index,
+    ops.VIEW_INDEX: lambda launch, _: 0,
+    ops.FRAG_COORD: _frag_coord,
+    ops.FRONT_FACING: lambda launch, _: padded(launch, np.repeat(_work(launch, QuadBatch).front_facing, 4)),
+    ops.SAMPLE_ID: lambda launch, _: 0,
+    ops.SAMPLE_POSITION: lambda launch, _: float_bits(0.5),
+    ops.SAMPLE_MASK_IN: lambda launch, _: padded(launch, _work(launch, QuadBatch).coverage),
+    ops.IS_HELPER: lambda launch, _: launch.helpers,
+}
+
+
+def _system_value(launch: Launch, instr: Instr) -> Result:
+    value = np.atleast_1d(_SYSTEM_VALUES[instr.op](launch, instr.get(COMPONENT)))
+    return boolean(value, instr.bits) if instr.op.result_type == "b" else value.astype(np.uint32), None
+
+
+def _from_words(words: list[Array], bits: int) -> list[Array]:
+    if bits == 64:
+        return [low | high.astype(np.uint64) << 32 for low, high in zip(words[::2], words[1::2], strict=True)]
+    return [word.astype(UNSIGNED[bits]) for word in words]
+
+
+def _corners(quads: QuadBatch, location: int, component: int) -> Array:
+    """One component at each quad's three corners, shaped (quads, 3)."""
+    for first, distances in (
+        (interface.CLIP_DISTANCE, quads.clip_distances),
+        (interface.CULL_DISTANCE, quads.cull_distances),
+    ):
+        index = 4 * (location - first) + component
+        if distances is not None and 0 <= index < distances.shape[2]:
+            return float_bits(distances[..., index])
+    if location == interface.PRIMITIVE_ID and quads.primitive_id is not None:
+        return np.repeat(quads.primitive_id[:, None], 3, axis=1)
+    if location in quads.attributes:
+        return quads.attributes[location][..., component]
+    return np.zeros((len(quads.coverage), 3), np.uint32)
+
+
+def _flat_word(launch: Launch, location: int, component: int) -> Array:
+    if isinstance(launch.work, QuadBatch):
+        return padded(launch, np.repeat(_corners(launch.work, location, component)[:, 0], 4))
+    attribute = _work(launch, VertexBatch).attributes.get(location)
+    return padded(launch, np.zeros(0, np.uint32) if attribute is None else attribute[:, component])
+
+
+def _weights(launch: Launch, instr: Instr) -> list[Floats]:
+    """The barycentrics i and j, shaped (quads, 4). With one sample, centroid and sample are the centre."""
+    quads = _work(launch, QuadBatch)
+    both = quads.linear if instr.get(ops.INTERPOLATION) == ops.NOPERSPECTIVE else quads.perspective
+    weights = [both[..., 0], both[..., 1]]
+    if instr.op is ops.LOAD_INPUT_AT_OFFSET:
+        x, y = (as_floats(launch.operand(arg))[: quads.coverage.size].reshape(-1, 4) for arg in instr.args)
+        weights = [
+            floats.fma(w[:, 2:3] - w[:, :1], y, floats.fma(w[:, 1:2] - w[:, :1], x, w)) for w in weights
+        ]
+    return weights
+
+
+def _interpolated(launch: Launch, instr: Instr, component: int) -> Array:
+    quads, location = _work(launch, QuadBatch), instr.get(ops.LOCATION)
+    if location == interface.POINT_COORD and quads.point_coord is not None:
+        value = quads.point_coord[..., component]
+    else:
+        corners = _corners(quads, location, component).astype(UNSIGNED[instr.bits]).view(FLOAT[instr.bits])
+        p0, p1, p2 = corners.astype(np.float32).T[..., None]
+        value = floats.interpolate(p0, p1, p2, *_weights(launch, instr))
+    return padded(launch, value).astype(FLOAT[instr.bits]).view(UNSIGNED[instr.bits])
+
+
+def _load_input(launch: Launch, instr: Instr) -> Result:
+    location, first = instr.get(ops.LOCATION), instr.get(COMPONENT)
+    if instr.get(ops.INTERPOLATION) == ops.FLAT:
+        words = range(first, first + instr.comps * max(instr.bits // 32, 1))
+        parts = _from_words([_flat_word(launch, location + n // 4, n % 4) for n in words], instr.bits)
+    else:
+        parts = [_interpolated(launch, instr, first + n) for n in range(instr.comps)]
+    broken = broken_quads(launch) if instr.op is ops.LOAD_INPUT_AT_OFFSET else None
+    return np.array(parts) if instr.comps > 1 else parts[0], either(launch.poison_of(instr.args), broken)
+
+
+def _store_output(launch: Launch, instr: Instr) -> None:
+    word = 4 * instr.get(ops.LOCATION) + instr.get(COMPONENT)
+    for arg in instr.args:
+        value = launch.operand(arg)
+        for part in (value, value >> 32) if arg.bits == 64 else (value,):
+            launch.outputs[word // 4, word % 4] = part.astype(np.uint32), launch.poison.get(arg.id)
+            word += 1
+
+
+def _kill(launch: Launch, instr: Instr) -> None:
+    poison = launch.poison_of(instr.args)
+    if poison is not None and (poison & launch.active.mask).any():
+        launch.lose(poison & launch.active.mask, instr.line)
+    chosen = is_true(launch.values[instr.args[0].id]) & launch.active.mask
+    if not chosen.any():
+        return
+    launch.killed |= chosen
+    if instr.op is ops.DEMOTE:
+        launch.helpers = launch.helpers | chosen
+    else:  # after a `discard`, whatever needs the lane as a helper is undefined, so it may as well stop
+        launch.active = launch.lanes(launch.active.mask & ~chosen)
+    launch.active = launch.lanes(launch.active.mask & any_of(~launch.helpers & ~launch.killed, 4))
+
+
+HANDLERS: Final[dict[Op, Handler]] = {
+    **dict.fromkeys(_SYSTEM_VALUES, _system_value),
+    **dict.fromkeys((ops.LOAD_INPUT, ops.LOAD_INPUT_AT_SAMPLE, ops.LOAD_INPUT_AT_OFFSET), _load_input),
+    **dict.fromkeys((ops.TERMINATE, ops.DEMOTE, ops.DISCARD), _kill),
+    ops.STORE_OUTPUT: _store_output,
+}

@@ -1,0 +1,215 @@
+"""Texture and image instructions, put to the shared texture unit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+import numpy as np
+
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import textures as ops
+from tepui.ir.ops.op import NEEDS_HELPERS, WRITES_MEMORY, Op
+from tepui.ir.texture_operands import axis_count, texture_operands
+from tepui.sim import cubes, texture
+from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
+from tepui.sim.interp.alu import FLOAT, SIGNED, UNSIGNED
+from tepui.sim.interp.launch import Handler, Lanes, Launch, Poison, Result, either
+from tepui.sim.interp.memory import AtomicUpdate, descriptors, merged
+from tepui.sim.interp.subgroup import any_of, broken_quads
+from tepui.sim.resources import Slot
+from tepui.sim.texture import Lookup
+
+
+class _Request:
+    """An instruction on one image and sampler. It works on whole quads, leaving out those with no lane in it."""
+
+    def __init__(self, launch: Launch, instr: Instr, lanes: Lanes, image: int, sampler: int) -> None:
+        self.launch, self.instr, self.lanes = launch, instr, lanes
+        self.quads = launch.lanes(any_of(lanes.mask, 4)) if instr.has(NEEDS_HELPERS) else lanes
+        self.operands = texture_operands(instr)
+        self.image, self.memory = launch.spaces.image(instr, image)
+        binding = launch.shader.interface.bindings[instr.get(ops.SAMPLER)]
+        self.sampler = launch.resources.sampler(Slot(binding.set, binding.binding, sampler))
+        self.axes = axis_count(instr.imm)
+        self.is_cube = instr.get(ops.DIM) == ops.DIM_CUBE
+        self.poison: Poison = None  # besides that of each lane's own operands
+
+    def real(self, value: Instr) -> Floats:
+        return self.quads.pick(self.launch.values[value.id]).view(FLOAT[value.bits]).astype(np.float32)
+
+    def optional(self, value: Instr | None) -> Floats | None:
+        return None if value is None else self.real(value)
+
+    def integer(self, value: Instr | None) -> Array:
+        if value is None:
+            return np.zeros(self.quads.count, np.int64)
+        return self.quads.pick(self.launch.values[value.id]).view(SIGNED[value.bits]).astype(np.int64)
+
+    def spread(self, rows: Array) -> Array:
+        """From a row for each lane worked on, to a value."""
+        value = np.zeros((*rows.shape[1:], self.launch.size), rows.dtype)
+        value[..., self.quads.index] = rows.T
+        return value
+
+    def undefined(self, lanes: Poison) -> None:
+        if self.launch.audit and lanes is not None and lanes.any():
+            self.poison = either(self.poison, lanes)
+
+    def lookup(self) -> Lookup:
+        coords = [self.real(value) for value in self.operands.coordinates]
+        layer = texture.array_layer(coords.pop()) if len(coords) > self.axes else None
+        if self.is_cube:
+            face, *coords = cubes.project(coords)
+            layer = face if layer is None else 6 * layer + face
+        offsets = [self.integer(value) for value in self.operands.offset]
+        return Lookup(coords, layer, offsets, self.optional(self.operands.compare))
+
+    def lod(self, lookup: Lookup) -> Floats:
+        operands = self.operands
+        if self.instr.has(NEEDS_HELPERS):
+            self._note_quad_poison()
+            lod = texture.implicit_lod(self.image, lookup)
+            return lod if operands.bias is None else lod + self.real(operands.bias)
+        if not operands.gradients:
+            return np.zeros(self.quads.count, np.float32) if operands.lod is None else self.real(operands.lod)
+        gradients = [self.real(value) for value in operands.gradients]
+        ddx, ddy = gradients[: self.axes], gradients[self.axes :]
+        if self.is_cube:
+            direction = [self.real(value) for value in operands.coordinates[:3]]
+            ddx, ddy = cubes.project_gradient(direction, ddx), cubes.project_gradient(direction, ddy)
+        return texture.gradient_lod(self.image, ddx, ddy)
+
+    def _note_quad_poison(self) -> None:
+        sampler = self.sampler
+        mipmapped = self.image.levels > 1 and sampler.mip_filter is not None
+        if mipmapped or sampler.min_filter != sampler.mag_filter or self.instr.op is ops.QUERY_LOD:
+            poison = self.launch.poison_of(self.operands.coordinates)
+            self.undefined(None if poison is None else any_of(self.launch.full(poison), 4))
+            self.undefined(broken_quads(self.launch))
+
+    def locate(self) -> tuple[Array, Mask]:
+        operands = self.operands
+        coords = [self.integer(value) for value in operands.coordinates]
+        layer = coords.pop() if self.is_cube or len(coords) > self.axes else 0
+        for axis, offset in enumerate(operands.offset):
+            coords[axis] = coords[axis] + self.integer(offset)
+        return texture.locate(
+            self.image, coords, layer, self.integer(operands.lod), self.integer(operands.sample)
+        )
+
+    def touch(self, exists: Mask, rows: Array, written: Array | None) -> Poison:
+        """Note an access for the race finder."""
+        lanes = self.launch.lanes(self.spread(exists))
+        touched = rows[None, exists], None if written is None else written[None, exists]
+        return self.launch.spaces.access(
+            self.launch, self.memory, lanes, lambda: touched, written is not None
+        )
+
+
+def _sample(request: _Request) -> Words:
+    lookup = request.lookup()
+    min_lod = request.optional(request.operands.min_lod)
+    return texture.sample(request.image, request.sampler, lookup, request.lod(lookup), min_lod)
+
+
+def _gather(request: _Request) -> Words:
+    return texture.gather(request.image, request.sampler, request.lookup(), request.instr.get(ops.CHANNEL))
+
+
+def _fetch(request: _Request) -> Words:
+    rows, exists = request.locate()
+    request.undefined(request.spread(~exists))
+    if request.memory.poison is not None:
+        request.undefined(request.spread(request.memory.poison[rows]))
+        request.undefined(request.touch(exists, rows, None))
+    return texture.fetch(request.image, rows, exists)
+
+
+def _query_lod(request: _Request) -> Words:
+    lod = request.lod(request.lookup())
+    return float_bits(np.column_stack(texture.query_lod(request.image, request.sampler, lod)))
+
+
+def _query_size(request: _Request) -> Words:
+    sizes = texture.query_size(request.image, request.integer(request.operands.lod))
+    request.undefined(request.spread(sizes[:, 0] == 0))
+    layers = sizes[:, 3] // (6 if request.is_cube else 1)
+    return np.column_stack([sizes[:, : 2 if request.is_cube else request.axes], layers])
+
+
+def _store(request: _Request) -> None:
+    rows, exists = request.locate()
+    texels = np.zeros((len(rows), 4), np.uint32)
+    form = request.image.format
+    for channel, value in enumerate(request.operands.data):
+        if not form.is_integer:
+            texels[:, channel] = float_bits(request.real(value))
+        else:
+            texels[:, channel] = request.integer(value) & (
+                -1 if form.kind == "sint" else (1 << value.bits) - 1
+            )
+    texture.store(request.image, rows, exists, texels)
+    if request.memory.poison is not None:
+        digest = (texels * np.array([1, 1 << 32, 0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)).sum(
+            axis=1
+        )
+        stored = request.operands.data[: len(form.bits)]
+        poison = either(request.touch(exists, rows, digest), request.launch.poison_of(stored))
+        request.memory.poison[rows[exists]] = False if poison is None else request.lanes.pick(poison)[exists]
+
+
+def _atomic(request: _Request) -> Words:
+    rows, exists = request.locate()
+    request.undefined(request.spread(~exists))
+    lanes, memory = request.launch.lanes(request.spread(exists)), request.memory
+    update = AtomicUpdate(request.launch, request.instr, request.operands.data, lanes, rows[exists])
+    found = update.apply(request.image.texels[:, 0])
+    request.undefined(
+        update.poison(memory, None if memory.poison is None else memory.poison[:, None], rows[None, exists])
+    )
+    return request.lanes.pick(found)[:, None]
+
+
+_OPERATIONS: Final[dict[Op, Callable[[_Request], Words | None]]] = {
+    ops.SAMPLE: _sample,
+    ops.SAMPLE_EXPLICIT: _sample,
+    ops.GATHER: _gather,
+    ops.FETCH: _fetch,
+    ops.IMAGE_LOAD: _fetch,
+    ops.IMAGE_STORE: _store,
+    ops.IMAGE_ATOMIC: _atomic,
+    ops.QUERY_LOD: _query_lod,
+    ops.QUERY_SIZE: _query_size,
+    ops.QUERY_LEVELS: lambda request: np.full((request.lanes.count, 1), request.image.levels, np.uint32),
+    ops.QUERY_SAMPLES: lambda request: np.full((request.lanes.count, 1), request.image.samples, np.uint32),
+}
+
+
+def _sized(request: _Request, words: Words) -> Array:
+    """The components that the instruction asks for, at its size."""
+    instr = request.instr
+    words = words[:, : instr.comps] if instr.comps > 1 else words[:, 0]
+    if instr.bits == 16 and instr.op.result_type == "x" and not request.image.format.is_integer:
+        return as_floats(words).astype(np.float16).view(np.uint16)
+    return words.astype(UNSIGNED[instr.bits])
+
+
+def _run(launch: Launch, instr: Instr) -> Result | None:
+    lanes = launch.active
+    if instr.has(WRITES_MEMORY):
+        lanes = launch.writers()
+        where = launch.poison_of(texture_operands(instr).coordinates)
+        launch.require_defined(instr, where, lanes, "an image store's coordinate is undefined")
+    result: Result = np.zeros((instr.comps, 1) if instr.comps > 1 else 1, UNSIGNED[instr.bits or 32]), None
+    for image, with_image in descriptors(launch, instr.args[0], lanes) if lanes.count else ():
+        for sampler, part in descriptors(launch, instr.args[1], with_image):
+            request = _Request(launch, instr, part, image, sampler)
+            words = _OPERATIONS[instr.op](request)
+            if words is not None:
+                found = request.spread(_sized(request, words)), request.poison
+                result = merged(part, found, None if part is lanes else result)
+    return (result[0], either(result[1], launch.poison_of(instr.args))) if instr.bits else None
+
+
+HANDLERS: Final[dict[Op, Handler]] = dict.fromkeys(_OPERATIONS, _run)
