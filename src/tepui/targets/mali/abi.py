@@ -1,4 +1,4 @@
-"""What a Mali program expects at launch. The conventions are PanVK's, so one simulator runs both compilers."""
+"""What a Mali program expects at launch: PanVK's conventions, so that one simulator runs both compilers."""
 
 from __future__ import annotations
 
