@@ -18,14 +18,13 @@ def remove_dead_code(program: Program, local_state: int = 0) -> None:
         if block.loop_end >= 0:  # the sweep below reaches these uses after their definitions
             for phi in block.phis:
                 _use_operands(phi, used)
-    redefined = _defined_twice(program)
     for block in reversed(program.blocks):
         kept: list[MachineInstr] = []
         state_read = 0
         for instr in reversed(block.instrs):
             needed = instr.flags & (KEEP | TERMINATOR) != 0 or instr.kind == ENTRY
             for result in instr.results:
-                needed = needed or (result.bank >= 0 and (used[result.id] or redefined[result.id]))
+                needed = needed or (result.bank >= 0 and (used[result.id] or result.mutable))
             if not needed and not instr.writes & (state_read | ~local_state):
                 continue
             unread = instr.writes & local_state & ~state_read
@@ -45,14 +44,3 @@ def _use_operands(instr: MachineInstr, used: list[bool]) -> None:
     for operand in instr.operands:
         if operand.bank >= 0:
             used[operand.id] = True
-
-
-def _defined_twice(program: Program) -> list[bool]:
-    once, twice = [False] * len(program.values), [False] * len(program.values)
-    for block in program.blocks:
-        for instr in block.instrs:
-            for result in instr.results:
-                if result.bank >= 0:
-                    twice[result.id] = once[result.id]
-                    once[result.id] = True
-    return twice

@@ -3,8 +3,9 @@
 There are no vector values. An instruction that needs neighbouring registers says so with a `Group`
 over its operands or results, and the allocator tries to put each value there from the start.
 
-A value is normally defined once. It may be defined again (a reload; a mask that gathers lanes over
-a loop), provided that some definition reaches every use along the edges of its bank.
+A value is normally defined once. It may be defined again (by a reload, or if it is `mutable`, like a
+mask that gathers lanes over a loop), provided that some definition reaches every use along the edges of
+its bank.
 """
 
 from __future__ import annotations
@@ -44,7 +45,14 @@ class Value:
         self.size = size  # in registers: 1 in the VECTOR bank; a power of two in the SCALAR bank
         self.number = number  # for an allocated value, the target's own note
         self.line = 0
+        self.mutable = False  # selection defines it more than once
         self.preferred = -1  # a register that gives a shorter encoding
+
+    def part(self, register: int, index: int) -> int:
+        """One register's worth of it, as a move's source, given the register that it starts in."""
+        if self.bank == CONSTANT:
+            return self.number >> 32 * index & 0xFFFFFFFF
+        return (register if self.bank >= 0 else self.number) + index
 
     def __repr__(self) -> str:
         if self.bank >= 0:

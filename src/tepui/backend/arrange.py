@@ -1,0 +1,271 @@
+"""Finds registers in one bank for an instruction that has groups, moving other values if it must.
+
+All the moves form one parallel copy, so only where each value starts and ends up matters. The
+gentle way goes group by group. If that gets stuck, the bank is packed afresh with the groups first.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from tepui.backend.affinity import Affinities
+from tepui.backend.mir import EARLY_CLOBBER, UNDEF, Group, MachineInstr, Move, Value
+from tepui.backend.registers import RegisterFile, alignment, window
+
+
+@final
+class Arrangement:
+    def __init__(
+        self, instr: MachineInstr, file: RegisterFile, affinities: Affinities, local: list[bool]
+    ) -> None:
+        self.instr = instr
+        self.file = file
+        self.affinities = affinities
+        self.local = local  # by value id: moving it for good costs nothing at a later edge
+        self.groups = [group for group in instr.groups if group.bank == file.bank]
+        for position, value in enumerate(instr.results):
+            if value.bank == file.bank and not _covered(self.groups, position):
+                self.groups.append(Group(True, position, 1, alignment(value), file.bank))
+        self.bases = [-1] * len(self.groups)
+        self.killed = [
+            v for at, v in enumerate(instr.operands) if instr.kills >> at & 1 and v.bank == file.bank
+        ]
+        self.origins: dict[int, int] = {}
+        self.moved: list[Value] = []
+        self.copies: list[Move] = []  # made for this instruction only
+        self.operand_windows = 0
+        self.result_windows = 0
+
+    def solve(self) -> bool:
+        """On success, the file holds what is live just before the instruction."""
+        solved = self._place_groups()
+        for move in self.copies:
+            self.file.used &= ~(1 << move.target)
+        return solved or self._repack()
+
+    def moves(self) -> list[Move]:
+        bank, moves = self.file.bank, self.copies
+        for value in self.moved:
+            for part in range(value.size):
+                moves.append(
+                    Move(bank, self.file.where[value.id] + part, bank, self.origins[value.id] + part)
+                )
+        return moves
+
+    def _ordered(self, results: bool, fixed: bool) -> list[int]:
+        return [at for at, g in enumerate(self.groups) if g.results == results and (g.fixed >= 0) == fixed]
+
+    def _place_groups(self) -> bool:
+        for index in self._ordered(False, True) + self._ordered(False, False):
+            if not self._place_operands(index):
+                return False
+        for index in self._ordered(True, True) + self._ordered(True, False):
+            if self.bases[index] < 0 and not self._place_results(index):
+                return False
+        return True
+
+    def _size(self, group: Group) -> int:
+        return sum([value.size for value in self.instr.members(group)])
+
+    def _span(self, operands: Group) -> int:
+        """The registers that a group of operands needs, with the results that overwrite it."""
+        size = self._size(operands)
+        for group in self.groups:
+            if group.tied is operands:
+                size = max(size, self._size(group))
+        return size
+
+    def _settle(self, index: int, base: int) -> None:
+        group = self.groups[index]
+        self.bases[index] = base
+        if group.results:
+            self.result_windows |= window(base, self._size(group))
+            return
+        self.operand_windows |= window(base, self._span(group))
+        for other, results in enumerate(self.groups):
+            if results.tied is group:
+                self._settle(other, base)
+
+    def _place_operands(self, index: int) -> bool:
+        file, group = self.file, self.groups[index]
+        members, span = self.instr.members(group), self._span(group)
+        base = self._cheapest_base(group, members, span)
+        if base < 0:
+            return False
+        mask = window(base, span)
+        strangers = [value for value in file.occupants(mask) if value not in members]
+        roomy = not strangers
+        arriving: list[Value] = []
+        targets: list[int] = []
+        register = base
+        for value in members:
+            source = file.where[value.id]
+            if source != register:
+                stays = not self.local[value.id] and value not in self.killed
+                if roomy and stays and not window(source, value.size) & mask:
+                    origin = self.origins.get(value.id, source)
+                    for part in range(value.size):
+                        self.copies.append(Move(file.bank, register + part, file.bank, origin + part))
+                else:
+                    self._lift(value)
+                    arriving.append(value)
+                    targets.append(register)
+            register += value.size
+        for value in strangers:
+            self._lift(value)
+        for position, value in enumerate(arriving):
+            file.take(value, targets[position])
+        for move in self.copies:
+            file.used |= 1 << move.target
+            file.owners[move.target] = UNDEF
+        self._settle(index, base)
+        return self._rehouse(strangers)
+
+    def _cheapest_base(self, group: Group, members: list[Value], span: int) -> int:
+        file = self.file
+        if group.fixed >= 0:
+            return group.fixed
+        candidates: list[int] = []
+        offset = 0
+        for value in members:
+            candidates.append(file.where[value.id] - offset)
+            offset += value.size
+        if file.fits(candidates[0], span, group.align, self.operand_windows):
+            if self._cost(members, candidates[0], span) == 0:
+                return candidates[0]
+        free = file.find(span, group.align, file.used | self.operand_windows)
+        candidates.extend([free] if free >= 0 else list(range(file.allowed.bit_length())))
+        best, lowest = -1, 0
+        for base in candidates:
+            if file.fits(base, span, group.align, self.operand_windows):
+                cost = self._cost(members, base, span)
+                if best < 0 or cost < lowest:
+                    best, lowest = base, cost
+        return best
+
+    def _cost(self, members: list[Value], base: int, span: int) -> int:
+        """A value that is not local will have to be moved back as well."""
+        cost, register = 0, base
+        in_the_way = self.file.used & window(base, span)
+        for value in members:
+            source = self.file.where[value.id]
+            in_the_way &= ~window(source, value.size)
+            cost += 0 if source == register else 2 * value.size
+            register += value.size
+        for value in self.file.occupants(in_the_way):
+            cost += value.size * (3 if self.local[value.id] else 5)
+        return cost
+
+    def _dying(self) -> int:
+        mask = 0
+        if not self.instr.flags & EARLY_CLOBBER:
+            for value in self.killed:
+                mask |= window(self.file.where[value.id], value.size)
+            for move in self.copies:
+                mask |= 1 << move.target
+        return mask
+
+    def _place_results(self, index: int) -> bool:
+        file, group = self.file, self.groups[index]
+        size = self._size(group)
+        surviving = file.used & ~self._dying()
+        immovable = surviving & self.operand_windows | self.result_windows
+        base = group.fixed
+        if base < 0:
+            base = self._wished_base(group, size, surviving | self.result_windows)
+        if base < 0:
+            base = file.find(size, group.align, surviving | self.result_windows)
+        if base < 0:
+            base = self._emptiest_base(size, group.align, surviving, immovable)
+        if base < 0 or window(base, size) & immovable:
+            return False
+        self._settle(index, base)
+        strangers = file.occupants(surviving & window(base, size))
+        for value in strangers:
+            self._lift(value)
+        return self._rehouse(strangers)
+
+    def _wished_base(self, group: Group, size: int, busy: int) -> int:
+        offset = 0
+        for value in self.instr.members(group):
+            base = self.affinities.wish(value, self.file, busy) - offset
+            if self.file.fits(base, size, group.align, busy):
+                return base
+            offset += value.size
+        return -1
+
+    def _emptiest_base(self, size: int, align: int, surviving: int, immovable: int) -> int:
+        best, fewest = -1, size + 1
+        for base in range(0, self.file.allowed.bit_length(), align):
+            count = (surviving & window(base, size)).bit_count()
+            if count < fewest and self.file.fits(base, size, align, immovable):
+                best, fewest = base, count
+        return best
+
+    def _lift(self, value: Value) -> None:
+        if value.id not in self.origins:
+            self.origins[value.id] = self.file.where[value.id]
+            self.moved.append(value)
+        self.file.release(value)
+
+    def _rehouse(self, values: list[Value]) -> bool:
+        for value in values:
+            register = self.file.find(value.size, alignment(value), self._closed_to(value))
+            if register < 0:
+                return False
+            self.file.take(value, register)
+        return True
+
+    def _closed_to(self, value: Value) -> int:
+        shares = value in self.killed and not self.instr.flags & EARLY_CLOBBER
+        return self.file.used | self.operand_windows | (0 if shares else self.result_windows)
+
+    def _repack(self) -> bool:
+        file = self.file
+        for value in file.occupants(file.used):
+            self._lift(value)
+        self.copies, self.bases = [], [-1] * len(self.groups)
+        self.operand_windows = self.result_windows = 0
+        order = self._ordered(False, True) + self._ordered(True, True)
+        for index in order + self._ordered(False, False) + self._ordered(True, False):
+            if self.bases[index] < 0 and not self._repack_group(index):
+                return False
+        loose = [value for value in self.moved if not file.holds(value)]
+        for size in (16, 8, 4, 2, 1):
+            homeless: list[Value] = []
+            for value in loose:
+                if value.size != size:
+                    continue
+                origin = self.origins[value.id]
+                if size == 1 and file.fits(origin, 1, 1, self._closed_to(value)):
+                    file.take(value, origin)
+                else:
+                    homeless.append(value)
+            reserved, file.reserved = file.reserved, 0  # wide values pack tightly from the bottom
+            housed = self._rehouse(homeless)
+            file.reserved = reserved
+            if not housed:
+                return False
+        return True
+
+    def _repack_group(self, index: int) -> bool:
+        group = self.groups[index]
+        size = self._size(group) if group.results else self._span(group)
+        base = group.fixed
+        if base < 0:
+            base = self.file.find(size, group.align, self.operand_windows | self.result_windows)
+        if base < 0:
+            return False
+        self._settle(index, base)
+        if not group.results:
+            for value in self.instr.members(group):
+                self.file.take(value, base)
+                base += value.size
+        return True
+
+
+def _covered(groups: list[Group], result: int) -> bool:
+    for group in groups:
+        if group.results and group.start <= result < group.start + group.count:
+            return True
+    return False

@@ -1,0 +1,50 @@
+"""Copies the operands that could not otherwise meet their group's demands.
+
+Afterwards a group holds distinct values of its own bank, and whatever an instruction overwrites
+dies there. Forming groups is then only a matter of permuting registers.
+"""
+
+from __future__ import annotations
+
+from tepui.backend.mir import Group, MachineInstr, Program, Value, copy
+
+
+def isolate_groups(program: Program) -> bool:
+    """Needs kill bits, and says whether they are now out of date."""
+    changed = False
+    for block in program.blocks:
+        instrs: list[MachineInstr] = []
+        for instr in block.instrs:
+            if instr.groups:
+                _isolate(program, instr, instrs)
+            instrs.append(instr)
+        changed = changed or len(instrs) != len(block.instrs)
+        block.instrs = instrs
+    return changed
+
+
+def is_overwritten(instr: MachineInstr, operands: Group) -> bool:
+    for group in instr.groups:
+        if group.results and (group.tied is operands or (group.fixed >= 0 and operands.fixed >= 0)):
+            return True
+    return False
+
+
+def _isolate(program: Program, instr: MachineInstr, before: list[MachineInstr]) -> None:
+    original = list(instr.operands)
+    grouped: list[Value] = []
+    for group in instr.groups:
+        if group.results:
+            continue
+        overwritten = is_overwritten(instr, group)
+        for position in range(group.start, group.start + group.count):
+            value = original[position]
+            if (
+                value.bank != group.bank
+                or value in grouped
+                or (overwritten and not instr.kills >> original.index(value) & 1)
+            ):
+                instr.operands[position] = program.new_value(group.bank, value.size, instr.line)
+                before.append(copy(instr.operands[position], value, instr.line))
+            else:
+                grouped.append(value)

@@ -1,0 +1,246 @@
+"""Starts loads early and together, so that their latencies overlap.
+
+The block keeps its order, which the optimiser chose for low pressure. At each step the next few
+loads are pulled up to the current point, each with the arithmetic that it needs, for as long as the
+demand for registers stays within the limits.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend.constraints import is_overwritten
+from tepui.backend.liveness import block_demand
+from tepui.backend.mir import (
+    COPY,
+    ENTRY,
+    KEEP,
+    MACHINE,
+    PINNED,
+    PROLOGUE,
+    TERMINATOR,
+    MachineBlock,
+    MachineInstr,
+    Program,
+)
+
+_WINDOW: Final = 384  # how many instructions a load may rise
+_SLICE: Final = 48  # and how many it may bring along
+_BATCH: Final = 32
+_REFUSALS: Final = 6  # loads passed over before a batch is closed
+_RETRY: Final = 12  # instructions between attempts that come to nothing
+_SHORT_WAIT: Final = 40  # a stall on a load this quick is worth starting a slower one early
+
+
+def hoist_loads(program: Program, limits: list[int], local_state: int = 0) -> None:
+    """Needs liveness, and leaves kill bits out of date. `local_state` is as for `remove_dead_code`."""
+    scheduler = _Scheduler(program, limits, local_state)
+    for block in program.blocks:
+        loads = [position for position, instr in enumerate(block.instrs) if instr.latency]
+        if loads and loads[-1] > 0:
+            scheduler.schedule(block, loads)
+
+
+@final
+class _Scheduler:
+    def __init__(self, program: Program, limits: list[int], local_state: int) -> None:
+        self.limits = limits
+        self.local_state = local_state
+        count = len(program.values)
+        self.live = [-1] * count
+        self.defined_at = [-1] * count  # these two are reset after each block
+        self.uses_left = [0] * count
+        self.instrs: list[MachineInstr] = []
+        self.demand: list[list[int]] = []
+        self.floors: list[int] = []  # for each instruction, the last one that it may not pass
+        self.placed: list[bool] = []
+        self.awaited: list[bool] = []
+        self.cursor = 0
+        self.order: list[MachineInstr] = []
+
+    def schedule(self, block: MachineBlock, loads: list[int]) -> None:
+        self._prepare(block)
+        instrs = self.instrs
+        next_load = retry_at = flag_live_until = 0
+        for cursor in range(len(instrs)):
+            self.cursor = cursor
+            while next_load < len(loads) and self.placed[loads[next_load]]:
+                next_load += 1
+            due = cursor >= retry_at or instrs[cursor].latency > 0
+            if next_load < len(loads) and due and cursor >= flag_live_until and not self.placed[cursor]:
+                while self._hoist_batch(loads, next_load):
+                    pass
+                retry_at = cursor + _RETRY
+            if not self.placed[cursor]:
+                instr = instrs[cursor]
+                self._count_uses(instr, -1)
+                self._place(cursor)
+                if instr.flags & (PINNED | PROLOGUE) or instr.writes:
+                    retry_at = cursor + 1
+                if instr.writes & self.local_state:
+                    flag_live_until = max(flag_live_until, self._last_flag_reader(cursor) + 1)
+        block.instrs = self.order
+        for instr in instrs:
+            for value in instr.results:
+                if value.bank >= 0:
+                    self.defined_at[value.id] = -1
+        for values in block.live_out:
+            for value in values:
+                self.uses_left[value.id] = 0
+
+    def _prepare(self, block: MachineBlock) -> None:
+        instrs = self.instrs = block.instrs
+        self.demand = block_demand(block, self.live)
+        self.placed, self.awaited = [False] * len(instrs), [False] * len(instrs)
+        self.order, self.floors = [], []
+        for values in block.live_out:
+            for value in values:
+                self.uses_left[value.id] = 1
+        pinned = -1
+        writers: list[int] = []  # the latest for each set of state bits
+        for position, instr in enumerate(instrs):
+            self._count_uses(instr, 1)
+            floor = pinned
+            if instr.reads:
+                for writer in writers:
+                    if instrs[writer].writes & instr.reads:
+                        floor = max(floor, writer)
+            for value in instr.operands:
+                if value.mutable:
+                    floor = max(floor, self.defined_at[value.id])
+            stays = instr.writes != 0 or instr.reads & self.local_state != 0 or instr.flags & KEEP != 0
+            for value in instr.results:
+                if value.bank >= 0:
+                    self.defined_at[value.id] = position
+                    stays = stays or value.mutable
+            if instr.flags & (PINNED | PROLOGUE | TERMINATOR) or instr.kind == ENTRY:
+                pinned = position
+            if instr.writes:
+                writers = [writer for writer in writers if instrs[writer].writes != instr.writes]
+                writers.append(position)
+            movable = not stays and pinned != position and (instr.kind == MACHINE or instr.kind == COPY)
+            self.floors.append(floor if movable else position)
+
+    def _last_flag_reader(self, writer: int) -> int:
+        last = writer
+        for position in range(writer + 1, len(self.instrs)):
+            instr = self.instrs[position]
+            if instr.reads & self.local_state:
+                last = position
+            if (instr.writes | instr.clobbers) & self.local_state:
+                break
+        return last
+
+    def _count_uses(self, instr: MachineInstr, step: int) -> None:
+        for value in instr.operands:
+            if value.bank >= 0:
+                self.uses_left[value.id] += step
+
+    def _place(self, position: int) -> None:
+        instr = self.instrs[position]
+        self.placed[position] = True
+        self.order.append(instr)
+        for value in instr.operands:
+            if value.bank >= 0 and self.defined_at[value.id] >= 0:
+                self.awaited[self.defined_at[value.id]] = True
+
+    def _hoist_batch(self, loads: list[int], first: int) -> bool:
+        """Place what the loads need, then the loads themselves, quickest kind first."""
+        batch: list[int] = []
+        refusals = 0
+        for index in range(first, min(len(loads), first + 4 * _BATCH)):
+            load = loads[index]
+            if load - self.cursor > _WINDOW or len(batch) == _BATCH or refusals == _REFUSALS:
+                break
+            if self.placed[load]:
+                continue
+            needed = self._slice(load)
+            if needed and self._raise(needed):
+                for position in needed[:-1]:
+                    self._place(position)
+                batch.append(load)
+            else:
+                refusals += 1
+        for key in sorted([self.instrs[load].latency * len(self.instrs) + load for load in batch]):
+            self._place(key % len(self.instrs))
+        return bool(batch)
+
+    def _slice(self, load: int) -> list[int]:
+        """The load and the unplaced instructions that it needs, in order; empty if it must wait."""
+        needed = [load]
+        for position in needed:
+            if self.floors[position] >= self.cursor or len(needed) > _SLICE:
+                return []
+            for value in self.instrs[position].operands:
+                source = self.defined_at[value.id] if value.bank >= 0 and not value.mutable else -1
+                if source < 0:
+                    continue
+                latency = self.instrs[source].latency
+                if not self.placed[source]:
+                    if latency:
+                        return []
+                    if source not in needed:
+                        needed.append(source)
+                elif latency > _SHORT_WAIT and not self.awaited[source]:
+                    return []
+        needed.sort()
+        return needed
+
+    def _raise(self, needed: list[int]) -> bool:
+        """Account for moving these up to the cursor, unless that takes too many registers."""
+        growth = [[0] * len(needed), [0] * len(needed)]
+        legal = True
+        for index, position in enumerate(needed):
+            instr = self.instrs[position]
+            for value in instr.results:
+                if value.bank >= 0:
+                    growth[value.bank][index] += value.size
+            for value in instr.operands:
+                if value.bank >= 0:
+                    self.uses_left[value.id] -= 1
+                    if self.uses_left[value.id] == 0:
+                        growth[value.bank][index] -= value.size
+            legal = legal and self._overwrites_nothing_live(instr)
+        if legal and self._fits(0, needed, growth[0]) and self._fits(1, needed, growth[1]):
+            self._grow(0, needed, growth[0])
+            self._grow(1, needed, growth[1])
+            return True
+        for position in needed:
+            self._count_uses(self.instrs[position], 1)
+        return False
+
+    def _overwrites_nothing_live(self, instr: MachineInstr) -> bool:
+        for group in instr.groups:
+            if not group.results and is_overwritten(instr, group):
+                for value in instr.members(group):
+                    if self.uses_left[value.id]:
+                        return False
+        return True
+
+    def _fits(self, bank: int, needed: list[int], growth: list[int]) -> bool:
+        demand, limit = self.demand[bank], self.limits[bank]
+        if needed[-1] - self.cursor < len(needed):  # nothing is overtaken
+            return True
+        extra = 0
+        for step in growth:  # the slice's own temporaries, at the cursor
+            extra += step
+            if step > 0 and demand[self.cursor] + extra > limit:
+                return False
+        start = self.cursor
+        for index, end in enumerate(needed):
+            if extra > 0:
+                for position in range(start, end):
+                    if demand[position] + extra > limit:
+                        return False
+            extra -= growth[index]
+            start = end
+        return True
+
+    def _grow(self, bank: int, needed: list[int], growth: list[int]) -> None:
+        demand, extra, start = self.demand[bank], sum(growth), self.cursor
+        for index, end in enumerate(needed):
+            if extra:
+                for position in range(start, end):
+                    demand[position] += extra
+            extra -= growth[index]
+            start = end

@@ -1,0 +1,102 @@
+"""Reorders the blocks that want too many registers, and keeps a new order only if it wants fewer.
+
+It schedules from the bottom up, each time taking the ready instruction that leaves least live.
+"""
+
+from __future__ import annotations
+
+from bisect import insort
+from typing import Final
+
+from tepui.backend.constraints import is_overwritten
+from tepui.backend.liveness import block_demand
+from tepui.backend.mir import ENTRY, KEEP, PINNED, PROLOGUE, TERMINATOR, MachineBlock, MachineInstr, Program
+
+_CANDIDATES: Final = 48  # the latest ready instructions that are weighed at each step
+_EFFECT: Final = 1 << 30  # a state bit that keeps KEEP instructions in order
+
+
+def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0) -> None:
+    """Needs liveness, and keeps it. `local_state` is as for `remove_dead_code`."""
+    live = [-1] * len(program.values)
+    for block in program.blocks:
+        before = max(block_demand(block, live)[bank])
+        if before > limit:
+            original = block.instrs
+            block.instrs = _bottom_up(block, bank, _dependencies(original, local_state))
+            if max(block_demand(block, live)[bank]) >= before:
+                block.instrs = original
+                block_demand(block, live)
+
+
+def _dependencies(instrs: list[MachineInstr], local_state: int) -> list[list[int]]:
+    """For each instruction, those that must come before it. Values and state bits are both `keys`."""
+    writer: dict[int, int] = {}
+    readers: dict[int, list[int]] = {}
+    needs: list[list[int]] = []
+    pinned = -1
+    for position, instr in enumerate(instrs):
+        # Clobbers may pass each other, but nothing that really uses the flag: they act as its readers.
+        read = _bits(instr.reads & ~local_state | instr.clobbers)
+        written = _bits(instr.writes | instr.reads & local_state | (_EFFECT if instr.flags & KEEP else 0))
+        read.extend([value.id for value in instr.operands if value.bank >= 0])
+        written.extend([value.id for value in instr.results if value.bank >= 0])
+        for group in instr.groups:
+            if not group.results and is_overwritten(instr, group):
+                written.extend([value.id for value in instr.members(group) if value.bank >= 0])
+        before = [writer[key] for key in read + written if key in writer]
+        for key in written:
+            before.extend(readers.pop(key, []))
+            writer[key] = position
+        for key in read:
+            readers.setdefault(key, []).append(position)
+        if instr.flags & (PINNED | PROLOGUE | TERMINATOR) or instr.kind == ENTRY:
+            before.extend(range(max(pinned, 0), position))
+            pinned = position
+        elif pinned >= 0:
+            before.append(pinned)
+        needs.append(before)
+    return needs
+
+
+def _bits(state: int) -> list[int]:
+    return [~bit for bit in range(state.bit_length()) if state >> bit & 1]
+
+
+def _bottom_up(block: MachineBlock, bank: int, needs: list[list[int]]) -> list[MachineInstr]:
+    instrs = block.instrs
+    waiting = [0] * len(instrs)
+    for before in needs:
+        for position in before:
+            waiting[position] += 1
+    ready = [position for position, count in enumerate(waiting) if count == 0]
+    live = {value.id for value in block.live_out[bank]}
+    order: list[MachineInstr] = []
+    while ready:
+        best, least = -1, 0
+        for index in range(len(ready) - 1, max(len(ready) - _CANDIDATES, 0) - 1, -1):
+            growth = _growth(instrs[ready[index]], bank, live)
+            if best < 0 or growth < least:
+                best, least = index, growth
+        chosen = ready.pop(best)
+        instr = instrs[chosen]
+        order.append(instr)
+        live.difference_update([value.id for value in instr.results])
+        live.update([value.id for value in instr.operands if value.bank == bank])
+        for position in needs[chosen]:
+            waiting[position] -= 1
+            if waiting[position] == 0:
+                insort(ready, position)
+    order.reverse()
+    return order
+
+
+def _growth(instr: MachineInstr, bank: int, live: set[int]) -> int:
+    growth = 0
+    for value in instr.results:
+        if value.bank == bank and value.id in live:
+            growth -= value.size
+    for position, value in enumerate(instr.operands):
+        if value.bank == bank and value.id not in live and instr.operands.index(value) == position:
+            growth += value.size
+    return growth

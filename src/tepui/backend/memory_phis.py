@@ -1,0 +1,107 @@
+"""Turns phis into mutable values where there are too many to keep in registers.
+
+Such a value is written by a copy in each predecessor, and can be spilled like any other.
+"""
+
+from __future__ import annotations
+
+from tepui.backend.mir import (
+    PROLOGUE,
+    SCALAR,
+    VECTOR,
+    MachineBlock,
+    MachineInstr,
+    Program,
+    Value,
+    copy,
+)
+
+
+def copy_scalar_phi_operands(program: Program) -> bool:
+    """Afterwards no VECTOR phi reads the SCALAR bank, so that bank can be spilled alone."""
+    changed = False
+    for block in program.blocks:
+        for phi in block.phis:
+            for edge, operand in enumerate(phi.operands):
+                if operand.bank == SCALAR and phi.results[0].bank == VECTOR:
+                    phi.operands[edge] = program.like(phi.results[0])
+                    _append(block.preds[VECTOR][edge], copy(phi.operands[edge], operand, phi.line))
+                    changed = True
+    return changed
+
+
+def demote_crowded_phis(program: Program, bank: int, limit: int) -> bool:
+    most = limit - max(limit // 8, 12)  # the rest is for the work between them
+    changed = False
+    for block in program.blocks:
+        phis = [phi for phi in block.phis if phi.results[0].bank == bank]
+        excess = sum([phi.results[0].size for phi in phis]) - most
+        if excess <= 0:
+            continue
+        # Counters and addresses tend to be used first.
+        first_use = _first_uses(block)
+        ranked = sorted(
+            [(-first_use.get(phi.results[0].id, len(block.instrs)), at) for at, phi in enumerate(phis)]
+        )
+        demoted: list[MachineInstr] = []
+        for _, position in ranked:
+            if excess > 0:
+                demoted.append(phis[position])
+                excess -= phis[position].results[0].size
+                phis[position].results[0].mutable = True
+        block.phis = [phi for phi in block.phis if not phi.results[0].mutable]
+        for edge, pred in enumerate(block.preds[bank]):
+            _write_on_edge(program, pred, edge, demoted, phis)
+        changed = True
+    return changed
+
+
+def _first_uses(block: MachineBlock) -> dict[int, int]:
+    found: dict[int, int] = {}
+    for position, instr in enumerate(block.instrs):
+        for value in instr.operands:
+            found.setdefault(value.id, position)
+    return found
+
+
+def _append(block: MachineBlock, instr: MachineInstr) -> None:
+    block.instrs.insert(block.end_of_body(), instr)
+
+
+def _write_on_edge(
+    program: Program, pred: MachineBlock, edge: int, demoted: list[MachineInstr], phis: list[MachineInstr]
+) -> None:
+    """Phis are parallel: whichever reads a demoted value reads a copy made before the write."""
+    written = {phi.results[0].id for phi in demoted}
+    for phi in phis:
+        operand = phi.operands[edge]
+        if operand.id in written and operand is not phi.results[0]:
+            phi.operands[edge] = program.like(operand)
+            _append(pred, copy(phi.operands[edge], operand, phi.line))
+
+    # Each write goes as early as it may, so that its source need not be spilled as well.
+    busy_until: dict[int, int] = {}
+    defined_at: dict[int, int] = {}
+    earliest = 0
+    for position, instr in enumerate(pred.instrs):
+        for value in instr.operands:
+            busy_until[value.id] = position + 1
+        for value in instr.results:
+            defined_at[value.id] = position + 1
+        if instr.flags & PROLOGUE:
+            earliest = position + 1
+    writes: dict[int, list[MachineInstr]] = {}
+    for phi in demoted:
+        target: Value = phi.results[0]
+        source = phi.operands[edge]
+        if source is not target:
+            position = max(earliest, busy_until.get(target.id, 0), defined_at.get(source.id, 0))
+            late = source.bank < 0 or position > pred.end_of_body()
+            writes.setdefault(pred.end_of_body() if late else position, []).append(
+                copy(target, source, phi.line)
+            )
+    instrs: list[MachineInstr] = []
+    for position, instr in enumerate(pred.instrs):
+        instrs.extend(writes.pop(position, []))
+        instrs.append(instr)
+    pred.instrs = instrs + writes.get(len(pred.instrs), [])

@@ -1,0 +1,82 @@
+"""One bank of registers as the allocator walks a block: who sits where, and what is spoken for."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend.mir import UNDEF, Value
+
+_MOST: Final = 256
+_EVEN: Final = int("01" * (_MOST // 2), 2)
+_FOURTH: Final = int("0001" * (_MOST // 4), 2)
+
+
+def window(base: int, size: int) -> int:
+    return ((1 << size) - 1) << base
+
+
+def alignment(value: Value) -> int:
+    return min(value.size, 4)
+
+
+def lowest_window(free: int, size: int, align: int) -> int:
+    """The first aligned run of `size` set bits, or -1."""
+    length = 1
+    while length < size:
+        step = min(length, size - length)
+        free &= free >> step
+        length += step
+    if align > 1:
+        free &= _EVEN if align == 2 else _FOURTH
+    return (free & -free).bit_length() - 1
+
+
+@final
+class RegisterFile:
+    def __init__(self, bank: int, allowed: int, where: list[int]) -> None:
+        self.bank = bank
+        self.allowed = allowed
+        self.where = where  # by value id; meaningful only while the value is live
+        self.used = 0
+        self.reserved = 0  # free or not, these are wanted for a value still to come
+        self.ever_used = 0
+        self.owners = [UNDEF] * _MOST  # meaningful only where `used`
+
+    def take(self, value: Value, register: int) -> None:
+        self.where[value.id] = register
+        self.owners[register] = value
+        for part in range(1, value.size):
+            self.owners[register + part] = value
+        mask = window(register, value.size)
+        self.used |= mask
+        self.ever_used |= mask
+
+    def release(self, value: Value) -> None:
+        self.used &= ~window(self.where[value.id], value.size)
+
+    def holds(self, value: Value) -> bool:
+        register = self.where[value.id]
+        return register >= 0 and self.owners[register] is value and self.used >> register & 1 != 0
+
+    def fits(self, base: int, size: int, align: int, busy: int) -> bool:
+        if base < 0 or base % align:
+            return False
+        mask = window(base, size)
+        return mask & self.allowed == mask and not mask & busy
+
+    def find(self, size: int, align: int, busy: int) -> int:
+        """The lowest place outside `busy`, reserved registers last; or -1."""
+        free = self.allowed & ~busy
+        base = lowest_window(free & ~self.reserved, size, align)
+        return base if base >= 0 else lowest_window(free, size, align)
+
+    def occupants(self, mask: int) -> list[Value]:
+        found: list[Value] = []
+        mask &= self.used
+        while mask:
+            register = (mask & -mask).bit_length() - 1
+            mask &= mask - 1
+            owner = self.owners[register]
+            if owner is not UNDEF and (not found or found[-1] is not owner):
+                found.append(owner)
+        return found

@@ -1,0 +1,277 @@
+"""Brings one bank's demand under a limit, by Belady's rule: evict the value that is needed last.
+
+An evicted value is stored once, where it is defined, and a reload defines it again. So eviction is
+free wherever it happens, and SSA needs no repair. A block starts with the values that all its
+predecessors have in registers; only loops put reloads on their edges.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import Final, final
+
+from tepui.backend.liveness import analyse_liveness, block_demand
+from tepui.backend.memory_phis import copy_scalar_phi_operands, demote_crowded_phis
+from tepui.backend.mir import (
+    EARLY_CLOBBER,
+    PROLOGUE,
+    RELOAD,
+    REMAT,
+    SCALAR,
+    SPILL,
+    VECTOR,
+    MachineBlock,
+    MachineInstr,
+    Program,
+    Value,
+)
+from tepui.backend.spill_slots import assign_slots
+
+_LEAVES_LOOP: Final = 1 << 24  # added to a distance for each loop that is left on the way
+_NEVER: Final = 1 << 40
+_REMAT_BONUS: Final = 1 << 20  # a repeat is far cheaper than a store and a load
+
+
+def spill(program: Program, bank: int, limit: int) -> list[int]:
+    """Needs liveness, brings it up to date, and returns the new peak demand by bank."""
+    copied = bank == SCALAR and copy_scalar_phi_operands(program)
+    if demote_crowded_phis(program, bank, limit) or copied:
+        analyse_liveness(program)
+    _Spiller(program, bank, limit).run()
+    assign_slots(program, bank)
+    analyse_liveness(program)
+    for block in program.blocks:
+        block.instrs = [instr for instr in block.instrs if not (instr.flags & REMAT and instr.unused)]
+    return analyse_liveness(program)
+
+
+def peak_without_remat(program: Program, bank: int) -> int:
+    """A limit down to which `spill` needs little or no memory."""
+    recipes = _recipes(program)
+    peak = 0
+    for block in program.blocks:
+        live = sum([v.size for v in block.live_in[bank] if v.id not in recipes])
+        live += sum([phi.results[0].size for phi in block.phis if phi.results[0].bank == bank])
+        for instr in block.instrs:
+            demand = live
+            for position, value in enumerate(instr.operands):
+                if value.bank == bank and value.id in recipes:
+                    demand += value.size
+                elif value.bank == bank and instr.kills >> position & 1:
+                    live -= value.size
+            for position, value in enumerate(instr.results):
+                if value.bank == bank and value.id not in recipes and not instr.unused >> position & 1:
+                    live += value.size
+            peak = max(peak, demand, live)
+    return peak
+
+
+def _recipes(program: Program) -> dict[int, MachineInstr]:
+    found: dict[int, MachineInstr] = {}
+    for block in program.blocks:
+        for instr in block.instrs:
+            if instr.flags & REMAT and not instr.results[0].mutable:
+                found[instr.results[0].id] = instr
+    return found
+
+
+@final
+class _Spiller:
+    def __init__(self, program: Program, bank: int, limit: int) -> None:
+        self.program = program
+        self.bank = bank
+        self.limit = limit
+        self.recipes = _recipes(program)
+        self.reloaded: dict[int, Value] = {}
+        # Positions count instructions in program order, with one more for each block's end.
+        self.starts = [0]
+        self.uses: dict[int, list[int]] = {}
+        self.peaks: list[int] = []
+        self.resident: dict[int, int] = {}  # value id: the position of its next use
+        self.demand = 0
+        self.at_exit: list[set[int]] = []
+        self.at_header: dict[int, list[Value]] = {}
+        self.loops: list[MachineBlock] = []  # the headers around the current block
+        self.loop_values: list[set[int]] = []  # and what is live into each
+
+    def run(self) -> None:
+        live = [-1] * len(self.program.values)
+        for block in self.program.blocks:
+            self._index_uses(block)
+            self.peaks.append(max(block_demand(block, live)[self.bank]))
+        for block in self.program.blocks:
+            while self.loops and self.loops[-1].loop_end < block.index:
+                self.loops.pop()
+                self.loop_values.pop()
+            if block.loop_end >= 0:
+                self.loops.append(block)
+                self.loop_values.append({value.id for value in block.live_in[self.bank]})
+            self._enter(block)
+            self._walk(block)
+            self.at_exit.append(set(self.resident))
+        self._store_reloaded()
+
+    def _phi_operands(self, block: MachineBlock) -> list[Value]:
+        found: list[Value] = []
+        for succ in block.succs[self.bank]:
+            edge = succ.preds[self.bank].index(block)
+            for phi in succ.phis:
+                if phi.results[0].bank == self.bank and phi.operands[edge].bank == self.bank:
+                    found.append(phi.operands[edge])
+        return found
+
+    def _index_uses(self, block: MachineBlock) -> None:
+        position = self.starts[-1]
+        for instr in block.instrs:
+            for value in instr.operands:
+                if value.bank == self.bank:
+                    self.uses.setdefault(value.id, []).append(position)
+            position += 1
+        for value in self._phi_operands(block):
+            self.uses.setdefault(value.id, []).append(position)
+        self.starts.append(position + 1)
+
+    def _next_use(self, value: Value, after: int) -> int:
+        uses = self.uses.get(value.id)
+        if uses is None:
+            return _NEVER
+        index = bisect_right(uses, after)
+        following = uses[index] if index < len(uses) else _NEVER
+        penalty = _REMAT_BONUS if value.id in self.recipes else 0
+        for depth in range(len(self.loops) - 1, -1, -1):
+            header = self.loops[depth]
+            start, end = self.starts[header.index], self.starts[header.loop_end + 1]
+            if following < end:
+                break
+            first = bisect_right(uses, start - 1)
+            if first < index and value.id in self.loop_values[depth]:  # on the next trip
+                return penalty + end + uses[first] - start
+            penalty += _LEAVES_LOOP
+        return penalty + following
+
+    def _admit(self, value: Value, position: int) -> None:
+        if value.id not in self.resident:
+            self.demand += value.size
+        self.resident[value.id] = self._next_use(value, position)
+
+    def _drop(self, value: Value) -> None:
+        if self.resident.pop(value.id, -1) >= 0:
+            self.demand -= value.size
+
+    def _make_room(self, size: int, needed: list[Value]) -> None:
+        if self.demand + size <= self.limit:
+            return
+        protected = {value.id for value in needed}
+        while self.demand + size > self.limit:
+            victim, furthest = -1, -1
+            for id, next_use in self.resident.items():
+                if next_use > furthest and id not in protected:
+                    victim, furthest = id, next_use
+            if victim < 0:
+                return
+            self._drop(self.program.values[victim])
+
+    def _require(self, values: list[Value], position: int, line: int, out: list[MachineInstr]) -> None:
+        for value in values:
+            if value.bank == self.bank and value.id not in self.resident:
+                self._make_room(value.size, values)
+                self._admit(value, position)
+                out.append(self._reload(value, line))
+
+    def _reload(self, value: Value, line: int) -> MachineInstr:
+        recipe = self.recipes.get(value.id)
+        if recipe is None:
+            self.reloaded[value.id] = value
+            return MachineInstr(RELOAD, [value], [], line)
+        repeat = MachineInstr(recipe.kind, [value], list(recipe.operands), recipe.line)
+        repeat.payload, repeat.flags, repeat.groups = recipe.payload, recipe.flags, recipe.groups
+        return repeat
+
+    def _enter(self, block: MachineBlock) -> None:
+        self.resident, self.demand = {}, 0
+        position = self.starts[block.index] - 1
+        exits = [self.at_exit[pred.index] for pred in block.preds[self.bank] if pred.index < block.index]
+        phis = [phi.results[0] for phi in block.phis if phi.results[0].bank == self.bank]
+        for value in self.at_header.get(block.index, block.live_in[self.bank]) if exits else []:
+            if all([value.id in resident for resident in exits]):
+                self._admit(value, position)
+        for value in phis:
+            self._admit(value, position)
+        self._make_room(0, phis)
+        if block.loop_end >= 0:
+            self.at_header[block.index] = [v for v in block.live_in[self.bank] if v.id in self.resident]
+
+    def _walk(self, block: MachineBlock) -> None:
+        out: list[MachineInstr] = []
+        start, end = self.starts[block.index], block.end_of_body()
+        line = 0
+        for index in range(len(block.instrs) + 1):
+            if index == end:
+                wanted = [value for instr in block.instrs[end:] for value in instr.operands]
+                self._require(wanted + self._wanted_at_exit(block), start + index - 1, line, out)
+            if index < len(block.instrs):
+                line = block.instrs[index].line
+                self._step(block.instrs[index], start + index, out)
+        block.instrs = out
+
+    def _step(self, instr: MachineInstr, position: int, out: list[MachineInstr]) -> None:
+        self._require(instr.operands, position, instr.line, out)
+        size = sum([value.size for value in instr.results if value.bank == self.bank])
+        # Wide results may not fit where the operands were, so they get room of their own.
+        if instr.flags & EARLY_CLOBBER or (size and instr.groups) or size > 1:
+            self._make_room(size, instr.operands)
+        for value in instr.operands:
+            if value.bank == self.bank:
+                self._admit(value, position)
+        for index, value in enumerate(instr.operands):
+            if value.bank == self.bank and instr.kills >> index & 1:
+                self._drop(value)
+        self._make_room(size, [])
+        for index, value in enumerate(instr.results):
+            if value.bank == self.bank and not instr.unused >> index & 1:
+                self._admit(value, position)
+        out.append(instr)
+
+    def _wanted_at_exit(self, block: MachineBlock) -> list[Value]:
+        wanted = self._phi_operands(block)
+        for succ in block.succs[self.bank]:
+            if succ.loop_end >= 0:
+                if succ.index > block.index:
+                    self.at_header[succ.index] = self._choose_for_loop(succ)
+                wanted.extend(self.at_header[succ.index])
+        return wanted
+
+    def _choose_for_loop(self, header: MachineBlock) -> list[Value]:
+        """What to keep in registers around a loop: as much as the loop's own values leave room for."""
+        start, end = self.starts[header.index], self.starts[header.loop_end + 1]
+        incoming = header.live_in[self.bank]
+        own = max(self.peaks[header.index : header.loop_end + 1]) - sum([value.size for value in incoming])
+        room = self.limit - own
+        chosen: list[Value] = []
+        for next_use, index in sorted([(self._next_use(v, start - 1), at) for at, v in enumerate(incoming)]):
+            value = incoming[index]
+            used_inside = next_use - (_REMAT_BONUS if value.id in self.recipes else 0) < end
+            if value.size <= room and (used_inside or value.id in self.resident):
+                chosen.append(value)
+                room -= value.size
+        return chosen
+
+    def _store_reloaded(self) -> None:
+        for value in self.program.spilled:
+            self.reloaded.pop(value.id, None)
+        self.program.spilled.extend(self.reloaded.values())
+        for block in self.program.blocks:
+            out: list[MachineInstr] = []
+            waiting = [phi.results[0] for phi in block.phis]
+            for instr in block.instrs:
+                if not (instr.flags & PROLOGUE and self.bank == VECTOR):
+                    self._store(waiting, out)
+                    waiting = [] if instr.kind == RELOAD else instr.results
+                out.append(instr)
+            self._store(waiting, out)
+            block.instrs = out
+
+    def _store(self, values: list[Value], out: list[MachineInstr]) -> None:
+        for value in values:
+            if value.id in self.reloaded:
+                out.append(MachineInstr(SPILL, [], [value], value.line))

@@ -1,0 +1,56 @@
+"""Gives spilled values their slots, shared where their stretches of the program don't overlap."""
+
+from __future__ import annotations
+
+from heapq import heappop, heappush
+
+from tepui.backend.mir import RELOAD, SPILL, MachineBlock, MachineInstr, Program, Value
+
+
+def spilled_value(instr: MachineInstr) -> Value:
+    return instr.operands[0] if instr.kind == SPILL else instr.results[0]
+
+
+def assign_slots(program: Program, bank: int) -> None:
+    block_starts = [0]
+    for block in program.blocks:
+        block_starts.append(block_starts[-1] + len(block.instrs))
+    accesses: list[MachineInstr] = []
+    first: dict[int, int] = {}
+    last: dict[int, int] = {}
+    loops: list[MachineBlock] = []
+    for block in program.blocks:
+        while loops and loops[-1].loop_end < block.index:
+            loops.pop()
+        if block.loop_end >= 0:
+            loops.append(block)
+        for offset, instr in enumerate(block.instrs):
+            if (instr.kind != SPILL and instr.kind != RELOAD) or spilled_value(instr).bank != bank:
+                continue
+            accesses.append(instr)
+            id, position = spilled_value(instr).id, block_starts[block.index] + offset
+            stored_at = first.setdefault(id, position)
+            for header in loops:  # what enters a loop in its slot must outlast the loop
+                if block_starts[header.index] > stored_at:
+                    position = block_starts[header.loop_end + 1]
+                    break
+            last[id] = max(last.get(id, 0), position)
+
+    slots: dict[int, int] = {}
+    occupied: list[tuple[int, int]] = []
+    free: dict[int, list[int]] = {}  # by size
+    count = 0
+    for id, start in first.items():
+        while occupied and occupied[0][0] < start:
+            ended = heappop(occupied)[1]
+            free.setdefault(program.values[ended].size, []).append(slots[ended])
+        size = program.values[id].size
+        if free.get(size):
+            slots[id] = free[size].pop()
+        else:
+            slots[id] = count
+            count += size
+        heappush(occupied, (last[id], id))
+    for instr in accesses:
+        instr.slot = slots[spilled_value(instr).id]
+    program.spill_slots[bank] = count
