@@ -1,0 +1,158 @@
+"""The last steps for Valhall: slots, flow fields, last-use marks and branch offsets.
+
+An instruction's flow field acts after it and holds one thing. Waits may move earlier, as far as the message
+that they await, so a NOP is added only where no instruction in that range is free.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.targets.mali import code, scoreboard
+from tepui.targets.mali.code import CodeBlock, Step
+from tepui.targets.mali.instruction import (
+    KIND_MASK,
+    LAST_USE,
+    NO_REGISTER,
+    REGISTER,
+    VALUE_SHIFT,
+    ZERO,
+    Instruction,
+    special,
+)
+from tepui.targets.mali.valhall.isa import fields
+from tepui.targets.mali.valhall.isa.table import form_named
+
+_SLOTS: Final = 3
+_GENERAL_SLOTS: Final = (1 << _SLOTS) - 1
+_LINK_REGISTER: Final = 48
+
+
+def finish(blocks: list[CodeBlock], has_helpers: bool) -> list[Step]:
+    """The program's instructions in order, ready to encode."""
+    scoreboard.assign_slots(blocks, _SLOTS)
+    busy_at_end = scoreboard.find_waits(blocks, _SLOTS)
+    live_out = code.live_registers(blocks)
+    for block in blocks:
+        _mark_last_uses(block, live_out[block.index])
+        _place_waits(block)
+    for block in blocks:
+        _await_on_entry(block, busy_at_end)
+    for block in blocks:
+        _end_block(block, fields.END if block is blocks[-1] else fields.RECONVERGE)
+    if has_helpers:
+        _retire_helpers(blocks)
+        blocks[-1].steps = _with_blend_calls(blocks[-1].steps)
+    return _laid_out(blocks)
+
+
+def _mark_last_uses(block: CodeBlock, live: int) -> None:
+    for step in reversed(block.steps):
+        dying = step.reads & ~(live & ~step.writes) & ~(step.in_flight | step.staged)
+        live = live & ~step.writes | step.reads
+        instruction = step.instruction
+        if not dying or instruction.name == "BLEND":
+            continue
+        for index, field in enumerate(form_named(instruction.name).sources):
+            source = instruction.sources[index]
+            if source & KIND_MASK == REGISTER:
+                registers = (3 if field.pair else 1) << (source >> VALUE_SHIFT)
+                if dying & registers == registers:
+                    instruction.sources[index] = source | LAST_USE
+
+
+def _add_wait(instruction: Instruction, slots: int) -> None:
+    if instruction.flow == fields.WAIT_ALL or slots & scoreboard.COLOUR_SLOT:
+        instruction.flow = fields.WAIT_ALL
+    elif instruction.flow == fields.WAIT_0126 or slots & scoreboard.DEPTH_SLOT:
+        instruction.flow = fields.WAIT_0126
+    else:
+        instruction.flow |= slots
+
+
+def _nop(line: int) -> Step:
+    return Step(Instruction("NOP", "", NO_REGISTER, []), line)
+
+
+def _place_waits(block: CodeBlock) -> None:
+    """Put each wait but the first step's on the instruction before."""
+    previous: Instruction | None = None
+    for step in block.steps:
+        if step.wait and previous is not None:
+            _add_wait(previous, step.wait)
+        previous = step.instruction
+        if step.is_message:
+            previous.slot = step.slot
+            if step.slot == scoreboard.BARRIER_SLOT:
+                previous.flow = fields.WAIT_ALL
+            elif previous.name == "ATEST":
+                _add_wait(previous, 1 << step.slot)
+
+
+def _await_on_entry(block: CodeBlock, busy_at_end: list[int]) -> None:
+    """The first step's wait goes near the end of every predecessor if it can, and else on a NOP."""
+    if not block.steps or not block.steps[0].wait:
+        return
+    wait = block.steps[0].wait
+    busy = [before for before in block.predecessors if busy_at_end[before.index] & wait]
+    if wait & ~_GENERAL_SLOTS or not all([_can_await_early(before, wait) for before in busy]):
+        block.steps.insert(0, _nop(block.steps[0].line))
+        _add_wait(block.steps[0].instruction, wait)
+        return
+    for before in busy:
+        _add_wait(before.steps[-2].instruction, wait & busy_at_end[before.index])
+
+
+def _can_await_early(block: CodeBlock, wait: int) -> bool:
+    last = block.steps[-1]
+    return len(block.steps) > 1 and not (last.is_message and wait >> last.slot & 1)
+
+
+def _end_block(block: CodeBlock, flow: int) -> None:
+    if flow == fields.RECONVERGE and not block.reconverges():
+        return
+    if not block.steps or block.steps[-1].instruction.flow:
+        block.steps.append(_nop(block.steps[-1].line if block.steps else 0))
+    block.steps[-1].instruction.flow = flow
+
+
+def _retire_helpers(blocks: list[CodeBlock]) -> None:
+    """Stop helper lanes at the first free flow field past their last use. It is never worth a NOP."""
+    last = code.last_block_with_helpers(blocks)
+    for block in blocks[max(last, 0) :]:
+        for step in block.steps[code.first_step_without_helpers(block, block.steps, last) :]:
+            if not step.instruction.flow:
+                step.instruction.flow = fields.DISCARD
+                return
+
+
+def _with_blend_calls(steps: list[Step]) -> list[Step]:
+    """After each BLEND, the call of a blend shader, which fixed-function blending skips."""
+    expanded: list[Step] = []
+    for step in steps:
+        expanded.append(step)
+        blend = step.instruction
+        if blend.name != "BLEND":
+            continue
+        if blend.flow == fields.END:
+            link = Instruction("IADD_IMM.i32", "", _LINK_REGISTER, [ZERO], [0])
+        else:
+            blend.immediates = [2]
+            link = Instruction("IADD_IMM.i32", "", _LINK_REGISTER, [special("program_counter")], [8])
+        address = blend.sources[0] + (1 << VALUE_SHIFT)
+        call = Instruction("BRANCHZI", "eq.absolute", NO_REGISTER, [ZERO, address])
+        expanded += [Step(link, step.line), Step(call, step.line)]
+    return expanded
+
+
+def _laid_out(blocks: list[CodeBlock]) -> list[Step]:
+    steps: list[Step] = []
+    starts: list[int] = []
+    for block in blocks:
+        starts.append(len(steps))
+        steps += block.steps
+    for block in blocks:
+        if block.target is not None:
+            end = starts[block.index] + len(block.steps)
+            block.steps[-1].instruction.immediates = [starts[block.target.index] - end]
+    return steps
