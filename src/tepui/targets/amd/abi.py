@@ -1,0 +1,190 @@
+"""How a shader is launched: RADV's calling convention, so that one simulator runs its code and ours.
+
+SGPR and VGPR arguments go by name. SGPRs, in order, each only if used:
+
+    all       ring_offsets.0 .1 (always); in an RDNA 2 compute shader with scratch, the scratch base
+    NGG       gs_tg_info, merged_wave_info, unused, attribute_offset, unused, unused (always)
+    vertex    vertex_buffers, base_vertex, draw_id, base_instance
+    all       setN, or set_table (a pointer to set pointers); push_constants; push_constant@BYTE
+    compute   num_workgroups.0 .1 .2, workgroup_id.0 .1 .2, tg_size (bits 20-24: the wave's number)
+    fragment  prim_mask (always)
+    RDNA 2    scratch_offset (always)
+
+Pointers are 32 bits, under ADDRESS32_HI. `merged_wave_info` has the vertex count in bits 0-7, the primitive
+count in bits 8-15 and the wave's number in bits 24-27.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir import interface as io
+from tepui.targets.amd.isa.chip import Chip
+
+ADDRESS32_HI: Final = 0xFFFF8000
+
+# The float mode: rounding in bits 0-3 (always to nearest even here), then which denormals are kept.
+KEEP_DENORMALS_32: Final = 0x30
+KEEP_DENORMALS_16: Final = 0xC0
+
+# By generation: the last dword of a raw buffer descriptor. Its size in bytes (or texels) is dword 2.
+BUFFER_WORD3: Final = [0x31016FAC, 0x30016FAC]
+DESCRIPTOR_BYTES: Final = {
+    io.UNIFORM_BUFFER: 16,
+    io.STORAGE_BUFFER: 16,
+    io.UNIFORM_TEXEL_BUFFER: 16,
+    io.STORAGE_TEXEL_BUFFER: 16,
+    io.SAMPLER: 16,
+    io.STORAGE_IMAGE: 32,
+    io.SAMPLED_IMAGE: 64,
+    io.INPUT_ATTACHMENT: 64,
+    io.COMBINED_IMAGE_SAMPLER: 96,
+}
+COMBINED_SAMPLER_OFFSET: Final = 80
+UNSIZED_ARRAY: Final = 1024
+
+# Fields of an image descriptor, as (dword, first bit, bits). Sizes are stored less one.
+IMAGE_WIDTH_LOW: Final = (1, 30, 2)
+IMAGE_WIDTH_HIGH: Final = (2, 0, 14)
+IMAGE_HEIGHT: Final = (2, 14, 14)
+IMAGE_LAST_LEVEL: Final = (3, 16, 4)  # of a multisampled image: log2 of its samples
+IMAGE_DEPTH: Final = (4, 0, 13)  # or its layers; a cube counts once
+
+VERTEX_ATTRIBUTE_BYTES: Final = 16  # location L lies at 16 L in the one vertex buffer, read with `idxen`
+# RDNA 3 stores parameter N with `idxen` (the vertex's number in its group) at offset 16 N, plus the scalar
+# offset (attribute_offset & 0x7fff) << 9, through the descriptor that lies here in the ring table. The code
+# ORs the stride, 16 x parameters, into bits 16-29 of the descriptor's dword 1.
+ATTRIBUTE_RING: Final = 0xA0
+
+_FRAGMENT_INPUTS: Final = [
+    ("persp_sample", 2), ("persp_center", 2), ("persp_centroid", 2), ("pull_model", 3), ("linear_sample", 2),
+    ("linear_center", 2), ("linear_centroid", 2), ("pos_x", 1), ("pos_y", 1), ("pos_z", 1), ("pos_w", 1),
+    ("front_face", 1), ("ancillary", 1), ("sample_coverage", 1), ("pos_fixed", 1),
+]  # fmt: skip
+_NGG_SGPRS: Final = ["gs_tg_info", "merged_wave_info", "unused", "attribute_offset", "unused", "unused"]
+# `primitive` is the primitive export's operand, ready-made.
+_NGG_VGPRS: Final = [
+    "primitive", "unused", "primitive_id", "unused", "unused", "vertex_id", "unused", "unused", "instance_id",
+]  # fmt: skip
+_SET_LIMIT: Final = 8  # more sets than this go through `set_table`
+_INLINE_PUSH_LIMIT: Final = 8  # dwords, where the rest need a pointer anyway
+
+
+@final
+class Descriptor:
+    """Where one binding's descriptors lie in its set."""
+
+    def __init__(self, set: int, binding: int, kind: str, count: int, offset: int = 0) -> None:
+        self.set = set
+        self.binding = binding
+        self.kind = kind
+        self.count = count
+        self.offset = offset
+        self.stride = DESCRIPTOR_BYTES[kind]
+        self.sampler_offset = COMBINED_SAMPLER_OFFSET if kind == io.COMBINED_IMAGE_SAMPLER else 0
+
+
+def lay_out_descriptors(bindings: list[io.Binding]) -> list[Descriptor]:
+    """Each binding's descriptor, in step with `bindings`. Variables that alias a binding share one."""
+    merged: dict[int, Descriptor] = {}
+    for binding in bindings:
+        key, kind, count = binding.set << 32 | binding.binding, binding.kind, binding.count or UNSIZED_ARRAY
+        other = merged.get(key)
+        if other is not None:
+            count = max(count, other.count)
+            if other.kind != kind and (kind == io.SAMPLER or other.kind == io.SAMPLER):
+                kind = io.COMBINED_IMAGE_SAMPLER
+            elif other.stride >= DESCRIPTOR_BYTES[kind]:
+                kind = other.kind
+        merged[key] = Descriptor(binding.set, binding.binding, kind, count)
+    ends: dict[int, int] = {}
+    for wide in (True, False):
+        for key in sorted(merged):
+            descriptor = merged[key]
+            if (descriptor.stride > 16) == wide:
+                descriptor.offset = ends.get(descriptor.set, 0)
+                ends[descriptor.set] = descriptor.offset + descriptor.stride * descriptor.count
+    return [merged[binding.set << 32 | binding.binding] for binding in bindings]
+
+
+def float_mode(interface: io.Interface) -> int:
+    return (KEEP_DENORMALS_32 if interface.denormals_kept & 32 else 0) | (
+        0 if interface.denormals_flushed & 16 else KEEP_DENORMALS_16
+    )
+
+
+@final
+class Launch:
+    """All that the hardware and driver must know to run a binary. Locations are `ir.interface`'s."""
+
+    def __init__(self, chip: Chip, stage: str) -> None:
+        self.chip = chip
+        self.stage = stage
+        self.ngg = stage == io.VERTEX and chip.gfx11
+        self.sgprs: list[str] = []
+        self.vgprs: list[str] = []
+        self.descriptors: list[Descriptor] = []
+        self.float_mode = KEEP_DENORMALS_16
+        self.workgroup_size: list[int] = [1, 1, 1]
+        self.lds_bytes = 0  # for a workgroup
+        self.scratch_bytes = 0  # for a wave
+        self.params: list[int] = []  # vertex: the location of each parameter
+        # Vertex: after the position come, in the next free targets, a vector with the point size in x if
+        # `exports_misc`, and then the clip distances followed by the cull distances, four to a vector.
+        self.exports_misc = False
+        self.clip_distances = 0
+        self.cull_distances = 0
+        self.attributes: list[int] = []  # fragment: the location of each attribute
+        self.colours: list[int] = []  # fragment: that of each mrt. mrtz has depth in x, sample mask in z
+
+    def assign_arguments(self, used: set[str], push_offsets: list[int], indexes_push: bool) -> None:
+        """Fills `sgprs` and `vgprs`.
+
+        `used` has argument names; a vector goes by its stem ("num_workgroups", "persp_center"), but for
+        "workgroup_id.N". `push_offsets` are the push-constant dwords read at constant byte offsets, sorted.
+        Those that are not passed inline, and all if `indexes_push`, are read through "push_constants".
+        """
+        sgprs = ["ring_offsets.0", "ring_offsets.1"] + (_NGG_SGPRS if self.ngg else [])
+        sgprs += [
+            name for name in ("vertex_buffers", "base_vertex", "draw_id", "base_instance") if name in used
+        ]
+        numbers = sorted({descriptor.set for descriptor in self.descriptors})
+        sets = [f"set{number}" for number in numbers if f"set{number}" in used]
+        sgprs += ["set_table"] if len(sets) > _SET_LIMIT else sets
+        counts = [f"num_workgroups.{axis}" for axis in range(3)] if "num_workgroups" in used else []
+        room = (16 if self.stage == io.COMPUTE else 32) - len(sgprs) - len(counts)
+        if indexes_push or len(push_offsets) > room:
+            sgprs.append("push_constants")
+            push_offsets = push_offsets[: min(room - 1, _INLINE_PUSH_LIMIT)]
+        sgprs += [f"push_constant@{offset}" for offset in push_offsets] + counts
+        sgprs += [
+            name for name in ("workgroup_id.0", "workgroup_id.1", "workgroup_id.2", "tg_size") if name in used
+        ]
+        if self.stage == io.FRAGMENT:
+            sgprs.append("prim_mask")
+        self.sgprs = sgprs if self.chip.gfx11 else [*sgprs, "scratch_offset"]
+        self.vgprs = self._vector_arguments(used)
+
+    def _vector_arguments(self, used: set[str]) -> list[str]:
+        if self.stage == io.COMPUTE:
+            return ["local_id_packed"] if self.chip.gfx11 else ["local_id.0", "local_id.1", "local_id.2"]
+        if self.stage == io.VERTEX:
+            return list(_NGG_VGPRS) if self.ngg else ["vertex_id", "unused", "primitive_id", "instance_id"]
+        inputs = [entry for entry in _FRAGMENT_INPUTS if entry[0] in used]
+        # The hardware must interpolate something, and makes w only along with perspective weights.
+        if not inputs or inputs[0][1] == 1 or ("pos_w" in used and inputs[0][0].startswith("linear")):
+            inputs.insert(0, _FRAGMENT_INPUTS[1])
+        names: list[str] = []
+        for name, count in inputs:
+            names += [name] if count == 1 else [f"{name}.{n}" for n in range(count)]
+        return names
+
+
+def launch_for(interface: io.Interface, chip: Chip) -> Launch:
+    """A launch with what the interface alone decides. `descriptors` is in step with its bindings."""
+    launch = Launch(chip, interface.stage)
+    launch.descriptors = lay_out_descriptors(interface.bindings)
+    launch.float_mode = float_mode(interface)
+    launch.workgroup_size = list(interface.workgroup_size)
+    launch.lds_bytes = interface.shared_bytes
+    return launch

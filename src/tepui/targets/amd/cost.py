@@ -1,0 +1,191 @@
+"""A static guess at a binary's latency and throughput, from its bytes alone.
+
+One wave issues in order, stalling for operands, busy units and wait counters. Each instruction's cycles are
+weighted by how often it is guessed to run: 8, 4, 2, 2... times for each loop around it, half the time if a
+uniform branch may skip it, and three quarters if only an empty `exec` does.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
+from tepui.targets.amd.isa.operands import EXEC, NONE, REGISTER_CODES
+from tepui.targets.amd.isa.table import opcode
+
+UNITS: Final = ["valu", "transcendental", "salu", "smem", "lds", "export", "vmem", "branch", "control"]
+VALU: Final = 0
+TRANSCENDENTAL: Final = 1
+SALU: Final = 2
+SMEM: Final = 3
+LDS: Final = 4
+EXPORT: Final = 5
+VMEM: Final = 6
+BRANCH: Final = 7
+CONTROL: Final = 8
+
+_S_WAITCNT: Final = opcode("s_waitcnt")
+_S_WAITCNT_VSCNT: Final = opcode("s_waitcnt_vscnt")
+_S_BRANCH: Final = opcode("s_branch")
+_S_ENDPGM: Final = opcode("s_endpgm")
+_V_FMA: Final = opcode("v_fma_f32")
+
+
+def unit_of(op: o.Opcode) -> int:
+    if op.is_valu:
+        return TRANSCENDENTAL if op.traits & o.TRANSCENDENTAL else VALU
+    if op.is_salu:
+        return SALU
+    if op.is_vmem:
+        return VMEM
+    if op.format == o.SOPP:
+        return BRANCH if op.traits & o.BRANCH else CONTROL
+    return SMEM if op.format == o.SMEM else EXPORT if op.format == o.EXP else LDS
+
+
+def result_latency(op: o.Opcode, variable_offset: bool = False) -> int:
+    """Cycles from issue to result. A scalar buffer load with a `variable_offset` is guessed to miss."""
+    unit = unit_of(op)
+    if unit == VALU:
+        return 8 if op.traits & o.QUARTER_RATE else 6 if op.traits & o.HALF_RATE else 5
+    if unit == SMEM:
+        return 200 if variable_offset and op.src_bits[0] == 128 else 30
+    return [0, 10, 2, 0, 20, 16, 320, 0, 0][unit]
+
+
+def _passes(op: o.Opcode, chip: Chip) -> int:
+    """Wave64 issues a vector instruction twice, but for those that RDNA 3 has two units for."""
+    if chip.wave == 32 or op.format <= o.SMEM:
+        return 1
+    return 1 if chip.gfx11 and (op is _V_FMA or (0 <= op.dual_code < 16 and op.floats & 8)) else 2
+
+
+def busy_cycles(op: o.Opcode, chip: Chip) -> int:
+    """How long the instruction holds its unit."""
+    rate = 4 if op.traits & (o.QUARTER_RATE | o.TRANSCENDENTAL) else 2 if op.traits & o.HALF_RATE else 1
+    return rate * _passes(op, chip)
+
+
+def _enclosing_loops(code: list[Inst], index_at: dict[int, int]) -> tuple[list[int], list[int]]:
+    """For each instruction: how many loops it is in, and the index after the innermost one."""
+    ends: dict[int, int] = {}
+    for index, inst in enumerate(code):
+        if inst.op.traits & o.BRANCH and inst.branch_address() <= inst.address:
+            ends[index_at.get(inst.branch_address(), index)] = index + 1
+    depths: list[int] = []
+    limits: list[int] = []
+    stack = [len(code)]
+    for index in range(len(code)):
+        while stack[-1] <= index:
+            stack.pop()
+        if index in ends:
+            stack.append(ends[index])
+        depths.append(len(stack) - 1)
+        limits.append(stack[-1])
+    return depths, limits
+
+
+def weights(code: list[Inst]) -> list[float]:
+    """How often each instruction is guessed to run.
+
+    A wave's chance of being somewhere flows along the forward branches. Those that leave a loop take none
+    with them, and a loop ends with the chance that it began with.
+    """
+    index_at = {inst.address: index for index, inst in enumerate(code)}
+    depths, limits = _enclosing_loops(code, index_at)
+    arriving = [0.0] * (len(code) + 1)
+    before_loops: list[float] = []
+    result: list[float] = []
+    chance = 1.0
+    for index, inst in enumerate(code):
+        while len(before_loops) > depths[index]:
+            chance = before_loops.pop()
+        chance += arriving[index]
+        if len(before_loops) < depths[index]:
+            before_loops.append(chance)
+        depth = min(depths[index], 32)
+        result.append(chance * (1 if depth == 0 else 8 if depth == 1 else 8 << depth))
+        target = index_at.get(inst.branch_address(), 0) if inst.op.traits & o.BRANCH else 0
+        if index < target < limits[index] and code[target].op is not _S_ENDPGM and not _is_exit(code, target):
+            taken = chance * (1.0 if inst.op is _S_BRANCH else 0.25 if inst.op.traits & o.READS_EXEC else 0.5)
+            arriving[target] += taken
+            chance -= taken
+    return result
+
+
+def _is_exit(code: list[Inst], index: int) -> bool:
+    """Whether this begins a block after the program's end, such as the one for a wholly discarded wave."""
+    return code[index - 1].op is _S_ENDPGM
+
+
+@final
+class _Timeline:
+    def __init__(self, chip: Chip) -> None:
+        self.chip = chip
+        self.now = 0
+        self.ready = [0] * REGISTER_CODES
+        self.free = [0] * len(UNITS)
+        # When each counted operation ends, oldest first.
+        self.loads: list[int] = []
+        self.stores: list[int] = []
+        self.exports: list[int] = []
+        self.local: list[int] = []
+
+    def wait(self, counter: list[int], left: int) -> None:
+        if len(counter) > left:
+            self.now = max(self.now, max(counter[: len(counter) - left]))
+            del counter[: len(counter) - left]
+
+    def wait_for_counters(self, inst: Inst) -> None:
+        if inst.op is _S_WAITCNT:
+            vm, exp, lgkm = f.waited_counts(self.chip, inst.imm)
+            self.wait(self.loads, vm)
+            self.wait(self.exports, exp)
+            self.wait(self.local, lgkm)
+        elif inst.op is _S_WAITCNT_VSCNT:
+            self.wait(self.stores, inst.imm)
+        elif inst.op.format == o.VINTERP:
+            self.wait(self.exports, inst.imm)
+
+    def count(self, inst: Inst, end: int) -> None:
+        form = inst.op.format
+        if inst.op.is_vmem:
+            counter = self.stores if inst.dst == NONE else self.loads
+        else:
+            counter = self.exports if form == o.EXP or form == o.LDSDIR else self.local
+        self.wait(counter, f.MAX_VM)
+        counter.append(end)
+
+    def issue(self, inst: Inst) -> None:
+        op, chip = inst.op, self.chip
+        unit, passes = unit_of(op), _passes(op, chip)
+        self.wait_for_counters(inst)
+        start = max(self.now, self.free[unit], self.free[VALU] if unit == TRANSCENDENTAL else 0)
+        for register in registers_read(inst, chip):
+            start = max(start, self.ready[register])
+        if op.format > o.SMEM:
+            start = max(start, self.ready[EXEC])
+        self.now = start + passes
+        self.free[unit] = start + busy_cycles(op, chip)
+        end = start + passes - 1 + result_latency(op, inst.src1 != NONE)
+        if op.is_valu or op.is_salu:
+            for register in registers_written(inst, chip):
+                self.ready[register] = end
+        elif op.sources or inst.dst != NONE:
+            self.count(inst, end)
+
+
+def estimate(code: list[Inst], chip: Chip, waves: int) -> tuple[int, int]:
+    """The latency of one wave, and the cycles that a SIMD holding `waves` takes for 64 invocations."""
+    timeline, latency, busy = _Timeline(chip), 0.0, [0.0] * len(UNITS)
+    for inst, weight in zip(code, weights(code), strict=True):
+        before, unit = timeline.now, unit_of(inst.op)
+        timeline.issue(inst)
+        latency += weight * (timeline.now - before)
+        busy[SALU if unit == SMEM else unit] += weight * busy_cycles(inst.op, chip)
+        if unit == TRANSCENDENTAL:
+            busy[VALU] += weight * chip.mask_dwords
+    return round(latency), round(max(latency / waves, max(busy[:CONTROL])) * 64 / chip.wave)

@@ -1,0 +1,382 @@
+"""Bytes to instructions."""
+
+from __future__ import annotations
+
+import struct
+from typing import Final, final
+
+from tepui.errors import TepuiError
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.assemble import CODE_END
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.opcode import Opcode
+from tepui.targets.amd.isa.operands import (
+    EXEC,
+    EXEC_HI,
+    LITERAL,
+    M0,
+    NONE,
+    NULL,
+    SCC,
+    VCC,
+    VCC_HI,
+    VGPR,
+    is_inline,
+)
+from tepui.targets.amd.isa.rules import has_literal, is_fmamk
+from tepui.targets.amd.isa.table import OPCODES
+
+_DUAL: Final = o.FORMATS
+_TABLES: Final[dict[int, dict[int, Opcode]]] = {}
+
+
+def _table(gen: int) -> dict[int, Opcode]:
+    """Opcodes by `format << 10 | number`."""
+    if gen not in _TABLES:
+        table: dict[int, Opcode] = {}
+        for op in OPCODES:
+            code = op.codes[gen]
+            if code >= 0:
+                table[op.format << 10 | code] = op
+                if op.format in f.VOP3_BASE and not op.traits & o.NO_VOP3:
+                    table[o.VOP3 << 10 | code + f.VOP3_BASE[op.format]] = op
+            if op.dual_code >= 0:
+                table[_DUAL << 10 | op.dual_code] = op
+        _TABLES[gen] = table
+    return _TABLES[gen]
+
+
+def _signed(value: int, bits: int) -> int:
+    sign = 1 << (bits - 1)
+    return (value & (2 * sign - 1) ^ sign) - sign
+
+
+def _vgpr(field: int) -> int:
+    return VGPR + (field & 255)
+
+
+@final
+class _Decoder:
+    def __init__(self, data: bytes, chip: Chip) -> None:
+        self.words: list[int] = list(struct.unpack_from(f"<{len(data) // 4}I", data))
+        self.chip = chip
+        self.gfx11 = chip.gfx11
+        self.table = _table(chip.gen)
+        self.start = 0
+        self.at = 0
+
+    def error(self, what: str) -> TepuiError:
+        return TepuiError(f"not {self.chip.name} code that Tepui knows: {what}", place=f"{4 * self.start:#x}")
+
+    def take(self) -> int:
+        if self.at == len(self.words):
+            raise self.error("the last instruction is cut short")
+        self.at += 1
+        return self.words[self.at - 1]
+
+    def begin(self, form: int, number: int) -> Inst:
+        op = self.table.get(form << 10 | number)
+        if op is None:
+            raise self.error(f"instruction {self.words[self.start]:08x}")
+        return Inst(op)
+
+    def operand(self, code: int) -> int:
+        if code == M0 or code == NULL:
+            return code ^ 1 if self.gfx11 else code
+        if code <= VCC_HI or code >= LITERAL or code in (EXEC, EXEC_HI, SCC) or is_inline(code):
+            return code
+        raise self.error(f"operand {code}")
+
+    def scalar(self, word: int) -> Inst:
+        top, dst = word >> 23, word >> 16 & 127
+        if top == 0x17F:
+            inst = self.begin(o.SOPP, dst)
+        elif top == 0x17E:
+            inst = self.begin(o.SOPC, dst)
+        elif top == 0x17D:
+            inst = self.begin(o.SOP1, word >> 8 & 255)
+        else:
+            inst = self.begin(o.SOPK, top & 31) if word >> 28 == 11 else self.begin(o.SOP2, top & 127)
+        op = inst.op
+        if op.dst_bits:
+            inst.dst = self.operand(dst)
+        if op.format == o.SOPP or op.format == o.SOPK:
+            inst.imm = word & 0xFFFF
+        if op.sources:
+            inst.src0 = self.operand(dst if op.format == o.SOPK else word & 255)
+        if op.sources > 1:
+            inst.src1 = self.operand(word >> 8 & 255)
+        return inst
+
+    def first_source(self, inst: Inst, field: int, short: bool) -> None:
+        if field == f.SDWA_MARK and short and not self.gfx11:
+            self.sdwa(inst, self.take())
+        elif field == f.DPP16_MARK:
+            word = self.take()
+            inst.src0, inst.control = _vgpr(word), word & f.DPP16_CONTROL_BITS
+            inst.flags |= i.DPP16 | (word >> 18 & 1) * i.FETCH_INACTIVE | (word >> 19 & 1) * i.BOUND_CTRL
+            if short:
+                inst.neg, inst.abs = word >> 20 & 1 | word >> 21 & 2, word >> 21 & 1 | word >> 22 & 2
+        elif field == f.DPP8_MARK or field == f.DPP8_FETCH_INACTIVE_MARK:
+            word = self.take()
+            inst.src0, inst.control = _vgpr(word), word >> 8
+            inst.flags |= i.DPP8 if field == f.DPP8_MARK else i.DPP8 | i.FETCH_INACTIVE
+        else:
+            inst.src0 = self.operand(field)
+
+    def sdwa(self, inst: Inst, word: int) -> None:
+        inst.flags |= i.SDWA
+        inst.control = word & f.SDWA_CONTROL_BITS
+        inst.src0 = self.operand(word & 255) if word >> 23 & 1 else _vgpr(word)
+        if word >> 31 and inst.src1 >= VGPR:
+            inst.src1 = self.operand(inst.src1 - VGPR)
+        inst.neg, inst.abs = word >> 20 & 1 | word >> 27 & 2, word >> 21 & 1 | word >> 28 & 2
+        if inst.op.format == o.VOPC:
+            inst.control = inst.control & ~0xFF00 | f.DWORD << 8
+            if word & 0x8000 and inst.dst != EXEC:
+                inst.dst = self.operand(word >> 8 & 127)
+        else:
+            inst.flags |= (word >> 13 & 1) * i.CLAMP
+            inst.omod = word >> 14 & 3
+        if any(inst.control >> shift & 7 == 7 for shift in (8, 16, 24)) or inst.control >> 11 & 3 == 3:
+            raise self.error("an SDWA selection")
+
+    def two_sources(self, inst: Inst, field: int) -> None:
+        """Sets `src1`, and what VOP2 and VOPD imply, once `dst` is known."""
+        op = inst.op
+        if is_fmamk(op):
+            inst.src1, inst.src2 = LITERAL, _vgpr(field)
+        elif op.sources > 1:
+            inst.src1 = _vgpr(field)
+            if op.sources == 3:
+                inst.src2 = inst.dst if op.traits & o.ACCUMULATES else VCC if op.src_bits[2] == 1 else LITERAL
+        if op.traits & o.CARRY_OUT:
+            inst.sdst = VCC
+
+    def short(self, word: int) -> Inst:
+        top, dst = word >> 25, word >> 17 & 255
+        if top == 0x3E:
+            inst = self.begin(o.VOPC, dst)
+            inst.dst = EXEC if inst.op.traits & o.WRITES_EXEC else VCC
+        else:
+            inst = self.begin(o.VOP1, word >> 9 & 255) if top == 0x3F else self.begin(o.VOP2, top)
+            if not inst.op.sources:
+                return inst
+            inst.dst = self.operand(dst & 127) if inst.op.traits & o.SCALAR_RESULT else VGPR + dst
+        self.two_sources(inst, word >> 9)
+        self.first_source(inst, word & 511, True)
+        if self.gfx11 and inst.op.halves:
+            inst.src0, inst.src1 = _half(inst, 0, inst.src0), _half(inst, 1, inst.src1)
+            inst.src2, inst.dst = _half(inst, 2, inst.src2), _half(inst, 3, inst.dst)
+        return inst
+
+    def long(self, inst: Inst, low: int) -> Inst:
+        op, high = inst.op, self.take()
+        if op.traits & o.WRITES_EXEC:
+            inst.dst = EXEC
+        elif op.format == o.VOPC or op.traits & o.SCALAR_RESULT:
+            inst.dst = self.operand(low & 127)
+        elif op.dst_bits:
+            inst.dst = _vgpr(low)
+        present = (1 << op.sources) - 1
+        inst.flags = (low >> 15 & 1) * i.CLAMP | (i.LONG if op.format < o.VOP3 else 0)
+        inst.neg = high >> 29 & present
+        if op.format == o.VOP3P:
+            inst.abs, inst.opsel = low >> 8 & present, low >> 11 & present
+            inst.opsel_hi = high >> 27 & 3 | low >> 12 & 4 | 7 & ~present
+        elif op.format == o.VINTERP:
+            inst.imm, inst.opsel = low >> 8 & 7, low >> 11 & 15
+        elif op.traits & o.CARRY_OUT:
+            inst.sdst = self.operand(low >> 8 & 127)
+        elif op.traits & o.CROSS_LANE:
+            inst.flags |= (low >> 11 & 1) * i.FETCH_INACTIVE | (low >> 12 & 1) * i.BOUND_CTRL
+        else:
+            inst.abs, inst.opsel, inst.omod = low >> 8 & present, low >> 11 & 15, high >> 27 & 3
+        if op.sources > 1:
+            inst.src1 = self.operand(high >> 9 & 511)
+        if op.sources > 2:
+            inst.src2 = inst.dst if op.traits & o.ACCUMULATES else self.operand(high >> 18 & 511)
+        if op.sources:
+            self.first_source(inst, high & 511, False)
+        return inst
+
+    def dual(self, low: int) -> Inst:
+        high = self.take()
+        x, y = self.begin(_DUAL, low >> 22 & 15), self.begin(_DUAL, low >> 17 & 31)
+        x.dst, y.dst = _vgpr(high >> 24), _vgpr(high >> 16 & 254 | ~high >> 24 & 1)
+        x.src0, y.src0 = self.operand(low & 511), self.operand(high & 511)
+        self.two_sources(x, low >> 9)
+        self.two_sources(y, high >> 9)
+        x.pair = y
+        return x
+
+    def with_flags(self, form: int, number: int, low: int) -> Inst:
+        inst, high = self.begin(form, number), self.take()
+        for flag, bit in f.FLAG_BITS[self.chip.gen][form]:
+            if (low >> bit if bit < 32 else high >> (bit - 32)) & 1:
+                inst.flags |= flag
+        return inst
+
+    def data(self, inst: Inst, dst_field: int, data_field: int) -> None:
+        op = inst.op
+        if op.dst_bits and (inst.flags & i.GLC or not op.traits & o.ATOMIC or op.format == o.DS):
+            inst.dst = _vgpr(dst_field)
+        if op.src_bits[1]:
+            inst.src1 = _vgpr(data_field)
+
+    def scalar_memory(self, low: int) -> Inst:
+        inst, high = self.with_flags(o.SMEM, low >> 18 & 255, low), self.words[self.at - 1]
+        if inst.op.sources:
+            offset = self.operand(high >> 25)
+            inst.dst, inst.src0 = self.operand(low >> 6 & 127), self.operand(2 * (low & 63))
+            inst.src1, inst.imm = NONE if offset == NULL else offset, _signed(high, 21)
+        return inst
+
+    def lds(self, low: int) -> Inst:
+        if low >> 17 & 1:
+            raise self.error("GDS")
+        inst, high = self.begin(o.DS, low >> 18 & 255), self.take()
+        inst.imm, inst.src0 = low & 0xFFFF, _vgpr(high)
+        self.data(inst, high >> 24, high >> 8)
+        if inst.op.sources == 3:
+            inst.src2 = _vgpr(high >> 16)
+            if inst.op.traits & o.ATOMIC and not self.gfx11:
+                inst.src1, inst.src2 = inst.src2, inst.src1
+        return inst
+
+    def buffer(self, low: int, typed: bool) -> Inst:
+        if typed:
+            inst = self.with_flags(o.MTBUF, low >> 15 & 15 if self.gfx11 else low >> 16 & 7, low)
+            inst.control = low >> 19 & 127
+        else:
+            inst = self.with_flags(o.MUBUF, low >> 18 & 255, low)
+        high = self.words[self.at - 1]
+        if inst.op.sources:
+            inst.imm, inst.src2 = low & 4095, self.operand(4 * (high >> 16 & 31))
+            inst.src0, inst.src3 = (
+                _vgpr(high) if inst.flags & (i.OFFEN | i.IDXEN) else NONE,
+                self.operand(high >> 24),
+            )
+            self.data(inst, high >> 8, high >> 8)
+        return inst
+
+    def flat(self, low: int) -> Inst:
+        segment = low >> (16 if self.gfx11 else 14) & 3
+        if segment != 1 and segment != 2:
+            raise self.error("flat addressing")
+        inst = self.with_flags(o.SCRATCH if segment == 1 else o.GLOBAL, low >> 18 & 127, low)
+        high = self.words[self.at - 1]
+        base = self.operand(high >> 16 & 127)
+        inst.imm = _signed(low, f.FLAT_OFFSET_BITS[self.chip.gen])
+        inst.src2 = NONE if base == NULL or base == EXEC_HI else base
+        if segment == 2 or (high >> 23 & 1 == 1 if self.gfx11 else base == NULL):
+            inst.src0 = _vgpr(high)
+        self.data(inst, high >> 24, high >> 8)
+        return inst
+
+    def image(self, low: int) -> Inst:
+        inst = self.with_flags(
+            o.MIMG, low >> 18 & 255 if self.gfx11 else low >> 18 & 127 | (low & 1) << 7, low
+        )
+        high = self.words[self.at - 1]
+        if (high >> 21 if self.gfx11 else low >> 16) & 3:
+            raise self.error("sparse residency")
+        inst.mask, inst.control = low >> 8 & 15, low >> (2 if self.gfx11 else 3) & 7
+        inst.src2 = self.operand(4 * (high >> 16 & 31))
+        if inst.op.traits & o.SAMPLER:
+            inst.src3 = self.operand(4 * (high >> (26 if self.gfx11 else 21) & 31))
+        self.data(inst, high >> 8, high >> 8)
+        addresses, count = [_vgpr(high)], f.image_address_count(inst)
+        for _ in range(low & 1 if self.gfx11 else low >> 1 & 3):
+            word = self.take()
+            addresses += [_vgpr(word >> shift) for shift in range(0, 32, 8)]
+        while len(addresses) < count:
+            addresses.append(addresses[-1] + 1)
+        inst.addresses = addresses[:count]
+        return inst
+
+    def export(self, low: int) -> Inst:
+        inst, high = self.with_flags(o.EXP, 0, low), self.words[self.at - 1]
+        inst.mask, inst.control = low & 15, low >> 4 & 63
+        used = inst.mask & 1 | inst.mask >> 1 & 2 if inst.flags & i.COMPRESSED else inst.mask
+        sources = [_vgpr(high >> 8 * n) if used >> n & 1 else NONE for n in range(4)]
+        inst.src0, inst.src1, inst.src2, inst.src3 = sources[0], sources[1], sources[2], sources[3]
+        return inst
+
+    def parameter(self, word: int) -> Inst:
+        if self.gfx11:
+            inst = self.begin(o.LDSDIR, word >> 20 & 3)
+            inst.dst, inst.imm = _vgpr(word), word >> 16 & 15
+        else:
+            inst = self.begin(o.VINTRP, word >> 16 & 3)
+            inst.dst = _vgpr(word >> 18)
+            if inst.op.sources:
+                inst.src0 = _vgpr(word)
+            elif word & 255 > f.INTERP_P0:
+                raise self.error("an interpolation parameter")
+            else:
+                inst.imm = word & 3
+        inst.control = word >> 8 & 255
+        return inst
+
+    def by_format(self, word: int) -> Inst:
+        kind = word >> 26
+        if kind < 0x20:
+            return self.short(word)
+        if kind < 0x30:
+            return self.scalar(word)
+        if kind == 0x35:
+            return self.long(self.begin(o.VOP3, word >> 16 & 1023), word)
+        if kind == 0x32:
+            return self.dual(word) if self.gfx11 else self.parameter(word)
+        if word >> 24 == 0xCC or (word >> 24 == 0xCD and self.gfx11):
+            return self.long(self.begin(o.VINTERP if word >> 24 & 1 else o.VOP3P, word >> 16 & 127), word)
+        if word >> 24 == 0xCE and self.gfx11:
+            return self.parameter(word)
+        if kind == 0x36:
+            return self.lds(word)
+        if kind == 0x37:
+            return self.flat(word)
+        if kind == 0x38 or kind == 0x3A:
+            return self.buffer(word, kind == 0x3A)
+        if kind == 0x3C:
+            return self.image(word)
+        if kind == 0x3D:
+            return self.scalar_memory(word)
+        if kind == 0x3E:
+            return self.export(word)
+        raise self.error(f"instruction {word:08x}")
+
+    def instruction(self) -> Inst:
+        self.start = self.at
+        inst = self.by_format(self.take())
+        pair = inst.pair
+        if has_literal(inst) or (pair is not None and has_literal(pair)):
+            inst.literal = self.take()
+        inst.address, inst.size = 4 * self.start, 4 * (self.at - self.start)
+        if pair is not None:
+            pair.literal, pair.address = inst.literal, inst.address
+        return inst
+
+
+def _half(inst: Inst, n: int, code: int) -> int:
+    """In RDNA 3's short encodings, the top bit of a 16-bit operand's VGPR number selects the high half."""
+    if inst.op.halves >> n & 1 and code >= VGPR + 128:
+        inst.opsel |= 1 << n
+        return code - 128
+    return code
+
+
+def decode(data: bytes, chip: Chip) -> list[Inst]:
+    """The instructions up to the end of `data` or the first `s_code_end`, after which constants may lie."""
+    decoder = _Decoder(data, chip)
+    code: list[Inst] = []
+    while decoder.at < len(decoder.words) and decoder.words[decoder.at] != CODE_END:
+        code.append(decoder.instruction())
+    if decoder.at == len(decoder.words) and len(data) % 4:
+        decoder.start = decoder.at
+        raise decoder.error("the last instruction is cut short")
+    return code

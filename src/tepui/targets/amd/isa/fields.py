@@ -1,0 +1,168 @@
+"""The meaning of immediate and control fields, and where each format keeps its flags."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.chip import Chip
+
+# s_waitcnt: a counter at its limit is not waited for.
+MAX_VM: Final = 63
+MAX_EXP: Final = 7
+MAX_LGKM: Final = 63
+MAX_VS: Final = 63
+
+
+def waitcnt(chip: Chip, vm: int = MAX_VM, exp: int = MAX_EXP, lgkm: int = MAX_LGKM) -> int:
+    if chip.gfx11:
+        return vm << 10 | lgkm << 4 | exp
+    return (vm >> 4) << 14 | lgkm << 8 | exp << 4 | vm & 15
+
+
+def waited_counts(chip: Chip, imm: int) -> tuple[int, int, int]:
+    """The vmcnt, expcnt and lgkmcnt of an s_waitcnt."""
+    if chip.gfx11:
+        return imm >> 10, imm & 7, imm >> 4 & 63
+    return (imm >> 14) << 4 | imm & 15, imm >> 4 & 7, imm >> 8 & 63
+
+
+# s_waitcnt_depctr: combine with `&`.
+DEPCTR_VALU_RESULTS: Final = 0x0FFF
+DEPCTR_SALU_RESULTS: Final = 0xFFFE
+DEPCTR_VMEM_SOURCES: Final = 0xFFE3
+
+# s_delay_alu: a dependency is one of these plus a distance from 1.
+DELAY_VALU: Final = 0  # 1 to 4
+DELAY_TRANS: Final = 4  # 1 to 3
+DELAY_SALU: Final = 8  # 1 to 3 cycles
+
+
+def delay_alu(first: int, skip: int = 0, second: int = 0) -> int:
+    """`second` is for the instruction `skip` (0 to 5) after the one that `first` is for."""
+    return first | skip << 4 | second << 7
+
+
+MSG_DEALLOC_VGPRS: Final = 3
+MSG_GS_ALLOC_REQ: Final = 9
+HWREG_MODE: Final = 1
+HWREG_FLAT_SCR_LO: Final = 20
+HWREG_FLAT_SCR_HI: Final = 21
+
+
+def hwreg(register: int, offset: int = 0, size: int = 32) -> int:
+    return register | offset << 6 | (size - 1) << 11
+
+
+# DPP16 patterns. Below 0x100 is a quad permutation; add a count or lane number to those that take one.
+ROW_SHL: Final = 0x100
+ROW_SHR: Final = 0x110
+ROW_ROR: Final = 0x120
+ROW_MIRROR: Final = 0x140
+ROW_HALF_MIRROR: Final = 0x141
+ROW_SHARE: Final = 0x150
+ROW_XMASK: Final = 0x160
+
+
+def quad_perm(a: int, b: int, c: int, d: int) -> int:
+    return a | b << 2 | c << 4 | d << 6
+
+
+def dpp16(pattern: int, row_mask: int = 15, bank_mask: int = 15) -> int:
+    """An instruction's `control`: these fields, where the DPP dword has them."""
+    return pattern << 8 | bank_mask << 24 | row_mask << 28
+
+
+DPP16_CONTROL_BITS: Final = 0xFF01FF00
+
+# SDWA selections. SEXT may be added to an integer source's; PRESERVE or SEXT to the destination's.
+BYTE_0: Final = 0
+WORD_0: Final = 4
+WORD_1: Final = 5
+DWORD: Final = 6
+SEXT: Final = 8
+PRESERVE: Final = 16
+
+
+def sdwa(dst: int = DWORD, src0: int = DWORD, src1: int = DWORD) -> int:
+    """An instruction's `control`: these fields, where the SDWA dword has them."""
+    return dst << 8 | src0 << 16 | src1 << 24
+
+
+SDWA_CONTROL_BITS: Final = 0x0F0F1F00
+
+# What the first source field holds when another dword follows.
+DPP8_MARK: Final = 0xE9
+DPP8_FETCH_INACTIVE_MARK: Final = 0xEA
+SDWA_MARK: Final = 0xF9
+DPP16_MARK: Final = 0xFA
+
+# Export targets.
+EXP_MRT0: Final = 0
+EXP_MRTZ: Final = 8
+EXP_NULL: Final = 9  # RDNA 2; RDNA 3 exports no channel to mrt0
+EXP_POS0: Final = 12
+EXP_PRIM: Final = 20
+EXP_PARAM0: Final = 32  # RDNA 2
+
+# v_interp_mov_f32's `imm`.
+INTERP_P10: Final = 0
+INTERP_P20: Final = 1
+INTERP_P0: Final = 2
+
+# Image dimensions, with how many coordinates and how many gradients in each direction they take.
+DIM_1D: Final = 0
+DIM_2D: Final = 1
+DIM_3D: Final = 2
+DIM_CUBE: Final = 3
+DIM_1D_ARRAY: Final = 4
+DIM_2D_ARRAY: Final = 5
+DIM_2D_MSAA: Final = 6
+DIM_2D_MSAA_ARRAY: Final = 7
+COORDINATES: Final = [1, 2, 3, 3, 2, 3, 3, 4]
+GRADIENTS: Final = [1, 2, 3, 2, 1, 2, 2, 2]
+# Addresses that may lie in any registers. On RDNA 3 the last of them may begin a run that holds the rest.
+SCATTERED_ADDRESSES: Final = [13, 5]
+
+
+def image_address_count(inst: i.Inst) -> int:
+    traits = inst.op.traits
+    if inst.op.name == "image_get_resinfo":
+        return 1
+    count = COORDINATES[inst.control] + (1 if traits & (o.LEVEL | o.LEVEL_CLAMP) else 0)
+    if inst.flags & i.A16:
+        count = (count + 1) >> 1
+    for trait in (o.TEXEL_OFFSET, o.BIAS, o.DEPTH_COMPARE):
+        if traits & trait:
+            count += 1
+    return count + (2 * GRADIENTS[inst.control] if traits & o.GRADIENTS else 0)
+
+
+# MTBUF's format numbers for one to four 32-bit channels, by generation: uint; sint is one more, float two.
+FORMAT_32_UINT: Final = [[20, 62, 72, 75], [20, 48, 58, 61]]
+
+
+def _flag_bits(form: int, gfx11: bool) -> list[tuple[int, int]]:
+    caches = [(i.GLC, 14), (i.DLC, 13), (i.SLC, 12)]
+    if form == o.SMEM:
+        return caches[:2] if gfx11 else [(i.GLC, 16), (i.DLC, 14)]
+    if form == o.MUBUF or form == o.MTBUF:
+        old = [(i.OFFEN, 12), (i.IDXEN, 13), (i.GLC, 14), (i.DLC, 15), (i.SLC, 54)]
+        return [*caches, (i.OFFEN, 54), (i.IDXEN, 55)] if gfx11 else old
+    if form == o.GLOBAL or form == o.SCRATCH:
+        return [*caches[:2], (i.SLC, 15)] if gfx11 else [(i.DLC, 12), (i.GLC, 16), (i.SLC, 17)]
+    if form == o.MIMG:
+        old = [(i.DLC, 7), (i.UNORM, 12), (i.GLC, 13), (i.SLC, 25), (i.A16, 62), (i.D16, 63)]
+        return [*caches, (i.UNORM, 7), (i.A16, 16), (i.D16, 17)] if gfx11 else old
+    if form == o.EXP:
+        return [(i.DONE, 11)] if gfx11 else [(i.COMPRESSED, 10), (i.DONE, 11), (i.VALID_MASK, 12)]
+    return []
+
+
+# By generation and format: each flag, and its bit in the first two dwords.
+FLAG_BITS: Final = [[_flag_bits(form, gen == 1) for form in range(o.FORMATS)] for gen in range(2)]
+# By generation: the size of the signed offset of global and scratch instructions.
+FLAT_OFFSET_BITS: Final = [12, 13]
+# What a VOP1, VOP2 or VOPC opcode's number gains in VOP3.
+VOP3_BASE: Final = {o.VOPC: 0, o.VOP2: 0x100, o.VOP1: 0x180, o.VOP3: 0}

@@ -1,0 +1,214 @@
+"""What an encoding can hold: the limits that a back end must keep and the simulator enforces."""
+
+from __future__ import annotations
+
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.isa.inst import Inst, dst_dwords, source_dwords
+from tepui.targets.amd.isa.operands import (
+    EXEC,
+    LITERAL,
+    NONE,
+    NULL,
+    REGISTER_CODES,
+    VCC,
+    VGPR,
+    ZERO,
+    is_inline,
+)
+
+
+def has_literal(inst: Inst) -> bool:
+    return inst.src0 == LITERAL or inst.src1 == LITERAL or inst.src2 == LITERAL
+
+
+def is_fmamk(op: o.Opcode) -> bool:
+    """Whether the literal is a factor, so that VOP2's second field holds `src2`."""
+    return op.format == o.VOP2 and (op.codes[0] == 44 or op.codes[0] == 55)
+
+
+def _halves_fit_short(inst: Inst) -> bool:
+    """RDNA 3's short encodings name the halves of v0 to v127 only."""
+    halves = inst.op.halves
+    for n in range(4):
+        if halves >> n & 1:
+            code = inst.dst if n == 3 else inst.source(n)
+            if code >= VGPR + 128 or (code < VGPR and inst.opsel >> n & 1):
+                return False
+    return True
+
+
+def fits_short(inst: Inst, chip: Chip) -> bool:
+    """Whether VOP1, VOP2 or VOPC (with DPP, if it has that) can hold the operands as they stand."""
+    op = inst.op
+    if op.format > o.VOPC or inst.omod or inst.flags & (i.CLAMP | i.LONG):
+        return False
+    if inst.neg | inst.abs and (not inst.flags & i.DPP16 or (inst.neg | inst.abs) & 4):
+        return False
+    if op.halves and not (_halves_fit_short(inst) if chip.gfx11 else inst.opsel == 0):
+        return False
+    if op.format == o.VOP1:
+        return True
+    if op.format == o.VOPC:
+        return inst.src1 >= VGPR and (inst.dst == VCC or op.traits & o.WRITES_EXEC != 0)
+    if op.src_bits[2] == o.MASK_BITS:
+        return inst.src1 >= VGPR and inst.src2 == VCC and (inst.sdst == NONE or inst.sdst == VCC)
+    return (inst.src2 if is_fmamk(op) else inst.src1) >= VGPR
+
+
+def _add_scalar_sources(inst: Inst, found: list[int]) -> None:
+    for n in range(inst.op.sources):
+        code = inst.source(n)
+        if code < VGPR and code != NULL and not is_inline(code) and code not in found:
+            found.append(code)
+
+
+def dual_violation(x: Inst, y: Inst, chip: Chip) -> str:
+    """Why these cannot be one VOPD with `x` first, or "". Both read before either writes."""
+    if not chip.gfx11 or chip.wave != 32:
+        return "VOPD needs RDNA 3 and wave32"
+    if not 0 <= x.op.dual_code < 16 or y.op.dual_code < 0:
+        return "VOPD has no such opcode in that slot"
+    if x.flags or y.flags or not fits_short(x, chip) or not fits_short(y, chip):
+        return "VOPD takes only what plain VOP2 does"
+    if (x.dst ^ y.dst) & 1 == 0:
+        return "VOPD needs one even and one odd destination"
+    for n in range(3):
+        a, b = x.source(n), y.source(n)
+        if a >= VGPR and b >= VGPR and (a ^ b) & (1 if n == 2 else 3) == 0:
+            return "VOPD reads one register bank twice"
+    if has_literal(x) and has_literal(y) and x.literal != y.literal:
+        return "VOPD has room for one literal"
+    scalars: list[int] = []
+    _add_scalar_sources(x, scalars)
+    _add_scalar_sources(y, scalars)
+    return "VOPD reads more than two scalar values" if len(scalars) > 2 else ""
+
+
+def _extension_violation(inst: Inst, chip: Chip) -> str:
+    op = inst.op
+    if has_literal(inst):
+        return "DPP and SDWA have no room for a literal"
+    if inst.flags & i.SDWA:
+        if chip.gfx11 or op.format > o.VOPC or op.traits & o.NO_SDWA:
+            return "it has no SDWA form"
+        if op.src_bits[2] == o.MASK_BITS and (inst.src2 != VCC or inst.sdst not in (NONE, VCC)):
+            return "SDWA keeps its mask in vcc"
+        return ""
+    if op.traits & o.NO_DPP or not (chip.gfx11 or fits_short(inst, chip)):
+        return "it has no DPP form with these operands"
+    return "DPP reads VGPRs" if inst.src0 < VGPR or (op.sources > 1 and inst.src1 < VGPR) else ""
+
+
+def _cross_lane_violation(inst: Inst) -> str:
+    op = inst.op
+    if op.format == o.VINTERP:
+        return "it reads VGPRs" if min(inst.src0, inst.src1, inst.src2) < VGPR else ""
+    if (inst.src0 >= VGPR) == (op.name == "v_writelane_b32"):
+        return "its first source is in the wrong register file"
+    return "lanes are chosen by scalars" if inst.src1 >= VGPR or inst.src2 >= VGPR else ""
+
+
+def _valu_violation(inst: Inst, chip: Chip) -> str:
+    op = inst.op
+    scalars: list[int] = []
+    _add_scalar_sources(inst, scalars)
+    if len(scalars) > (1 if op.dst_bits == 64 and op.sources == 2 else 2):
+        return "it reads too many scalar values"
+    if op.dst_bits and (inst.dst < VGPR) != (op.format == o.VOPC or op.traits & o.SCALAR_RESULT != 0):
+        return "its destination is in the wrong register file"
+    if op.traits & o.WRITES_EXEC and inst.dst != EXEC:
+        return "v_cmpx writes exec"
+    if op.traits & o.CARRY_OUT and not 0 <= inst.sdst < ZERO:
+        return "it needs a scalar register (or null) for its carry"
+    if op.src_bits[2] == o.MASK_BITS and inst.src2 >= VGPR:
+        return "a lane mask is scalar"
+    if op.traits & o.ACCUMULATES and (inst.src2 != inst.dst or (inst.neg | inst.abs) & 4):
+        return "it accumulates in its destination"
+    if op.traits & o.NO_VOP3 and not fits_short(inst, chip):
+        return "it has no VOP3 form"
+    if op.format != o.VOP3P:
+        if inst.opsel & ~op.halves or (inst.opsel and not chip.gfx11 and op.format != o.VOP3):
+            return "it cannot select that half"
+        if (inst.neg | inst.abs) & ~op.floats and op.name != "v_mov_b32" and op.name != "v_mov_b16":
+            return "only float sources take neg and abs"
+    if inst.flags & (i.DPP | i.SDWA):
+        return _extension_violation(inst, chip)
+    return _cross_lane_violation(inst) if op.traits & o.CROSS_LANE else ""
+
+
+def _offset_fits(inst: Inst, chip: Chip) -> bool:
+    form = inst.op.format
+    if form == o.SMEM:
+        return (0 if inst.op.src_bits[0] == 128 else -(1 << 20)) <= inst.imm < 1 << 20
+    if form == o.GLOBAL or form == o.SCRATCH:
+        reach = 1 << (f.FLAT_OFFSET_BITS[chip.gen] - 1)
+        return -reach <= inst.imm < reach
+    return 0 <= inst.imm < (4096 if form == o.MUBUF or form == o.MTBUF else 65536)
+
+
+def _image_violation(inst: Inst, chip: Chip) -> str:
+    addresses = inst.addresses
+    if len(addresses) != f.image_address_count(inst):
+        return f"it takes {f.image_address_count(inst)} addresses"
+    for n in range(f.SCATTERED_ADDRESSES[chip.gen], len(addresses)):
+        if addresses[n] != addresses[n - 1] + 1:
+            return "its last addresses must be consecutive"
+    if inst.mask == 0 or (inst.op.traits & o.GATHER and inst.mask & (inst.mask - 1)):
+        return "its dmask selects the wrong number of channels"
+    return "addresses are VGPRs" if min(addresses) < VGPR else ""
+
+
+def _memory_violation(inst: Inst, chip: Chip) -> str:
+    op = inst.op
+    vectors = 4 if op.format == o.EXP or op.format == o.DS else 2
+    for n in range(op.sources):
+        code = inst.source(n)
+        if code != NONE and ((code >= VGPR) != (n < vectors) or code == LITERAL):
+            return f"source {n} is in the wrong register file"
+    if NONE < inst.dst < VGPR:
+        return "its destination is in the wrong register file"
+    if (
+        op.traits & o.ATOMIC
+        and op.format != o.DS
+        and op.format != o.GLOBAL
+        and inst.dst not in (NONE, inst.src1)
+    ):
+        return "it returns its result in its data registers"
+    if op.format == o.SCRATCH and not chip.gfx11 and inst.src0 != NONE and inst.src2 != NONE:
+        return "RDNA 2 takes a vector or a scalar address, not both"
+    if (op.format == o.MUBUF or op.format == o.MTBUF) and (inst.src0 == NONE) == bool(
+        inst.flags & (i.OFFEN | i.IDXEN)
+    ):
+        return "an address goes with offen or idxen"
+    return _image_violation(inst, chip) if op.format == o.MIMG else ""
+
+
+def _misplaced(code: int, count: int) -> bool:
+    if code >= VGPR:
+        return code + count > REGISTER_CODES
+    return 0 <= code < ZERO and code != NULL and count > 1 and code & (min(count, 4) - 1) != 0
+
+
+def violation(inst: Inst, chip: Chip) -> str:
+    """Why the chip cannot run this instruction, or ""."""
+    op = inst.op
+    if op.codes[chip.gen] < 0:
+        return f"{chip.name} has no such instruction"
+    if _misplaced(inst.dst, dst_dwords(inst, chip)) or _misplaced(inst.sdst, chip.mask_dwords):
+        return "its destination is misaligned or out of range"
+    for n in range(op.sources):
+        if _misplaced(inst.source(n), source_dwords(inst, n, chip)):
+            return f"source {n} is misaligned or out of range"
+    if not _offset_fits(inst, chip):
+        return "its immediate is out of range"
+    if inst.pair is not None:
+        pair = inst.pair
+        return dual_violation(inst, pair, chip) or _valu_violation(inst, chip) or _valu_violation(pair, chip)
+    if op.is_valu:
+        return _valu_violation(inst, chip)
+    if op.format <= o.SMEM:
+        return "a scalar instruction names a VGPR" if max(inst.dst, inst.src0, inst.src1) >= VGPR else ""
+    return _memory_violation(inst, chip)
