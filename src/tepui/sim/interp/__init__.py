@@ -1,4 +1,4 @@
-"""The IR interpreter. It runs every invocation of a batch at once, on NumPy arrays with one element a lane."""
+"""The IR interpreter. It runs every invocation of a batch at once, on NumPy arrays."""
 
 from tepui.sim.interp.audit import Audit, UndefinedBehaviourError
 from tepui.sim.interp.interpreter import Interpreter

@@ -17,8 +17,7 @@ from tepui.ir.ops.op import COMPARISON
 from tepui.sim.arrays import Array, Mask
 from tepui.sim.executable import TraceStep
 from tepui.sim.interp.alu import is_true
-from tepui.sim.interp.launch import Lanes, Launch, Poison, Result, choose, either, source_line
-from tepui.sim.interp.memory import merged
+from tepui.sim.interp.launch import Lanes, Launch, Poison, Result, choose, either, merged, source_line
 from tepui.sim.interp.program import HANDLERS, Program, Step
 
 

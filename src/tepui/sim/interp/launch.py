@@ -143,6 +143,21 @@ class Launch:
         self.active = self.lanes(self.active.mask & ~lanes)
 
 
+def merged(lanes: Lanes, new: Result, old: Result | None) -> Result:
+    if old is None:
+        return new
+    return np.where(lanes.mask, new[0], old[0]), choose(lanes.mask, new[1], old[1])
+
+
+def stacked(launch: Launch, parts: list[Result]) -> Result:
+    """A vector from its components."""
+    vector = np.array([launch.full(value.reshape(-1)) for value, _ in parts])
+    if all(poison is None for _, poison in parts):
+        return vector, None
+    masks = [~EVERYWHERE if poison is None else poison.reshape(-1) for _, poison in parts]
+    return vector, np.array([launch.full(mask) for mask in masks])
+
+
 def undefined_behaviour(what: str, position: int) -> UndefinedBehaviourError:
     line = position & (1 << FILE_SHIFT) - 1
     return UndefinedBehaviourError(f"{what} at line {line}" if line else what)

@@ -29,9 +29,10 @@ from tepui.sim.interp.launch import (
     Launch,
     Poison,
     Result,
-    choose,
     either,
+    merged,
     source_line,
+    stacked,
     undefined_behaviour,
 )
 from tepui.sim.interp.spaces import Memory
@@ -52,16 +53,10 @@ def descriptors(launch: Launch, index: Instr, lanes: Lanes) -> Iterator[tuple[in
         yield element, launch.lanes(lanes.mask & (elements == element))
 
 
-def merged(lanes: Lanes, new: Result, old: Result | None) -> Result:
-    if old is None:
-        return new
-    return np.where(lanes.mask, new[0], old[0]), choose(lanes.mask, new[1], old[1])
-
-
 def _targets(launch: Launch, instr: Instr, lanes: Lanes) -> Iterator[tuple[Memory, Lanes, Array]]:
     """Each memory that the lanes address, which of them do, and every lane's offset."""
     spaces, space, shader = launch.spaces, instr.op.space, launch.shader
-    offsets = launch.values[instr.args[instr.op.offset_operand].id].astype(np.int64) + instr.get(ops.BASE)
+    offsets = (launch.values[instr.args[instr.op.offset_operand].id] + instr.get(ops.BASE)).astype(np.int64)
     array = instr.get(ops.ARRAY)
     if space == SPACE_SHARED:
         yield spaces.private(launch, "shared memory", shader.interface.shared_bytes, True), lanes, offsets
@@ -136,7 +131,7 @@ def _address_poison(launch: Launch, instr: Instr) -> Poison:
 def _load(launch: Launch, instr: Instr) -> Result:
     result: Result | None = None
     for memory, lanes, offsets in _targets(launch, instr, launch.active):
-        result = merged(lanes, _load_from(launch, instr, memory, lanes, offsets), result)
+        result = merged(lanes, _load_from(launch, instr, memory, lanes, offsets, instr.comps), result)
     assert result is not None
     value, poison = result[0], either(result[1], _address_poison(launch, instr))
     if instr.comps > 1:
@@ -144,18 +139,24 @@ def _load(launch: Launch, instr: Instr) -> Result:
     return value[0], None if poison is None else poison.reshape(-1)
 
 
-def _load_from(launch: Launch, instr: Instr, memory: Memory, lanes: Lanes, offsets: Array) -> Result:
+def _load_from(
+    launch: Launch, instr: Instr, memory: Memory, wanted: Lanes, offsets: Array, count: int
+) -> Result:
+    """`count` components. Those out of range are zero, and poison."""
     dtype = UNSIGNED[instr.bits]
-    size = dtype.itemsize * instr.comps
-    places, lanes, outside = _bounded(launch, instr, memory, lanes, offsets, size)
+    size = dtype.itemsize * count
+    places, lanes, outside = _bounded(launch, instr, memory, wanted, offsets, size)
+    if outside is not None and count > 1:
+        starts = range(0, size, dtype.itemsize)
+        return stacked(launch, [_load_from(launch, instr, memory, wanted, offsets + at, 1) for at in starts])
     if not lanes.count:
-        return np.zeros((instr.comps, 1), dtype), EVERYWHERE if launch.audit else None
-    value = windows(memory.data, instr.comps, dtype)[places].T
+        return np.zeros((count, 1), dtype), EVERYWHERE if launch.audit else None
+    value = windows(memory.data, count, dtype)[places].T
     if outside is not None:
         value = value * ~outside
     if not launch.audit or memory.poison is None:
         return value, outside if launch.audit else None
-    spoilt = (windows(memory.poison, instr.comps, dtype)[places].T != 0) & lanes.mask
+    spoilt = (windows(memory.poison, count, dtype)[places].T != 0) & lanes.mask
     racy = launch.spaces.access(
         launch, memory, lanes, lambda: (_cells(launch, lanes, places, size), None), False
     )

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-import numpy as np
-
 from tepui.errors import InternalError
 from tepui.ir import floats
 from tepui.ir.nodes import FALL, Block, If, Instr, Shader
@@ -13,7 +11,7 @@ from tepui.ir.ops import alu, core
 from tepui.ir.ops.op import ALU, CONVERGENT, SIDE_EFFECT, Op
 from tepui.sim.interp import memory, stage, subgroup, textures
 from tepui.sim.interp.alu import Kernel, gives_normal, kernel
-from tepui.sim.interp.launch import Handler, Launch, Result
+from tepui.sim.interp.launch import Handler, Launch, Result, stacked
 
 
 def _extract(launch: Launch, instr: Instr) -> Result:
@@ -24,11 +22,7 @@ def _extract(launch: Launch, instr: Instr) -> Result:
 
 
 def _vec(launch: Launch, instr: Instr) -> Result:
-    vector = np.array([launch.operand(arg) for arg in instr.args])
-    if launch.poison_of(instr.args) is None:
-        return vector, None
-    clean = np.zeros(1, np.bool_)
-    return vector, np.array([launch.full(launch.poison.get(arg.id, clean)) for arg in instr.args])
+    return stacked(launch, [(launch.values[arg.id], launch.poison.get(arg.id)) for arg in instr.args])
 
 
 HANDLERS: Final[dict[Op, Handler]] = {

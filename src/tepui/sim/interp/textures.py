@@ -14,15 +14,15 @@ from tepui.ir.texture_operands import axis_count, texture_operands
 from tepui.sim import cubes, texture
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.interp.alu import FLOAT, SIGNED, UNSIGNED
-from tepui.sim.interp.launch import Handler, Lanes, Launch, Poison, Result, either
-from tepui.sim.interp.memory import AtomicUpdate, descriptors, merged
+from tepui.sim.interp.launch import Handler, Lanes, Launch, Poison, Result, either, merged
+from tepui.sim.interp.memory import AtomicUpdate, descriptors
 from tepui.sim.interp.subgroup import any_of, broken_quads
 from tepui.sim.resources import Slot
 from tepui.sim.texture import Lookup
 
 
 class _Request:
-    """An instruction on one image and sampler. It works on whole quads, leaving out those with no lane in it."""
+    """An instruction on one image and sampler. It works on `quads`: its lanes, and any that they need."""
 
     def __init__(self, launch: Launch, instr: Instr, lanes: Lanes, image: int, sampler: int) -> None:
         self.launch, self.instr, self.lanes = launch, instr, lanes
