@@ -7,3 +7,4 @@ NESTING: Final = 1023  # SPIR-V's own limit
 INSTRUCTIONS: Final = 1_000_000  # after inlining and unrolling
 SIMULATED_STEPS: Final = 1_000_000  # instructions that one wave may execute
 SIMULATED_BYTES: Final = 512 << 20
+DRAWN_VERTICES: Final = 1_000_000  # in one draw command

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
-from tepui import limits
-from tepui.errors import LimitError, TepuiError, UnsupportedError
+from tepui.errors import TepuiError, UnsupportedError
 
 SUFFIXES: Final = {"vertex": "vert", "fragment": "frag", "compute": "comp"}
 REFUSED_SUFFIXES: Final = {
@@ -17,12 +16,15 @@ REFUSED_SUFFIXES: Final = {
     "task": "task",
     **dict.fromkeys(("rgen", "rint", "rahit", "rchit", "rmiss", "rcall"), "ray tracing"),
 }
+# State that OpenGL keeps outside the shader, and that a rewritten shader reads as uniforms.
+HEIGHT_UNIFORM: Final = "gl_FramebufferHeight"
+DEPTH_MODE_UNIFORM: Final = "gl_DepthTextureMode"
 
 
 class SourceOptions(NamedTuple):
     """How source text becomes SPIR-V: `-D`, `-I`, `--stage` and `--entry`."""
 
-    defines: Sequence[str] = ()  # NAME or NAME=VALUE
+    defines: Mapping[str, object] = {}  # noqa: RUF012 (never changed, and must pickle)
     include_dirs: Sequence[str] = ()
     stage: str | None = None
     entry: str | None = None
@@ -43,6 +45,7 @@ class OpenGLBinding(NamedTuple):
     kind: str  # "default" (the loose uniforms), "ubo", "ssbo", "counters", "sampler" or "image"
     name: str
     number: int | None  # from `layout(binding = N)`
+    shape: Sequence[int] = ()  # of an array, or an array of arrays
 
 
 class OpenGLLinkage(NamedTuple):
@@ -50,6 +53,7 @@ class OpenGLLinkage(NamedTuple):
 
     bindings: Mapping[tuple[int, int], OpenGLBinding]  # by descriptor set and binding
     initial_values: Mapping[str, Sequence[int]]  # uniform initializers, as 32-bit words
+    attributes: Mapping[str, int]  # a vertex shader's input locations, by name
 
 
 class Shader(NamedTuple):
@@ -71,22 +75,6 @@ def stage_named(name: str, file: str = "") -> str:
     if refused in REFUSED_SUFFIXES.values():
         raise UnsupportedError(f"{refused} shaders are not supported", file)
     raise TepuiError(f"unknown stage '{name}': choose vertex, fragment or compute", file)
-
-
-def read_bytes(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise TepuiError(f"cannot read the file: {error.strerror}", path) from None
-    if len(data) > limits.FILE_BYTES:
-        raise LimitError(f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB", path)
-    return data
-
-
-def read_text(path: str) -> str:
-    """A source file's text. Bytes that aren't UTF-8 are replaced: they can only matter in comments."""
-    return clean_text(read_bytes(path).decode(errors="replace"), path)
 
 
 def clean_text(text: str, file: str) -> str:

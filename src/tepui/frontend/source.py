@@ -9,6 +9,7 @@ import os
 from typing import Final
 
 from tepui.errors import TepuiError
+from tepui.files import read_bytes, read_text
 from tepui.frontend.shader import (
     REFUSED_SUFFIXES,
     SUFFIXES,
@@ -16,8 +17,6 @@ from tepui.frontend.shader import (
     Source,
     SourceOptions,
     clean_text,
-    read_bytes,
-    read_text,
     stage_named,
 )
 

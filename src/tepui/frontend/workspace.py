@@ -15,8 +15,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final, Self
 
-from tepui.errors import LimitError, TepuiError
-from tepui.frontend.shader import SourceOptions, read_text
+from tepui.errors import LimitError, TepuiError, UsageError
+from tepui.files import read_text
+from tepui.frontend.shader import SourceOptions
 from tepui.frontend.words import Module
 
 TOOL_SECONDS: Final = 120
@@ -25,7 +26,8 @@ _INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', r
 _COPY_NAME: Final = r"(?:[^\s:'\"]*[/\\])?(unit\d+\.\w+)"
 # glslang writes "ERROR: a:3: ...", DXC "a:3:7: error: ..." and Slang "a(3): error 30015: ...".
 _LOCATED_ERROR: Final = re.compile(
-    rf"^(?:ERROR: {_COPY_NAME}:(\d+):(?:\d+:)?|{_COPY_NAME}[:(](\d+)\)?:(?:\d+:)? (?:fatal )?error[ \d]*:) (.*)",
+    rf"^(?:ERROR: {_COPY_NAME}:(\d+):(?:\d+:)?"
+    rf"|{_COPY_NAME}[:(](\d+)\)?:(?:\d+:)? (?:fatal )?error[ \d]*:) (.*)",
     re.MULTILINE,
 )
 
@@ -59,10 +61,11 @@ class Workspace:
 
     @property
     def define_flags(self) -> list[str]:
-        for define in self._options.defines:
-            if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?(=.*)?", define, re.ASCII):
-                raise TepuiError(f"-D takes NAME or NAME=VALUE, not '{define}'", self.file)
-        return [f"-D{define}" if "=" in define else f"-D{define}=1" for define in self._options.defines]
+        defines = [f"{name}={value}" for name, value in self._options.defines.items()]
+        for define in defines:
+            if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?=.*", define, re.ASCII):
+                raise UsageError(f"-D takes NAME or NAME=VALUE on one line, not {define!r}")
+        return [f"-D{define}" for define in defines]
 
     def search_path(self, file: str) -> list[str]:
         return [os.path.dirname(file), *self._options.include_dirs]

@@ -20,7 +20,6 @@ _TOPOLOGIES: Final = {
     "POINTS": "POINT_LIST",
     "LINES": "LINE_LIST",
     "TRIANGLES": "TRIANGLE_LIST",
-    "POLYGON": "TRIANGLE_FAN",
 }
 _CAPABILITIES: Final = {
     "GL_DEPTH_TEST": "depthTestEnable",
@@ -146,7 +145,7 @@ class CommandParser:
     @_rule(r"uniform (\w+) ([A-Za-z_]\S*) ?(.*)")
     def _uniform(self, type_name: str, name: str, text: str) -> c.Command:
         value_type = parse_type(type_name)
-        return c.SetUniform(name, value_type, parse_values(text, value_type), self._block_index)
+        return c.SetUniform(name, value_type, parse_values(text, value_type, padded=True), self._block_index)
 
     @_rule(r"ubo array index (\d+)")
     def _set_block_index(self, index: str) -> None:
@@ -246,9 +245,9 @@ class CommandParser:
 
     # Textures
 
-    @_rule(r"texture rgbw (?:(1D|1DArray|2DArray|3D) )?(\d+) ?(\([\d, ]*\))?(?: (GL_\w+))?")
+    @_rule(r"texture rgbw (?:(1D|1DArray|2DArray) )?(\d+) ?(\([\d, ]*\))?(?: (GL_\w+))?")
     def _rgbw(self, target: str | None, unit: str, size: str | None, format_name: str | None) -> c.Command:
-        extent = _naturals(size, 2, 3) if size else (4, 1) if target == "1D" else (2, 2, 2)
+        extent = _naturals(size, 2, 3) if size else (4, 1)
         return c.MakeTexture(_natural(unit), "rgbw", target or "2D", extent, format_name or "GL_RGBA8")
 
     @_rule(r"texture miptree (\d+)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tepui.script.values import Layout, ValueType
@@ -14,6 +15,10 @@ class BufferName(NamedTuple):
     kind: str  # "push", "ubo", "ssbo" or "counters"
     set: int = 0
     binding: int = 0
+
+    def __str__(self) -> str:
+        kind = "atomic counter buffer" if self.kind == "counters" else self.kind
+        return f"{kind} {self.set}:{self.binding}" if self.set else f"{kind} {self.binding}"
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class BufferValues:
     data: bytes
     layout: Layout
 
-    @property
+    @cached_property
     def offsets(self) -> list[int]:
         count = len(self.data) // self.type.scalar_size
         return [self.offset + offset for offset in self.type.offsets(count, self.layout)]

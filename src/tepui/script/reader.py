@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from tepui.errors import TepuiError
-from tepui.frontend.shader import clean_text, read_text
+from tepui.files import read_text
+from tepui.frontend.shader import clean_text
 from tepui.script.command_parser import CommandParser
 from tepui.script.commands import Command
 from tepui.script.requirements import Requirements
-from tepui.script.sections import Section, split_sections
+from tepui.script.sections import Section, at_line, split_sections
 
 SHADER_SECTION: Final = re.compile(r"([a-z ]+) shader(?: (spirv|binary|passthrough))?")
 
@@ -59,11 +60,8 @@ def parse_script(text: str, file: str = "<script>") -> Script:
 def _parse_commands(section: Section, parser: CommandParser, file: str) -> list[Command]:
     commands = []
     for number, line in section.lines():
-        try:
+        with at_line(number, file):
             command = parser.parse(line)
-        except TepuiError as error:
-            error.file, error.place = file, str(number)
-            raise
         if command:
             command.line = number
             commands.append(command)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Final
+
+from tepui.errors import TepuiError
 
 # GLSL has lines that start with a bracket too (`[[unroll]]`, `[i] = x;`), but none that looks like this.
 _HEADER: Final = re.compile(
@@ -40,3 +43,14 @@ def split_sections(text: str) -> list[Section]:
         sections.append(Section(name, body.removeprefix("\n"), line))
         line += body.count("\n")
     return sections
+
+
+@contextmanager
+def at_line(number: int, file: str = "") -> Iterator[None]:
+    """Blame this line of the script for any error that names no place of its own."""
+    try:
+        yield
+    except TepuiError as error:
+        if not error.place and not error.file:
+            error.file, error.place = file, str(number)
+        raise

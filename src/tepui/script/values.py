@@ -84,8 +84,9 @@ def parse_type(name: str) -> ValueType:
 
 def parse_int(word: str) -> int:
     """An integer as C reads it: decimal, hexadecimal or octal."""
+    digits = word.rstrip("uU")
     try:
-        return int(word, 8 if re.fullmatch(r"[+-]?0[0-7]+", word) else 0 if "x" in word.lower() else 10)
+        return int(digits, 8 if re.fullmatch(r"[+-]?0[0-7]+", digits) else 0 if "x" in digits.lower() else 10)
     except ValueError:
         raise TepuiError(f"'{word}' is not an integer") from None
 
@@ -112,9 +113,11 @@ def parse_scalar(word: str, code: str) -> bytes:
     return bits.to_bytes(size, "little", signed=bits < 0)
 
 
-def parse_values(text: str, value_type: ValueType) -> bytes:
-    """One or more whole values of the type, packed tightly."""
-    words = text.split()
+def parse_values(text: str, value_type: ValueType, padded: bool = False) -> bytes:
+    """One or more whole values of the type, packed tightly. If `padded`, missing components are zero."""
+    words = text.replace(", ", " ").split()
+    if padded and words:
+        words += ["0"] * (-len(words) % value_type.components)
     if not words or len(words) % value_type.components:
         raise TepuiError(f"expected a multiple of {value_type.components} values, found {len(words)}")
     return b"".join(parse_scalar(word, value_type.code) for word in words)

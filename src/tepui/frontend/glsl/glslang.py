@@ -42,7 +42,7 @@ def version_of(text: str) -> Version | None:
 
 
 def numbered(source: Source, version: Version, preamble: str = "") -> str:
-    """A text with no comments as glslang should see it: under `version`, its lines numbered as in its file."""
+    """A text that has no comments, put under `version` with its lines numbered as in its file."""
     if _INCLUDE.search(source.text):
         preamble += "#extension GL_GOOGLE_include_directive : enable\n"
     # Before GLSL 3.30, `#line` gave the number of its own line and not of the next.

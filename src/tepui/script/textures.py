@@ -1,0 +1,118 @@
+"""piglit's test textures and their parameters."""
+
+from __future__ import annotations
+
+import typing
+from dataclasses import dataclass, field, replace
+from typing import Any, Final
+
+import numpy as np
+
+from tepui.errors import TepuiError
+from tepui.script.commands import MakeTexture
+from tepui.script.formats import texel_format
+from tepui.script.outcome import SkipError
+from tepui.script.values import parse_float, parse_int
+from tepui.sim.arrays import Array
+from tepui.sim.resources import Compare, Dim, Image, Sampler, Wrap
+
+_RGBW: Final = np.array([(1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1), (1, 1, 1, 1)], np.float32)
+_SWIZZLES: Final = {"red": 0, "green": 1, "blue": 2, "alpha": 3, "zero": 4, "one": 5}
+DEPTH_MODES: Final = {
+    "luminance": (0, 0, 0, 5),
+    "intensity": (0, 0, 0, 0),
+    "alpha": (4, 4, 4, 0),
+    "red": (0, 4, 4, 5),
+}
+_FILTERS: Final = ("nearest", "linear")
+
+
+@dataclass
+class Texture:
+    image: Image
+    sampler: Sampler = field(default_factory=lambda: Sampler(mip_filter=None, wrap=("clamp_to_edge",) * 3))
+    depth_mode: str | None = None  # a depth texture has one
+    base_level: int = 0
+    max_level: int = 1000
+
+    def set_parameter(self, name: str, value: str) -> None:
+        within_level, _, between_levels = value.partition("_mipmap_")
+        changes: dict[str, Any] = {}
+        if name == "min" and within_level in _FILTERS and between_levels in (*_FILTERS, ""):
+            changes = {"min_filter": within_level, "mip_filter": between_levels or None}
+        elif name == "mag" and value in _FILTERS:
+            changes = {"mag_filter": value}
+        elif name == "compare_func" and value in typing.get_args(Compare):
+            changes = {"compare": value}
+        elif name in ("wrap_s", "wrap_t", "wrap_r") and value in typing.get_args(Wrap):
+            changes = {"wrap": _replaced(self.sampler.wrap, "str".index(name[-1]), value)}
+        elif name in ("lod_bias", "min_lod", "max_lod"):
+            changes = {name: parse_float(value)}
+        elif name == "border" and len(value.split()) == 4:
+            changes = {name: tuple(map(parse_float, value.split()))}
+        elif name in ("base_level", "max_level"):
+            setattr(self, name, max(parse_int(value), 0))
+        elif name == "depth_mode" and value in DEPTH_MODES:
+            if self.depth_mode:
+                self.depth_mode, self.image.swizzle = value, DEPTH_MODES[value]
+        elif name in ("swizzle_r", "swizzle_g", "swizzle_b", "swizzle_a") and value in _SWIZZLES:
+            self.image.swizzle = _replaced(self.image.swizzle, "rgba".index(name[-1]), _SWIZZLES[value])
+        else:
+            raise SkipError(f"the texture parameter '{name} {value}' is not supported")
+        self.sampler = replace(self.sampler, **changes)
+
+    def sampled_image(self) -> Image | None:
+        """The levels that a sampler reads, or None if OpenGL would call the texture incomplete."""
+        image, base = self.image, self.base_level
+        last = min(self.max_level, int(image.sizes[0].max()).bit_length() - 1)
+        if base >= image.levels or (self.sampler.mip_filter and not base <= last < image.levels):
+            return None
+        levels = max(min(last + 1, image.levels) - base, 1)
+        if levels == image.levels:
+            return image
+        width, height, depth = map(int, image.sizes[base])
+        view = Image(image.dim, width, height, depth, layers=image.layers, levels=levels, format=image.format.name)
+        view.texels = image.texels[image.starts[base] : image.starts[base + levels]]
+        view.swizzle = image.swizzle
+        return view
+
+
+def make_texture(command: MakeTexture) -> Texture:
+    if command.level:
+        raise SkipError("textures that start above level 0 are not supported")
+    if not all(command.size):
+        raise TepuiError("a texture cannot be empty")
+    dim: Dim = "1d" if command.target.startswith("1D") else "2d"
+    arrayed = command.target.endswith("Array")
+    width, height, *_ = (*command.size[: 1 if dim == "1d" else 2], 1)
+    layers = command.size[-1] if arrayed else 1
+    levels = 4 if command.pattern == "miptree" else 1
+    format_name = "r32f" if command.pattern == "shadow" else texel_format(command.format)
+    texture = Texture(Image(dim, width, height, layers=layers, levels=levels, format=format_name))
+    x, y = np.arange(width), np.arange(height)[:, None]
+    if command.pattern == "rgbw":
+        texture.image.set_level(0, _RGBW[_rgbw_indices(x, y, layers, command.target)])
+    elif command.pattern == "miptree":
+        for level, colour in enumerate(_RGBW):
+            texture.image.set_level(level, colour)
+        texture.sampler.mip_filter = "nearest"
+    elif command.pattern == "checkerboard":
+        squares = x // max(width // 2, 1) + y // max(height // 2, 1)
+        texture.image.set_level(0, np.array(command.colors)[squares % 2])
+        texture.sampler = replace(texture.sampler, wrap=("clamp_to_border",) * 3, border=(1, 0, 0, 1))
+    elif command.pattern == "shadow":
+        texture.image.set_level(0, (x / max(width - 1, 1))[:, None])
+        texture.sampler.compare = "greater"
+        texture.depth_mode, texture.image.swizzle = "luminance", DEPTH_MODES["luminance"]
+    return texture
+
+
+def _rgbw_indices(x: Array, y: Array, layers: int, target: str) -> Array:
+    """Red, green, blue and white go by quarter of an image, by texel of a row, or by layer."""
+    if target.endswith("Array"):
+        return np.arange(layers)[:, None, None] % 4
+    return x % 4 if target == "1D" else (x >= len(x) // 2) + 2 * (y >= len(y) // 2)
+
+
+def _replaced(values: tuple[Any, ...], index: int, value: object) -> tuple[Any, ...]:
+    return (*values[:index], value, *values[index + 1 :])
