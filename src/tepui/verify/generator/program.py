@@ -1,0 +1,173 @@
+"""A whole random program: its declarations, its inputs, and the test that runs it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Final
+
+from tepui.verify.generator.expressions import INPUT_WORDS, UNIFORM_WORDS, Scope, Variable, fill
+from tepui.verify.generator.statements import OWN_WORDS, TYPES, Place, Statements, function
+
+_RESULT_WORDS: Final = 4  # of the output, after an invocation's own: every variable goes into one of them
+_TOTALS: Final = 4
+_SUBGROUP_EXTENSIONS: Final = ("basic", "vote", "ballot", "arithmetic", "shuffle", "shuffle_relative", "clustered", "quad")
+_WIDE_FEATURES: Final = ("shaderInt8", "shaderInt16", "shaderInt64", "shaderFloat16")
+_AS_WORD: Final = {
+    "u": "{0}",
+    "b": "uint({0})",
+    "e": "uint(int({0} * 4.0))",
+    "w": "uint({0}) + uint({0} >> 32)",
+    "h": "uint({0})",
+    "p": "pack32({0})",
+}
+_HELPERS: Final = {
+    "high(": [
+        "uint high(uint a, uint b) { uint h, l; umulExtended(a, b, h, l); return h; }",
+        "int high(int a, int b) { int h, l; imulExtended(a, b, h, l); return h; }",
+    ],
+    "carry(": ["uint carry(uint a, uint b) { uint c; uint sum = uaddCarry(a, b, c); return sum + c; }"],
+    # Fusing or reordering these would change the result.
+    "rounded(": [
+        "uint rounded(uint a, uint b) "
+        "{ precise float x = float(a >> 8) * 0.3 + float(b >> 20) + 0.7; return floatBitsToUint(x); }"
+    ],
+}
+
+
+@dataclass(frozen=True)
+class RandomProgram:
+    seed: int
+    glsl: str
+    groups: int
+    inputs: list[int]  # binding 0
+    output_bytes: int  # binding 1, which starts as zeros
+    table: list[int]  # the uniform buffer at binding 2
+    push_constants: list[int]
+    features: tuple[str, ...]
+
+    def shader_test(self) -> str:
+        """In VkRunner's dialect. It has no probes: what is right depends on the subgroup size."""
+        lines = [f"# Random program {self.seed}.", "", "[require]", "vulkan 1.1.0", *self.features, ""]
+        lines += ["[compute shader]", self.glsl, "[test]"]
+        lines += [
+            f"ssbo 0 subdata uint 0 {_listed(self.inputs)}",
+            f"ssbo 1 {self.output_bytes}",
+            f"ubo 2 subdata uvec4 0 {_listed(self.table)}",
+            *[f"push uint {4 * n} {word}" for n, word in enumerate(self.push_constants)],
+            f"compute {self.groups} 1 1",
+        ]
+        return "\n".join([*lines, ""])
+
+
+def generate(seed: int) -> RandomProgram:
+    """The program for this seed, the same on every machine."""
+    rng = Random(seed)
+    size = rng.choice([(64, 1, 1)] * 4 + [(8, 8, 1), (4, 4, 4), (128, 1, 1), (32, 1, 1), (20, 1, 1), (5, 3, 3)])
+    invocations, groups = size[0] * size[1] * size[2], rng.choice((1, 2, 2, 3))
+    # Lanes make up subgroups in a known way only along x.
+    subgroups, wide, shared = size[1] == 1 and rng.random() < 0.7, rng.random() < 0.25, rng.random() < 0.4
+    array_length = rng.choice((0, 0, 0, 3, 8, 8, 70))
+    statements = Statements(rng, invocations, array_length, shared)
+    scope = Scope(_built_ins(subgroups), wide, subgroups, converged=True, full=invocations % 64 == 0)
+    code = _functions(rng, statements, scope) + _main(rng, statements, scope, invocations, array_length, shared)
+    text = "\n".join(code)
+    helpers = [line for call, lines in _HELPERS.items() if call in text for line in lines]
+    head = _declarations(size, subgroups, wide, shared, array_length)
+    return RandomProgram(
+        seed,
+        "\n".join([*head, *helpers, text, ""]),
+        groups,
+        _words(rng, INPUT_WORDS),
+        4 * (_TOTALS + groups * invocations * (OWN_WORDS + _RESULT_WORDS)),
+        _words(rng, 16),
+        _words(rng, UNIFORM_WORDS),
+        _WIDE_FEATURES if wide else (),
+    )
+
+
+def _listed(words: list[int]) -> str:
+    return " ".join(map(str, words))
+
+
+def _words(rng: Random, count: int) -> list[int]:
+    edges = (0, 1, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
+    kinds = [rng.choice((32, 32, 32, 32, 16, 4, 0)) for _ in range(count)]
+    return [rng.getrandbits(bits) if bits else rng.choice(edges) for bits in kinds]
+
+
+def _built_ins(subgroups: bool) -> list[Variable]:
+    varying = ["index", "gl_SubgroupInvocationID" if subgroups else "gl_LocalInvocationID.y"]
+    return [Variable(name, "u", writable=False) for name in varying] + [
+        Variable(name, "u", uniform=True, writable=False) for name in ("gl_WorkGroupID.x", "push[0]")
+    ]
+
+
+def _declarations(size: tuple[int, int, int], subgroups: bool, wide: bool, shared: bool, length: int) -> list[str]:
+    extensions = [f"GL_KHR_shader_subgroup_{name}" for name in _SUBGROUP_EXTENSIONS if subgroups]
+    extensions += ["GL_EXT_shader_explicit_arithmetic_types"] * wide
+    return [
+        "#version 450",
+        *[f"#extension {name} : require" for name in extensions],
+        "layout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;".format(*size),
+        "layout(std430, binding = 0) readonly buffer In { uint src[]; };",
+        f"layout(std430, binding = 1) buffer Out {{ uint totals[{_TOTALS}]; uint dst[]; }};",
+        "layout(std140, binding = 2) uniform Table { uvec4 table[4]; };",
+        f"layout(push_constant) uniform Push {{ uint push[{UNIFORM_WORDS}]; }};",
+        *[f"shared uint tile[{size[0] * size[1] * size[2]}], tally[4];"] * shared,
+        *[f"uint array[{length}];"] * bool(length),
+        "uint index, base;",
+    ]
+
+
+def _functions(rng: Random, statements: Statements, scope: Scope) -> list[str]:
+    """These return early, and may be called from a switch, so they leave subgroups alone."""
+    parameters = [Variable("a", "u"), Variable("b", "u")]
+    inner = replace(scope, variables=scope.variables + parameters, subgroups=False, converged=False)
+    lines = []
+    for number in range(rng.choice((0, 0, 1, 1, 2))):
+        body = statements.block(Place(inner, nesting=2, loops=2, exits=("return $u;",)), rng.randint(2, 5))
+        lines += function(f"uint f{number}(uint a, inout uint b)", ["uint scratch = a;", *body, "return a + b;"])
+        statements.functions.append(f"f{number}")
+    return lines
+
+
+def _variables(rng: Random, wide: bool) -> list[Variable]:
+    """Now and then, enough to outgrow the vector or the scalar registers of some target."""
+    varying = rng.choices((3, 6, 28, 70, 270), (45, 40, 10, 4, 1))[0]
+    uniform = rng.choices((1, 3, 120), (50, 48, 2))[0]
+    kinds = ["u"] * varying + rng.choices("bbeeuwhp" if wide else "bbee", k=rng.randint(1, 4))
+    variables = [Variable(f"v{n}", kind) for n, kind in enumerate(kinds)]
+    return variables + [Variable(f"s{n}", kind, uniform=True) for n, kind in enumerate("u" * uniform + "b")]
+
+
+def _main(rng: Random, statements: Statements, scope: Scope, invocations: int, length: int, shared: bool) -> list[str]:
+    words = OWN_WORDS + _RESULT_WORDS
+    body = ["index = gl_LocalInvocationIndex;", f"base = (gl_WorkGroupID.x * {invocations}u + index) * {words}u;"]
+    body += ["uint scratch = index;"]
+    body += [f"for (uint i = 0u; i < {length}u; i++) array[i] = src[(i + index) % {INPUT_WORDS}u];"] * bool(length)
+    body += ["tile[index] = index;", "if (index < 4u) tally[index] = 0u;", "barrier();"] * shared
+    variables = _variables(rng, scope.wide)
+    for number, variable in enumerate(variables):
+        body.append(f"{TYPES[variable.kind]} {variable.name} = {_first_value(rng, variable, number, scope)};")
+        scope = scope.with_variable(variable)
+    body += statements.block(Place(scope), rng.choice((4, 8, 12, 16, 24)))
+    results = [_AS_WORD[variable.kind].format(variable.name) for variable in variables] + ["scratch"]
+    if shared:
+        body.append("barrier();")
+        results += ["tile[index]", "tally[index & 3u]"]
+    results += [f"array[index % {length}u]"] if length else []
+    sums = [f"r{n}" for n in range(_RESULT_WORDS)]
+    body += [f"uint {', '.join(f'{name} = 0u' for name in sums)};"]
+    body += [f"{sums[n % len(sums)]} = {sums[n % len(sums)]} * 3u + {value};" for n, value in enumerate(results)]
+    body += [f"dst[base + {OWN_WORDS + n}u] = {name};" for n, name in enumerate(sums)]
+    return function("void main()", body)
+
+
+def _first_value(rng: Random, variable: Variable, number: int, scope: Scope) -> str:
+    if variable.kind != "u":
+        return fill(rng, f"${variable.kind}", scope.only_uniform() if variable.uniform else scope, 0)
+    if variable.uniform:
+        return f"push[{number % UNIFORM_WORDS}] * {2 * number + 1}u"
+    # Past the first few, each comes from the last, so that none can be made again cheaply.
+    return f"src[(index + {7 * number}u) % {INPUT_WORDS}u]" if number < 6 else f"v{number - 1} * v{number - 5} + index"
