@@ -87,6 +87,7 @@ class Binding:
         self.readonly = False
         self.writeonly = False
         self.restrict = False
+        self.attachment = 0  # an input attachment's index
 
 
 @final
@@ -116,6 +117,7 @@ class Interface:
         self.workgroup_size: list[int] = [1, 1, 1]
         self.shared_bytes = 0
         self.early_fragment_tests = False
+        self.dual_source = False  # output location 1 is the second colour for blending into target 0
         # Float controls. Each is an OR of bit sizes: 32 | 16 asks for both.
         self.denormals_kept = 0
         self.denormals_flushed = 0

@@ -1,0 +1,101 @@
+"""The words of a SPIR-V module, and a cursor that reads one instruction's operands safely."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from functools import cache
+from pathlib import Path
+from typing import Final, final
+
+from tepui import limits
+from tepui.errors import LimitError, TepuiError, UnsupportedError
+
+MAGIC: Final = 0x07230203
+HEADER_WORDS: Final = 5
+MAX_ID_BOUND: Final = 0x3FFFFF  # SPIR-V's own limit
+
+
+@cache
+def _names() -> dict[str, dict[str, str]]:
+    names: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("names.json").read_bytes())
+    return names
+
+
+def name_of(kind: str, number: int) -> str:
+    """The specification's name for an enumerant, such as `name_of("Capability", 10)`."""
+    return _names()[kind].get(str(number), f"number {number}")
+
+
+def _read_words(data: bytes) -> list[int]:
+    if len(data) > limits.FILE_BYTES:
+        raise LimitError(f"the module is larger than {limits.FILE_BYTES >> 20} MiB")
+    words = array("I", data[: len(data) & ~3])
+    if words and words[0] != MAGIC:
+        words.byteswap()
+    if not words or words[0] != MAGIC:
+        raise TepuiError("not a SPIR-V module: the magic number is missing", place="byte 0")
+    if len(data) & 3 or len(words) < HEADER_WORDS:
+        raise TepuiError("the module is cut short", place=f"byte {len(data)}")
+    return words.tolist()
+
+
+@final
+class Cursor:
+    """Stands on one instruction. Operands count from 1, as word 0 holds the opcode."""
+
+    def __init__(self, data: bytes) -> None:
+        self.words = _read_words(data)
+        self.version = self.words[1]
+        self.bound = self.words[3]
+        self.at = 0
+        self.size = 0
+        self.opcode = 0
+        if not 0x10000 <= self.version <= 0x10600:
+            version = f"{self.version >> 16}.{self.version >> 8 & 255}"
+            raise UnsupportedError(f"SPIR-V {version} is not supported, only 1.0 to 1.6", place="byte 4")
+        if self.bound > MAX_ID_BOUND:
+            raise TepuiError(f"the id bound {self.bound} is above SPIR-V's limit", place="byte 12")
+
+    def seek(self, at: int) -> int:
+        """Moves to the instruction at word `at` and returns its opcode."""
+        word = self.words[at]
+        self.at = at
+        self.size = word >> 16
+        self.opcode = word & 0xFFFF
+        return self.opcode
+
+    def word(self, index: int) -> int:
+        if index >= self.size:
+            raise self.invalid("an operand is missing")
+        return self.words[self.at + index]
+
+    def words_from(self, index: int) -> list[int]:
+        return self.words[self.at + index : self.at + self.size]
+
+    def id(self, index: int) -> int:
+        number = self.word(index)
+        if number == 0 or number >= self.bound:
+            raise self.invalid(f"id %{number} is outside the module's bound")
+        return number
+
+    def string(self, index: int) -> str:
+        return array("I", self.words_from(index)).tobytes().partition(b"\0")[0].decode("utf-8", "replace")
+
+    def after_string(self, index: int) -> int:
+        """The index of the operand that follows the string at `index`."""
+        while self.word(index) >> 24:
+            index += 1
+        return index + 1
+
+    def place(self) -> str:
+        return f"byte {self.at * 4}"
+
+    def invalid(self, why: str) -> TepuiError:
+        return TepuiError(f"invalid SPIR-V: {name_of('Op', self.opcode)}: {why}", place=self.place())
+
+    def unsupported(self, what: str) -> UnsupportedError:
+        return UnsupportedError(f"{what} is not supported", place=self.place())
+
+    def too_large(self, what: str) -> LimitError:
+        return LimitError(what, place=self.place())

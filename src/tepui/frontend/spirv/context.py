@@ -1,0 +1,237 @@
+"""The state of one reading, and checked access to the current instruction's operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui import limits
+from tepui.errors import TepuiError
+from tepui.frontend.spirv import enums, types, values
+from tepui.frontend.spirv.module import Module
+from tepui.frontend.spirv.types import Type
+from tepui.frontend.spirv.values import Item, Pointer, Region, Root
+from tepui.ir.builder import Builder
+from tepui.ir.interface import FRAGMENT
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops import memory as mem
+
+MAX_PARTS: Final = 1 << 16  # in one value
+
+PHYSICAL: Final = -1
+
+# Decorations that are looked at for every instruction.
+EXACT: Final = 1
+RELAXED: Final = 2
+NON_UNIFORM: Final = 4
+
+# Bits of a fast-math mode.
+ALLOWS_REARRANGING: Final = 0x30000  # AllowContract, AllowReassoc
+IGNORES_SPECIAL_VALUES: Final = 0x7  # NotNaN, NotInf, NSZ
+_FAST: Final = ALLOWS_REARRANGING | IGNORES_SPECIAL_VALUES
+
+
+@final
+class Context:
+    def __init__(self, module: Module, builder: Builder, subgroup_size: int) -> None:
+        self.module = module
+        self.cursor = module.cursor
+        self.builder = builder
+        self.shader = builder.shader
+        self.interface = builder.shader.interface
+        self.subgroup_size = subgroup_size  # 0 if it is not known
+        self.zero = builder.u32(0)
+        self.all_exact = False
+        self.in_function = False
+        self.clears_shared = False
+        self.outermost = Region(None)
+        self.region = self.outermost
+        self.time = 0  # counts the edges that have left regions
+        # By id.
+        self.types: list[Type | None] = [None] * self.cursor.bound
+        self.items: list[Item | None] = [None] * self.cursor.bound
+        self.flags = _flags(module)
+        self.refused: dict[int, TepuiError] = {}  # declarations that are an error only if they are used
+        self.file_numbers: dict[int, int] = {}
+        self.indexed: set[int] = set()  # private variables that are indexed dynamically
+        self.tables: dict[int, int] = {}  # those of them that only ever hold one constant, to its id
+        self.private_arrays: dict[int, list[Pointer]] = {}
+        self.outputs: list[Root] = []
+        self.loads: list[Instr] = []  # from buffers and images, which may turn out to be read-only
+        self.written: set[int] = set()  # bindings, and PHYSICAL for anything reached by its address
+        self.aliased: set[int] = set()  # bindings that may share their bytes with any other
+        self.roots: list[Root] = []
+        self.shared = Root(values.MEMORY, self.outermost)
+        self.physical = Root(values.MEMORY, self.outermost)
+        self.physical.load, self.physical.store = mem.LOAD_GLOBAL, mem.STORE_GLOBAL
+        self.physical.atomic = mem.ATOMIC_GLOBAL
+        self.physical.explicit_layout = True
+        self._work_left = limits.INSTRUCTIONS * 4
+
+    def spend(self, parts: int) -> None:
+        """Accounts for work on a composite, which few words can make very large."""
+        self._work_left -= parts
+        if parts > MAX_PARTS:
+            raise self.cursor.too_large(f"a value has more than {MAX_PARTS:,} components")
+        if self._work_left < 0:
+            raise self.cursor.too_large("the shader copies too many components of arrays and structures")
+
+    def require_fragment(self) -> None:
+        if self.interface.stage != FRAGMENT:
+            raise self.cursor.invalid("it is for fragment shaders only")
+
+    # Results
+
+    def result_type(self) -> Type:
+        """Also gives what is built from now on the result's decorations."""
+        flags = self.flags[self.cursor.id(2)]
+        self.builder.exact = self.all_exact or flags & EXACT != 0
+        self.builder.relaxed = flags & RELAXED != 0
+        return self.type_at(1)
+
+    def numeric_result(self, kind: int) -> Type:
+        result = self.result_type()
+        if result.numeric != kind:
+            raise self.cursor.invalid(f"the result must be {types.KIND_NAMES[kind]} or a vector of them")
+        return result
+
+    def define(self, type: Type, parts: list[Instr]) -> None:
+        if len(parts) != type.count or (parts and type.bits and parts[0].bits != type.bits):
+            raise self.cursor.invalid("the result's type does not match the operands")
+        self.items[self.cursor.id(2)] = Item(type, parts, self.region, self.time)
+
+    def define_pointer(self, type: Type, pointer: Pointer) -> None:
+        if type.kind not in (types.POINTER, types.ADDRESS) or type.element.shape != pointer.pointee.shape:
+            raise self.cursor.invalid("the result's type is not a pointer to what is reached")
+        if (type.kind == types.ADDRESS) != (pointer.root is self.physical):
+            raise self.cursor.invalid("the result's storage class is not that of the base")
+        item = Item(type, [], self.region, self.time)
+        item.pointer = pointer
+        self.items[self.cursor.id(2)] = item
+
+    def undefined(self, type: Type) -> list[Instr]:
+        return [self.shader.undef(bits) for bits in self.part_bits(type)]
+
+    def part_bits(self, type: Type) -> list[int]:
+        self.spend(type.count)
+        return type.part_bits()
+
+    # Operands
+
+    def type_at(self, index: int) -> Type:
+        found = self.types[self.cursor.id(index)]
+        if found is None:
+            raise self._missing(index, "a type")
+        return found
+
+    def item(self, index: int) -> Item:
+        found = self.items[self.cursor.id(index)]
+        if found is None:
+            raise self._missing(index, "a value that is defined before this use")
+        if not found.region.open and not values.carry_out(self.shader, found):
+            raise self.cursor.invalid(
+                f"the definition of %{self.cursor.word(index)} does not dominate this use"
+            )
+        return found
+
+    def _missing(self, index: int, wanted: str) -> TepuiError:
+        number = self.cursor.word(index)
+        return self.refused.get(number) or self.cursor.invalid(f"%{number} is not {wanted}")
+
+    def mismatch(self, index: int) -> TepuiError:
+        return self.cursor.invalid(f"%{self.cursor.word(index)} has the wrong type")
+
+    def parts(self, index: int, type: Type) -> list[Instr]:
+        """An operand that must be of this type. The list is shared: do not change it."""
+        item = self.item(index)
+        if item.type.shape != type.shape:
+            raise self.mismatch(index)
+        return item.parts if item.pointer is None else self._pointer_parts(item.pointer)
+
+    def numbers(self, index: int, kind: int, count: int = 0, bits: int = 0) -> list[Instr]:
+        """A scalar or vector operand. A count or size of 0 accepts any."""
+        item = self.item(index)
+        found = item.type
+        if found.numeric != kind or (count and found.count != count) or (bits and found.bits != bits):
+            raise self.mismatch(index)
+        return item.parts
+
+    def condition(self, index: int) -> Instr:
+        return self.numbers(index, types.BOOL, 1)[0]
+
+    def word_operand(self, index: int) -> Instr:
+        """An integer scalar of any size, in 32 bits."""
+        return self.resize(self.numbers(index, types.INT, 1)[0], 32, False)
+
+    def constant(self, index: int) -> int:
+        value = self.numbers(index, types.INT, 1)[0]
+        if not value.is_const():
+            raise self.cursor.invalid(f"%{self.cursor.word(index)} is not a constant")
+        return value.imm
+
+    def resize(self, value: Instr, bits: int, signed: bool) -> Instr:
+        if value.bits == bits:
+            return value
+        return self.builder.convert(alu.I2I if signed and bits > value.bits else alu.U2U, bits, value)
+
+    def resize_float(self, value: Instr, bits: int) -> Instr:
+        return value if value.bits == bits else self.builder.convert(alu.F2F, bits, value)
+
+    def is_non_uniform(self, index: int) -> bool:
+        return self.flags[self.cursor.id(index)] & NON_UNIFORM != 0
+
+    # Pointers as values
+
+    def pointer(self, index: int) -> Pointer:
+        """The pointer is shared: copy it to change it."""
+        item = self.item(index)
+        if item.pointer is not None:
+            return item.pointer
+        if item.type.kind == types.ADDRESS:
+            pointer = Pointer(self.physical, item.type.element, item.parts[0], self.zero)
+        elif item.type.kind == types.POINTER:
+            number = item.parts[0].resolved()
+            if not number.is_const() or not 0 < number.imm <= len(self.roots):
+                raise self.cursor.unsupported("a pointer that may point into different buffers")
+            pointer = Pointer(self.roots[number.imm - 1], item.type.element, item.parts[1], item.parts[2])
+        else:
+            raise self.mismatch(index)
+        pointer.alignment = pointer.pointee.alignment
+        return pointer
+
+    def full_offset(self, pointer: Pointer) -> Instr:
+        if not pointer.base:
+            return pointer.offset
+        return self.builder.alu(
+            alu.IADD, pointer.offset, self.builder.const(pointer.offset.bits, pointer.base)
+        )
+
+    def _pointer_parts(self, pointer: Pointer) -> list[Instr]:
+        root = pointer.root
+        if root is self.physical:
+            return [self.full_offset(pointer)]
+        if root.kind != values.MEMORY or pointer.matrix_stride or pointer.descriptor_levels:
+            raise self.cursor.unsupported("a variable pointer to a matrix, or to anything outside memory")
+        if root.number < 0:
+            self.roots.append(root)
+            root.number = len(self.roots)
+        return [self.builder.u32(root.number), self.full_offset(pointer), pointer.descriptor]
+
+
+Handler = Callable[[Context], None]
+
+
+def _flags(module: Module) -> list[int]:
+    flags = [0] * module.cursor.bound
+    for number, notes in module.notes.items():
+        if notes.decorations:
+            exact = (
+                notes.has(enums.NO_CONTRACTION) or notes.get(enums.FP_FAST_MATH_MODE, _FAST) & _FAST != _FAST
+            )
+            flags[number] = (
+                (EXACT if exact else 0)
+                | (RELAXED if notes.has(enums.RELAXED_PRECISION) else 0)
+                | (NON_UNIFORM if notes.has(enums.NON_UNIFORM) else 0)
+            )
+    return flags

@@ -1,0 +1,127 @@
+"""Picks the entry point, and reads what the module as a whole asks for: capabilities and modes."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.errors import TepuiError
+from tepui.frontend.spirv import enums
+from tepui.frontend.spirv.binary import name_of
+from tepui.frontend.spirv.context import ALLOWS_REARRANGING, IGNORES_SPECIAL_VALUES, Context
+from tepui.frontend.spirv.module import Module
+from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
+
+STAGES: Final = {enums.MODEL_VERTEX: VERTEX, enums.MODEL_FRAGMENT: FRAGMENT, enums.MODEL_COMPUTE: COMPUTE}
+
+_MAX_INVOCATIONS: Final = 1024
+_FLOAT_SIZES: Final = 16 | 32
+_ADDRESSING_MODELS: Final = (0, 5348)  # Logical, PhysicalStorageBuffer64
+
+_CAPABILITIES: Final = frozenset(
+    [
+        *range(0, 4),  # Matrix, Shader; Geometry and Tessellation, which a fragment's PrimitiveId needs
+        *[9, 11, 12, 22, 39],  # Float16, Int64, Int64Atomics, Int16, Int8
+        *[25, *range(27, 36), 40, *range(42, 53), 55, 56, 57],  # images, indexing, distances, viewports
+        *range(61, 72),  # subgroups, layers and viewports, UniformDecoration
+        *[4423, 4427, 4428, 4429, 4430, 4431],  # old ballots and votes, DrawParameters, shared layouts
+        *[*range(4433, 4438), 4439, 4441, 4442],  # 16-bit storage, device groups, views, variable pointers
+        *[4448, 4449, 4450, *range(4464, 4468)],  # 8-bit storage, float controls but for RoundingModeRTZ
+        *[5008, 5013, 5087, 5254],  # 16-bit texels, StencilExport, QuadControl, ShaderViewportIndexLayer
+        *range(5301, 5313),  # descriptor indexing
+        *[5345, 5346, 5347, 5379],  # the Vulkan memory model, buffer addresses, demote
+        *[5612, 6033, 5629],  # 32-bit float atomics, ExpectAssume
+        *[*range(6016, 6020), 6024, 6025, 6026, 6029, 6030],  # dot products ... FloatControls2, FMA
+    ]
+)
+# Modes that change nothing here, or ask for what Tepui always does.
+_HARMLESS_MODES: Final = frozenset([7, 12, 14, 15, 16, 18, 39, 4421, 4462, 5027, 5088, 5089, 6023])
+
+
+@final
+class EntryPoint:
+    def __init__(self, module: Module, at: int) -> None:
+        cursor = module.cursor
+        cursor.seek(at)
+        self.at = at
+        self.model = cursor.word(1)
+        self.function = cursor.id(2)
+        self.name = cursor.string(3)
+        self.variables = set(cursor.words_from(cursor.after_string(3)))
+        self.stage = STAGES.get(self.model, "")
+
+    def describe(self) -> str:
+        return f"{self.name} ({self.stage or name_of('ExecutionModel', self.model)})"
+
+
+def choose_entry_point(module: Module, name: str, stage: str) -> EntryPoint:
+    """The only one with this name and stage. Without a name, "main" is preferred."""
+    every = [EntryPoint(module, at) for at in module.entry_points]
+    found = [entry for entry in every if name in ("", entry.name) and stage in ("", entry.stage)]
+    found = [entry for entry in found if entry.name == "main"] or found
+    if len(found) != 1:
+        problem = "choose an entry point with --entry or --stage" if found else "there is no such entry point"
+        raise TepuiError(f"{problem}; the module has {', '.join([entry.describe() for entry in every[:20]])}")
+    module.cursor.seek(found[0].at)
+    if not found[0].stage:
+        raise module.cursor.unsupported(f"the {name_of('ExecutionModel', found[0].model)} stage")
+    if found[0].function not in module.functions:
+        raise module.cursor.invalid("its function is missing; is the module cut short?")
+    return found[0]
+
+
+def check_capabilities(module: Module) -> None:
+    """Where there are several entry points, each is refused only for what it uses."""
+    cursor = module.cursor
+    for at in module.capabilities if len(module.entry_points) == 1 else []:
+        cursor.seek(at)
+        if cursor.word(1) not in _CAPABILITIES:
+            name = name_of("Capability", cursor.word(1))
+            raise cursor.unsupported(f"capability {name}" + (" (fp64)" if name == "Float64" else ""))
+    cursor.seek(module.memory_model)
+    if cursor.word(1) not in _ADDRESSING_MODELS:
+        raise cursor.unsupported("OpenCL's physical addressing")
+
+
+def read_modes(context: Context, entry: EntryPoint) -> None:
+    """Runs once the constants are declared."""
+    cursor, stage = context.cursor, context.interface
+    for at in context.module.modes:
+        cursor.seek(at)
+        if cursor.word(1) == entry.function:
+            _read_mode(context, cursor.word(2))
+    for number, notes in context.module.notes.items():
+        item = context.items[number]
+        if item is not None and notes.get(enums.BUILT_IN) == enums.WORKGROUP_SIZE and len(item.parts) == 3:
+            stage.workgroup_size = [part.imm for part in item.parts]
+    cursor.seek(entry.at)
+    if stage.stage != COMPUTE:
+        stage.workgroup_size = [1, 1, 1]
+    elif not stage.invocations():
+        raise cursor.invalid("the workgroup is empty")
+    elif stage.invocations() > _MAX_INVOCATIONS:
+        raise cursor.too_large(
+            f"a workgroup of {stage.invocations():,} invocations is more than {_MAX_INVOCATIONS:,}"
+        )
+
+
+def _read_mode(context: Context, mode: int) -> None:
+    cursor, stage = context.cursor, context.interface
+    if mode == enums.LOCAL_SIZE:
+        stage.workgroup_size = [cursor.word(index) for index in range(3, 6)]
+    elif mode == enums.LOCAL_SIZE_ID:
+        stage.workgroup_size = [context.constant(index) for index in range(3, 6)]
+    elif mode == enums.EARLY_FRAGMENT_TESTS:
+        stage.early_fragment_tests = True
+    elif mode == enums.DENORM_PRESERVE:
+        stage.denormals_kept |= cursor.word(3) & _FLOAT_SIZES
+    elif mode == enums.DENORM_FLUSH_TO_ZERO:
+        stage.denormals_flushed |= cursor.word(3) & _FLOAT_SIZES
+    elif mode == enums.SIGNED_ZERO_INF_NAN_PRESERVE:
+        stage.special_values_kept |= cursor.word(3) & _FLOAT_SIZES
+    elif mode == enums.FP_FAST_MATH_DEFAULT:
+        allowed = context.constant(4)
+        context.all_exact = context.all_exact or allowed & ALLOWS_REARRANGING != ALLOWS_REARRANGING
+        if allowed & IGNORES_SPECIAL_VALUES != IGNORES_SPECIAL_VALUES:
+            stage.special_values_kept |= context.type_at(3).bits & _FLOAT_SIZES
+    elif mode not in _HARMLESS_MODES:
+        raise cursor.unsupported(f"execution mode {name_of('ExecutionMode', mode)}")

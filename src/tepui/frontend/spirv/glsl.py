@@ -1,0 +1,316 @@
+"""The GLSL.std.450 instructions. Their operands begin at word 5."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from tepui.frontend.spirv import enums, maths, matrices, memory, types, varyings
+from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.types import FLOAT, INT, Type
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+
+_OPS: Final = {
+    "Round": alu.FROUND_EVEN,
+    "RoundEven": alu.FROUND_EVEN,
+    "Trunc": alu.FTRUNC,
+    "FAbs": alu.FABS,
+    "SAbs": alu.IABS,
+    "FSign": alu.FSIGN,
+    "SSign": alu.ISIGN,
+    "Floor": alu.FFLOOR,
+    "Ceil": alu.FCEIL,
+    "Fract": alu.FFRACT,
+    "Sin": alu.FSIN,
+    "Cos": alu.FCOS,
+    "Pow": alu.FPOW,
+    "Exp2": alu.FEXP2,
+    "Log2": alu.FLOG2,
+    "Sqrt": alu.FSQRT,
+    "InverseSqrt": alu.FRSQ,
+    "FMin": alu.FMIN,
+    "UMin": alu.UMIN,
+    "SMin": alu.IMIN,
+    "NMin": alu.FMIN,
+    "FMax": alu.FMAX,
+    "UMax": alu.UMAX,
+    "SMax": alu.IMAX,
+    "NMax": alu.FMAX,
+    "Fma": alu.FFMA,
+}
+_CLAMPS: Final = {
+    "FClamp": [alu.FMAX, alu.FMIN],
+    "NClamp": [alu.FMAX, alu.FMIN],
+    "UClamp": [alu.UMAX, alu.UMIN],
+    "SClamp": [alu.IMAX, alu.IMIN],
+}
+_SEARCHES: Final = {"FindILsb": alu.FIND_LSB, "FindSMsb": alu.IFIND_MSB, "FindUMsb": alu.UFIND_MSB}
+
+_FUNCTIONS: Final[dict[str, Callable[[Builder, Instr], Instr]]] = {
+    "Radians": maths.radians,
+    "Degrees": maths.degrees,
+    "Tan": maths.tan,
+    "Exp": maths.exp,
+    "Log": maths.log,
+}
+# Halves would overflow or lose too much inside these, so they are worked out in 32 bits.
+_WIDE_FUNCTIONS: Final[dict[str, Callable[[Builder, Instr], Instr]]] = {
+    "Asin": maths.asin,
+    "Acos": maths.acos,
+    "Atan": maths.atan,
+    "Sinh": maths.sinh,
+    "Cosh": maths.cosh,
+    "Tanh": maths.tanh,
+    "Asinh": maths.asinh,
+    "Acosh": maths.acosh,
+    "Atanh": maths.atanh,
+}
+
+
+def translate(context: Context) -> None:
+    number = context.cursor.word(4)
+    name = enums.GLSL_FUNCTIONS[number] if number < len(enums.GLSL_FUNCTIONS) else ""
+    translator = _TRANSLATORS.get(name)
+    if translator is None:
+        raise context.cursor.unsupported(f"GLSL.std.450 instruction {name or number}")
+    result = context.result_type()
+    context.define(result, translator(context, name, result))
+
+
+def _operand(context: Context, position: int, kind: int, like: Type) -> list[Instr]:
+    if like.numeric != kind:
+        raise context.mismatch(1)
+    return context.parts(5 + position, like)
+
+
+def _one_op(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    op = _OPS[name]
+    kind = FLOAT if op.result_type == "f" else INT
+    operands = [_operand(context, position, kind, result) for position in range(op.arity)]
+    return [b.emit(op, result.bits, 1, [parts[i] for parts in operands], 0) for i in range(result.count)]
+
+
+def _clamp(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    at_least, at_most = _CLAMPS[name]
+    kind = FLOAT if at_least is alu.FMAX else INT
+    x, low, high = [_operand(context, position, kind, result) for position in range(3)]
+    return [b.alu(at_most, b.alu(at_least, x[i], low[i]), high[i]) for i in range(result.count)]
+
+
+def _search(context: Context, name: str, result: Type) -> list[Instr]:
+    op = _SEARCHES[name]
+    return [context.resize(context.builder.alu(op, x), result.bits, True) for x in context.numbers(5, INT)]
+
+
+def _function(context: Context, name: str, result: Type) -> list[Instr]:
+    return [_FUNCTIONS[name](context.builder, x) for x in _operand(context, 0, FLOAT, result)]
+
+
+def _wide_function(context: Context, name: str, result: Type) -> list[Instr]:
+    wide = [context.resize_float(x, 32) for x in _operand(context, 0, FLOAT, result)]
+    return [context.resize_float(_WIDE_FUNCTIONS[name](context.builder, x), result.bits) for x in wide]
+
+
+def _atan2(context: Context, name: str, result: Type) -> list[Instr]:
+    y, x = [
+        [context.resize_float(part, 32) for part in _operand(context, at, FLOAT, result)] for at in range(2)
+    ]
+    return [
+        context.resize_float(maths.atan2(context.builder, y[i], x[i]), result.bits) for i in range(len(x))
+    ]
+
+
+def _step(context: Context, name: str, result: Type) -> list[Instr]:
+    edge, x = [_operand(context, position, FLOAT, result) for position in range(2)]
+    return [maths.step(context.builder, edge[i], x[i]) for i in range(len(x))]
+
+
+def _blend(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    x, y, z = [_operand(context, position, FLOAT, result) for position in range(3)]
+    if name == "FMix":
+        return [maths.mix(b, x[i], y[i], z[i]) for i in range(len(x))]
+    return [maths.smooth_step(b, x[i], y[i], z[i]) for i in range(len(x))]
+
+
+def _ldexp(context: Context, name: str, result: Type) -> list[Instr]:
+    x, exponents = _operand(context, 0, FLOAT, result), context.numbers(6, INT, result.count)
+    return [
+        context.builder.alu(alu.LDEXP, x[i], context.resize(exponents[i], 32, True)) for i in range(len(x))
+    ]
+
+
+def _split(context: Context, name: str, result: Type) -> list[Instr]:
+    """Modf and Frexp, whose second result is stored or is a second member."""
+    b = context.builder
+    x = context.numbers(5, FLOAT)
+    pointer = None if name.endswith("Struct") else context.pointer(6)
+    if pointer is None and len(result.members) != 2:
+        raise context.mismatch(1)
+    first_type, second_type = result.members if pointer is None else [result, pointer.pointee]
+    is_modf = name.startswith("Modf")
+    if first_type.shape != context.item(5).type.shape or second_type.count != len(x):
+        raise context.mismatch(5)
+    if second_type.shape != first_type.shape if is_modf else second_type.numeric != INT:
+        raise context.mismatch(5)
+    if is_modf:
+        second = [b.alu(alu.FTRUNC, part) for part in x]
+        first = [_fraction(context, x[i], second[i]) for i in range(len(x))]
+    else:
+        first = [b.alu(alu.FREXP_MANTISSA, part) for part in x]
+        second = [context.resize(b.alu(alu.FREXP_EXPONENT, part), second_type.bits, True) for part in x]
+    if pointer is None:
+        return first + second
+    memory.store(context, pointer, second)
+    return first
+
+
+def _fraction(context: Context, x: Instr, whole: Instr) -> Instr:
+    b = context.builder
+    fraction = maths.subtract(b, x, whole)
+    if not context.interface.special_values_kept & x.bits:
+        return fraction
+    signed_zero = b.alu(alu.IAND, x, b.const(x.bits, 1 << x.bits - 1))
+    return b.alu(alu.BCSEL, b.alu(alu.FEQ, x, whole), signed_zero, fraction)
+
+
+def _pack(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    width = 8 if name.endswith("4x8") else 16
+    parts = context.numbers(5, FLOAT, 32 // width, 32)
+    if name == "PackHalf2x16":
+        return maths.regroup(b, [b.convert(alu.F2F, 16, x) for x in parts], 32)
+    fields: list[Instr] = []
+    for index, x in enumerate(parts):
+        if name.startswith("PackSnorm"):
+            scaled = maths.scale(b, _within_unit(b, x), (1 << width - 1) - 1.0)
+            field = b.convert(alu.F2I, 32, b.alu(alu.FROUND_EVEN, scaled))
+            field = b.alu(alu.IAND, field, b.u32((1 << width) - 1))
+        else:
+            scaled = maths.scale(b, b.alu(alu.FSAT, x), (1 << width) - 1.0)
+            field = b.convert(alu.F2U, 32, b.alu(alu.FROUND_EVEN, scaled))
+        fields.append(b.alu(alu.ISHL, field, b.u32(index * width)) if index else field)
+    return [maths.combine(b, alu.IOR, fields)]
+
+
+def _within_unit(b: Builder, x: Instr) -> Instr:
+    return b.alu(alu.FMIN, b.alu(alu.FMAX, x, b.real(32, -1.0)), b.real(32, 1.0))
+
+
+def _unpack(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    width = 8 if name.endswith("4x8") else 16
+    packed = context.numbers(5, INT, 1, 32)
+    if name == "UnpackHalf2x16":
+        return [b.convert(alu.F2F, 32, half) for half in maths.regroup(b, packed, 16)]
+    parts: list[Instr] = []
+    for offset in range(0, 32, width):
+        if name.startswith("UnpackSnorm"):
+            field = b.convert(alu.I2F, 32, b.alu(alu.IBFE, packed[0], b.u32(offset), b.u32(width)))
+            parts.append(b.alu(alu.FMAX, maths.scale(b, field, 1 / ((1 << width - 1) - 1)), b.real(32, -1.0)))
+        else:
+            field = b.convert(alu.U2F, 32, b.alu(alu.UBFE, packed[0], b.u32(offset), b.u32(width)))
+            parts.append(maths.scale(b, field, 1 / ((1 << width) - 1)))
+    return parts
+
+
+def _length(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    x = context.numbers(5, FLOAT)
+    if name == "Distance":
+        y = context.numbers(6, FLOAT, len(x), x[0].bits)
+        x = [maths.subtract(b, x[i], y[i]) for i in range(len(x))]
+    return [b.alu(alu.FABS, x[0]) if len(x) == 1 else b.alu(alu.FSQRT, maths.dot(b, x, x))]
+
+
+def _normalize(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    x = _operand(context, 0, FLOAT, result)
+    if len(x) == 1:
+        return [b.alu(alu.FSIGN, x[0])]
+    factor = b.alu(alu.FRSQ, maths.dot(b, x, x))
+    return [b.alu(alu.FMUL, part, factor) for part in x]
+
+
+def _cross(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    x, y = context.numbers(5, FLOAT, 3, result.bits), _operand(context, 1, FLOAT, result)
+    if len(y) != 3:
+        raise context.mismatch(6)
+    return [
+        maths.subtract(b, b.alu(alu.FMUL, x[i - 2], y[i - 1]), b.alu(alu.FMUL, x[i - 1], y[i - 2]))
+        for i in range(3)
+    ]
+
+
+def _face_forward(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    normal, incident, reference = [_operand(context, position, FLOAT, result) for position in range(3)]
+    facing = maths.is_negative(b, maths.dot(b, reference, incident))
+    return [b.alu(alu.BCSEL, facing, part, b.alu(alu.FNEG, part)) for part in normal]
+
+
+def _reflect(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    incident, normal = [_operand(context, position, FLOAT, result) for position in range(2)]
+    twice = maths.scale(b, maths.dot(b, normal, incident), 2.0)
+    return [maths.subtract(b, incident[i], b.alu(alu.FMUL, twice, normal[i])) for i in range(len(normal))]
+
+
+def _refract(context: Context, name: str, result: Type) -> list[Instr]:
+    b = context.builder
+    incident, normal = [_operand(context, position, FLOAT, result) for position in range(2)]
+    eta = context.resize_float(context.numbers(7, FLOAT, 1)[0], result.bits)
+    cosine = maths.dot(b, normal, incident)
+    sine_squared = maths.taken_from(b, 1.0, b.alu(alu.FMUL, cosine, cosine))
+    k = maths.taken_from(b, 1.0, b.alu(alu.FMUL, b.alu(alu.FMUL, eta, eta), sine_squared))
+    bend = b.alu(alu.FADD, b.alu(alu.FMUL, eta, cosine), b.alu(alu.FSQRT, k))
+    reflected = maths.is_negative(b, k)
+    parts: list[Instr] = []
+    for index in range(len(normal)):
+        ray = maths.subtract(b, b.alu(alu.FMUL, eta, incident[index]), b.alu(alu.FMUL, bend, normal[index]))
+        parts.append(b.alu(alu.BCSEL, reflected, b.real(result.bits, 0.0), ray))
+    return parts
+
+
+def _square_matrix(context: Context, name: str, result: Type) -> list[Instr]:
+    matrix = context.item(5)
+    size = matrix.type.length
+    if matrix.type.kind != types.MATRIX or matrix.type.count != size * size:
+        raise context.mismatch(5)
+    if name == "Determinant":
+        return [matrices.determinant(context.builder, matrix.parts, size)]
+    return matrices.inverse(context.builder, matrix.parts, size)
+
+
+_TRANSLATORS: Final[dict[str, Callable[[Context, str, Type], list[Instr]]]] = {
+    **dict.fromkeys(_OPS, _one_op),
+    **dict.fromkeys(_CLAMPS, _clamp),
+    **dict.fromkeys(_SEARCHES, _search),
+    **dict.fromkeys(_FUNCTIONS, _function),
+    **dict.fromkeys(_WIDE_FUNCTIONS, _wide_function),
+    **dict.fromkeys(["FMix", "SmoothStep"], _blend),
+    **dict.fromkeys(["Modf", "ModfStruct", "Frexp", "FrexpStruct"], _split),
+    **dict.fromkeys(
+        ["PackSnorm4x8", "PackUnorm4x8", "PackSnorm2x16", "PackUnorm2x16", "PackHalf2x16"], _pack
+    ),
+    **dict.fromkeys(["UnpackSnorm4x8", "UnpackUnorm4x8", "UnpackSnorm2x16", "UnpackUnorm2x16"], _unpack),
+    **dict.fromkeys(["Length", "Distance"], _length),
+    **dict.fromkeys(["Determinant", "MatrixInverse"], _square_matrix),
+    **dict.fromkeys(
+        ["InterpolateAtCentroid", "InterpolateAtSample", "InterpolateAtOffset"], varyings.interpolate
+    ),
+    "UnpackHalf2x16": _unpack,
+    "Atan2": _atan2,
+    "Step": _step,
+    "Ldexp": _ldexp,
+    "Normalize": _normalize,
+    "Cross": _cross,
+    "FaceForward": _face_forward,
+    "Reflect": _reflect,
+    "Refract": _refract,
+}

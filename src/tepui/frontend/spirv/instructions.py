@@ -1,0 +1,79 @@
+"""Which function translates each instruction that is not control flow."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.frontend.spirv import (
+    arithmetic,
+    atomics,
+    composites,
+    glsl,
+    images,
+    integers,
+    lines,
+    matrices,
+    memory,
+    pointers,
+    subgroups,
+    types,
+    variables,
+)
+from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.binary import name_of
+from tepui.frontend.spirv.context import Context, Handler
+from tepui.ir.ops import stage
+
+
+def translate(context: Context, opcode: int) -> None:
+    handler = _HANDLERS.get(opcode)
+    if handler is None:
+        raise context.cursor.unsupported(f"instruction {name_of('Op', opcode)}")
+    handler(context)
+
+
+def _extended(context: Context) -> None:
+    name = context.module.instruction_sets.get(context.cursor.word(3))
+    if name is None:
+        raise context.cursor.invalid(f"%{context.cursor.word(3)} is not an instruction set")
+    if name == "GLSL.std.450":
+        glsl.translate(context)
+    elif lines.is_debug_information(context):
+        lines.read_debug_information(context)
+    else:
+        raise context.cursor.unsupported(f"instruction set {name!r}")
+
+
+def _demote(context: Context) -> None:
+    context.require_fragment()
+    context.builder.emit(stage.DEMOTE, 0, 1, [context.builder.boolean(True)], 0)
+
+
+def _is_helper(context: Context) -> None:
+    context.require_fragment()
+    context.define(context.numeric_result(types.BOOL), [context.builder.emit(stage.IS_HELPER, 1, 1, [], 0)])
+
+
+def _ignore(context: Context) -> None:
+    pass
+
+
+_HANDLERS: Final[dict[int, Handler]] = {
+    **arithmetic.HANDLERS,
+    **atomics.HANDLERS,
+    **composites.HANDLERS,
+    **images.HANDLERS,
+    **integers.HANDLERS,
+    **matrices.HANDLERS,
+    **memory.HANDLERS,
+    **pointers.HANDLERS,
+    **subgroups.HANDLERS,
+    **dict.fromkeys([spv.NOP, spv.LABEL, spv.NO_LINE, spv.ASSUME_TRUE], _ignore),
+    **dict.fromkeys([spv.SELECTION_MERGE, spv.LOOP_MERGE], _ignore),
+    spv.VARIABLE: variables.declare,
+    spv.LINE: lines.read_line,
+    spv.EXT_INST: _extended,
+    spv.EXT_INST_WITH_FORWARD_REFS: _extended,
+    spv.DEMOTE_TO_HELPER_INVOCATION: _demote,
+    spv.IS_HELPER_INVOCATION: _is_helper,
+}

@@ -1,0 +1,316 @@
+"""Loads and stores through pointers, whatever they point into."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.frontend.spirv import enums, types, values, varyings
+from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.composites import pick
+from tepui.frontend.spirv.context import PHYSICAL, Context, Handler
+from tepui.frontend.spirv.module import Notes
+from tepui.frontend.spirv.types import Type
+from tepui.frontend.spirv.values import Pointer, Root
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops import memory as mem
+from tepui.ir.ops.op import Op
+
+COHERENT: Final = mem.COHERENT.of(1)
+VOLATILE: Final = mem.VOLATILE.of(1)
+NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)
+
+_MAX_BASE: Final = 1 << 31
+_LOG2: Final = {1: 0, 2: 1, 4: 2, 8: 3, 16: 4}
+
+
+def declared_access(notes: Notes) -> int:
+    if notes.has(enums.VOLATILE):
+        return VOLATILE | COHERENT
+    return COHERENT if notes.has(enums.COHERENT) else 0
+
+
+# Layout
+
+
+def enter_member(context: Context, pointer: Pointer, number: int) -> None:
+    structure = pointer.pointee
+    pointer.pointee = structure.members[number]
+    if not pointer.root.explicit_layout:
+        pointer.base += structure.offsets[number]
+        return
+    notes = structure.notes.member(number)
+    if not notes.has(enums.OFFSET):
+        raise context.cursor.invalid(f"member {number} of a structure in a buffer has no Offset")
+    pointer.base += notes.get(enums.OFFSET)
+    pointer.access |= declared_access(notes)
+    if pointer.pointee.kind == types.MATRIX or pointer.pointee.kind == types.ARRAY:
+        pointer.matrix_stride = notes.get(enums.MATRIX_STRIDE)
+        pointer.row_major = pointer.matrix_stride != 0 and notes.has(enums.ROW_MAJOR)
+
+
+def enter_element(context: Context, pointer: Pointer) -> int:
+    """Moves to the first element, and returns the distance to the next."""
+    sequence = pointer.pointee
+    element = pointer.pointee = sequence.element
+    if not pointer.root.explicit_layout:
+        return element.size
+    if sequence.kind == types.ARRAY:
+        stride = sequence.notes.get(enums.ARRAY_STRIDE)
+    elif sequence.kind == types.MATRIX and pointer.row_major:
+        return element.alignment
+    else:
+        stride = pointer.matrix_stride if sequence.kind == types.MATRIX or pointer.row_major else element.size
+        pointer.matrix_stride = 0
+        pointer.row_major = False
+    if not stride:
+        raise context.cursor.invalid("an array or matrix in a buffer has no stride")
+    return stride
+
+
+def fold_base(context: Context, pointer: Pointer) -> None:
+    pointer.offset = context.full_offset(pointer)
+    pointer.alignment = _alignment(pointer)
+    pointer.base = 0
+
+
+def _alignment(pointer: Pointer) -> int:
+    both = pointer.alignment | pointer.base
+    return both & -both
+
+
+def _vectors(context: Context, pointer: Pointer, out: list[Pointer]) -> None:
+    """Lists the runs of neighbouring parts that make up the pointee, in the order of its parts."""
+    type = pointer.pointee
+    if type.kind == types.STRUCT:
+        context.spend(len(type.members))
+        for number in range(len(type.members)):
+            member = pointer.copy()
+            enter_member(context, member, number)
+            _vectors(context, member, out)
+    elif not type.is_sequence() or (type.kind == types.VECTOR and not pointer.row_major):
+        if type.count:
+            out.append(pointer)
+    elif type.count:
+        first = pointer.copy()
+        stride = enter_element(context, first)
+        for index in range(type.length):
+            element = first.copy()
+            element.base += index * stride
+            _vectors(context, element, out)
+
+
+def _runs(context: Context, pointer: Pointer) -> list[Pointer]:
+    if pointer.descriptor_levels or pointer.pointee.is_unsized:
+        raise context.cursor.unsupported("copying an array of buffers, or one without a length,")
+    runs: list[Pointer] = []
+    _vectors(context, pointer, runs)
+    return runs
+
+
+def constant_bytes(context: Context, type: Type, parts: list[Instr]) -> bytes:
+    """A constant as it lies in memory with Tepui's own layout."""
+    content = bytearray(types.round_up(type.size, 4))
+    position = 0
+    for run in _runs(context, Pointer(Root(values.MEMORY, context.region), type, context.zero, context.zero)):
+        size = run.pointee.alignment
+        for start in range(run.base, run.base + run.pointee.size, size):
+            content[start : start + size] = parts[position].imm.to_bytes(size, "little")
+            position += 1
+    return bytes(content)
+
+
+# Accesses
+
+
+def access(context: Context, op: Op | None, pointer: Pointer, data: list[Instr], fields: int) -> Instr:
+    """One load, store or atomic on the scalar or vector at `pointer`."""
+    root, type = pointer.root, pointer.pointee
+    if op is None or pointer.descriptor_levels:
+        raise context.cursor.invalid("this memory cannot be accessed in this way")
+    if pointer.base >= _MAX_BASE:
+        pointer = pointer.copy()
+        fold_base(context, pointer)
+    alignment = _alignment(pointer)
+    if alignment < type.alignment:
+        if root is not context.physical:
+            raise context.cursor.invalid(
+                "the layout puts a number at an offset that is not a multiple of its size"
+            )
+        alignment = type.alignment
+    fields |= root.immediate | mem.BASE.of(pointer.base) | mem.ALIGN.of(_LOG2[alignment])
+    if root.binding >= 0:
+        fields |= pointer.access & NON_UNIFORM if op is mem.LOAD_UBO else pointer.access
+    elif root is context.physical or root is context.shared:
+        fields |= pointer.access & (VOLATILE if root is context.shared else VOLATILE | COHERENT)
+    args = [pointer.descriptor, pointer.offset] if root.binding >= 0 else [pointer.offset]
+    bits = types.memory_bits(type.bits) if op.result_type else 0
+    instr = context.builder.emit(op, bits, type.count if bits else 1, args + data, fields)
+    if op is mem.LOAD_SSBO or op is mem.LOAD_GLOBAL:
+        context.loads.append(instr)
+    elif data and (root.binding >= 0 or root is context.physical):
+        context.written.add(root.binding if root.binding >= 0 else PHYSICAL)
+    return instr
+
+
+def load(context: Context, pointer: Pointer) -> list[Instr]:
+    root, count = pointer.root, pointer.pointee.count
+    if count > 4:
+        context.spend(count)
+    if root.kind == values.MEMORY:
+        return _load_memory(context, pointer)
+    if root.kind == values.SPLIT:
+        return [part for member in root.members for part in load(context, member)]
+    if root.kind == values.HANDLE:
+        return _load_handles(context, pointer)
+    if root.kind == values.TEXEL:
+        raise context.cursor.invalid("a texel pointer is for atomics only")
+    choices = pointer.choices
+    if choices is None:
+        return [_load_part(context, root, pointer.base + index) for index in range(count)]
+    context.spend(count * len(choices))
+    parts: list[Instr] = []
+    for index in range(pointer.base, pointer.base + count):
+        parts.append(
+            pick(context.builder, pointer.offset, [_load_part(context, root, index + at) for at in choices])
+        )
+    return parts
+
+
+def _load_part(context: Context, root: Root, index: int) -> Instr:
+    if root.kind == values.INPUT:
+        return varyings.load_input(context, root.slots[index])
+    return context.builder.read(root.variables[index])
+
+
+def _load_memory(context: Context, pointer: Pointer) -> list[Instr]:
+    b = context.builder
+    parts: list[Instr] = []
+    for run in _runs(context, pointer):
+        loaded = b.components(access(context, pointer.root.load, run, [], 0))
+        parts.extend(
+            [b.alu(alu.INE, word, context.zero) for word in loaded] if run.pointee.bits == 1 else loaded
+        )
+    return parts
+
+
+def _load_handles(context: Context, pointer: Pointer) -> list[Instr]:
+    b = context.builder
+    binding = b.u32(pointer.root.immediate | pointer.access)
+    handle = pointer.pointee
+    while handle.kind == types.ARRAY:
+        handle = handle.element
+    count = pointer.pointee.count // handle.count
+    if count == 1:
+        return [binding, pointer.descriptor] * (handle.count // 2)
+    first = b.alu(alu.IMUL, pointer.descriptor, b.u32(count))
+    indices = [b.alu(alu.IADD, first, b.u32(index)) for index in range(count)]
+    return [part for index in indices for part in [binding, index] * (handle.count // 2)]
+
+
+def store(context: Context, pointer: Pointer, parts: list[Instr]) -> None:
+    root = pointer.root
+    if len(parts) > 4:
+        context.spend(len(parts))
+    if root.kind == values.VARIABLES:
+        _store_variables(context, pointer, parts)
+    elif root.kind == values.SPLIT:
+        for number, member in enumerate(root.members):
+            first = pointer.pointee.first_parts[number]
+            store(context, member, parts[first : first + member.pointee.count])
+    elif root.kind != values.MEMORY:
+        raise context.cursor.invalid("this variable cannot be written")
+    elif not root.is_table:
+        _store_memory(context, pointer, parts)
+
+
+def _store_variables(context: Context, pointer: Pointer, parts: list[Instr]) -> None:
+    b = context.builder
+    variables, choices = pointer.root.variables, pointer.choices
+    if choices is None:
+        for index in range(len(parts)):
+            b.write(variables[pointer.base + index], parts[index])
+        return
+    context.spend(len(parts) * len(choices))
+    for number, start in enumerate(choices):
+        chosen = b.alu(alu.IEQ, pointer.offset, b.u32(number))
+        for index in range(len(parts)):
+            variable = variables[pointer.base + start + index]
+            b.write(variable, b.alu(alu.BCSEL, chosen, parts[index], b.read(variable)))
+
+
+def _store_memory(context: Context, pointer: Pointer, parts: list[Instr]) -> None:
+    first = 0
+    for run in _runs(context, pointer):
+        data = parts[first : first + run.pointee.count]
+        first += len(data)
+        if run.pointee.bits == 1:
+            data = [context.builder.convert(alu.B2I, 32, truth) for truth in data]
+        access(context, pointer.root.store, run, data, 0)
+
+
+def _with_operands(context: Context, pointer: Pointer, index: int) -> Pointer:
+    """Applies the memory operands at `index`, if there are any."""
+    cursor = context.cursor
+    if index >= cursor.size:
+        return pointer
+    mask = cursor.word(index)
+    pointer = pointer.copy()
+    if mask & enums.ACCESS_VOLATILE:
+        pointer.access |= VOLATILE | COHERENT
+    if mask & (enums.MAKE_POINTER_AVAILABLE | enums.MAKE_POINTER_VISIBLE | enums.NON_PRIVATE_POINTER):
+        pointer.access |= COHERENT
+    if mask & enums.ACCESS_ALIGNED and pointer.root is context.physical:
+        both = cursor.word(index + 1) | pointer.base | 16  # it speaks of `offset + base`
+        pointer.alignment = both & -both
+    return pointer
+
+
+def _load(context: Context) -> None:
+    result = context.result_type()
+    pointer = _with_operands(context, context.pointer(3), 4)
+    if pointer.pointee.shape != result.shape:
+        raise context.mismatch(3)
+    if pointer.root.kind == values.HANDLE and context.is_non_uniform(2):
+        pointer = pointer.copy()
+        pointer.access |= NON_UNIFORM
+    context.define(result, load(context, pointer))
+
+
+def _store(context: Context) -> None:
+    pointer = _with_operands(context, context.pointer(1), 3)
+    store(context, pointer, context.parts(2, pointer.pointee))
+
+
+def _copy(context: Context) -> None:
+    cursor = context.cursor
+    source_operands = 3
+    if cursor.size > 3:
+        with_word = enums.ACCESS_ALIGNED | enums.MAKE_POINTER_AVAILABLE | enums.MAKE_POINTER_VISIBLE
+        following = 4 + (cursor.word(3) & with_word).bit_count()
+        source_operands = following if following < cursor.size else 3
+    target = _with_operands(context, context.pointer(1), 3)
+    source = _with_operands(context, context.pointer(2), source_operands)
+    if target.pointee.shape != source.pointee.shape:
+        raise context.mismatch(2)
+    store(context, target, load(context, source))
+
+
+def mark_read_only(context: Context) -> None:
+    """SPIR-V lets a compiler take it that different resources are apart, unless they are `Aliased`."""
+    bindings = context.interface.bindings
+    written = {bindings[at].set << 32 | bindings[at].binding for at in context.written if at != PHYSICAL}
+    for instr in context.loads:
+        if instr.is_floating() or instr.imm & COHERENT:
+            continue
+        if instr.op is mem.LOAD_GLOBAL or instr.get(mem.BINDING) in context.aliased:
+            changes = bool(context.written)
+        else:
+            binding = bindings[instr.get(mem.BINDING)]
+            changes = binding.set << 32 | binding.binding in written
+            changes = changes or (PHYSICAL in context.written and not binding.readonly)
+        if not changes:
+            instr.imm |= mem.READONLY.of(1)
+
+
+HANDLERS: Final[dict[int, Handler]] = {spv.LOAD: _load, spv.STORE: _store, spv.COPY_MEMORY: _copy}

@@ -1,0 +1,184 @@
+"""Access chains and other arithmetic on pointers."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.frontend.spirv import enums, memory, types, values
+from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.context import Context, Handler
+from tepui.frontend.spirv.types import Type
+from tepui.frontend.spirv.values import Pointer
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops import memory as mem
+
+
+def _access_chain(context: Context) -> None:
+    cursor = context.cursor
+    result = context.result_type()
+    pointer = context.pointer(3).copy()
+    first = 4
+    if cursor.opcode == spv.PTR_ACCESS_CHAIN or cursor.opcode == spv.IN_BOUNDS_PTR_ACCESS_CHAIN:
+        _step_over_neighbours(context, pointer)
+        first = 5
+    for index in range(first, cursor.size):
+        if pointer.pointee.kind == types.STRUCT:
+            pointer = _member(context, pointer, context.constant(index))
+        elif not pointer.pointee.is_sequence():
+            raise cursor.invalid("it has too many indices")
+        elif pointer.descriptor_levels:
+            _descriptor(context, pointer, index)
+        elif pointer.root.kind == values.MEMORY:
+            _element_in_memory(context, pointer, index)
+        else:
+            _element(context, pointer, context.word_operand(index))
+    if pointer.root.binding >= 0 and context.is_non_uniform(2):
+        pointer.access |= mem.NON_UNIFORM.of(1)
+    context.define_pointer(result, pointer)
+
+
+def _member(context: Context, pointer: Pointer, number: int) -> Pointer:
+    structure, root = pointer.pointee, pointer.root
+    if number >= len(structure.members):
+        raise context.cursor.invalid(f"the structure has no member {number}")
+    if root.kind == values.SPLIT:
+        return root.members[number].copy()
+    if root.kind == values.MEMORY:
+        memory.enter_member(context, pointer, number)
+    else:
+        pointer.base += structure.first_parts[number]
+        pointer.pointee = structure.members[number]
+    return pointer
+
+
+def _descriptor(context: Context, pointer: Pointer, operand: int) -> None:
+    b = context.builder
+    index = context.word_operand(operand)
+    if pointer.descriptor is not context.zero:
+        index = b.alu(alu.IADD, b.alu(alu.IMUL, pointer.descriptor, b.u32(pointer.pointee.length)), index)
+    pointer.descriptor = index
+    pointer.descriptor_levels -= 1
+    pointer.pointee = pointer.pointee.element
+    if context.is_non_uniform(operand):
+        pointer.access |= mem.NON_UNIFORM.of(1)
+
+
+def _element(context: Context, pointer: Pointer, index: Instr) -> None:
+    """Outside memory. A constant index out of range is undefined: it gets the last element."""
+    b = context.builder
+    length, element = pointer.pointee.length, pointer.pointee.element
+    pointer.pointee = element
+    if index.is_floating() or length == 1:
+        pointer.base += min(index.imm, length - 1) * element.count
+        return
+    earlier = pointer.choices
+    context.spend(length * (1 if earlier is None else len(earlier)))
+    if earlier is not None:
+        index = b.alu(alu.IADD, b.alu(alu.IMUL, pointer.offset, b.u32(length)), index)
+    pointer.offset = index
+    pointer.choices = [start + step * element.count for start in earlier or [0] for step in range(length)]
+
+
+def _element_in_memory(context: Context, pointer: Pointer, operand: int) -> None:
+    index = context.numbers(operand, types.INT, 1)[0]
+    stride = memory.enter_element(context, pointer)
+    if index.is_const() and index.signed() >= 0:
+        pointer.base += index.imm * stride
+    else:
+        _advance(context, pointer, index, stride, index.is_const() or context.item(operand).type.signed)
+
+
+def _advance(context: Context, pointer: Pointer, index: Instr, stride: int, signed: bool) -> None:
+    b = context.builder
+    bits = pointer.offset.bits
+    distance = context.resize(index, bits, signed)
+    if stride != 1:
+        distance = b.alu(alu.IMUL, distance, b.const(bits, stride))
+    pointer.offset = distance if pointer.offset is context.zero else b.alu(alu.IADD, pointer.offset, distance)
+    pointer.alignment = min(pointer.alignment, stride & -stride or pointer.alignment)
+
+
+def _neighbour_stride(context: Context, type: Type, pointer: Pointer) -> int:
+    if pointer.root.kind != values.MEMORY or pointer.descriptor_levels:
+        raise context.cursor.unsupported("arithmetic on a pointer to anything outside memory")
+    if not pointer.root.explicit_layout:
+        return pointer.pointee.size
+    return type.notes.get(enums.ARRAY_STRIDE)
+
+
+def _step_over_neighbours(context: Context, pointer: Pointer) -> None:
+    """The step may be backwards, so `base` cannot stay apart from the offset."""
+    index = context.numbers(4, types.INT, 1)[0]
+    if not index.is_const() or index.imm:
+        stride = _neighbour_stride(context, context.item(3).type, pointer)
+        if not stride:
+            raise context.cursor.invalid("the base's type has no ArrayStride")
+        memory.fold_base(context, pointer)
+        _advance(context, pointer, index, stride, True)
+
+
+def _array_length(context: Context) -> None:
+    b = context.builder
+    result = context.numeric_result(types.INT)
+    pointer = context.pointer(3).copy()
+    root = pointer.root
+    if root.load is not mem.LOAD_SSBO or pointer.descriptor_levels:
+        raise context.mismatch(3)
+    pointer = _member(context, pointer, context.cursor.word(4))
+    if pointer.pointee.kind != types.ARRAY:
+        raise context.mismatch(3)
+    stride = memory.enter_element(context, pointer)
+    non_uniform = pointer.access & mem.NON_UNIFORM.of(1)
+    size = b.emit(mem.SSBO_SIZE, 32, 1, [pointer.descriptor], root.immediate | non_uniform)
+    if pointer.base:
+        size = b.alu(alu.USUB_SAT, size, b.u32(pointer.base))
+    context.define(result, [context.resize(b.alu(alu.UDIV, size, b.u32(stride)), result.bits, False)])
+
+
+def _compare(context: Context) -> None:
+    b = context.builder
+    result = context.result_type()
+    type = context.item(3).type
+    if type.kind != types.POINTER and type.kind != types.ADDRESS:
+        raise context.mismatch(3)
+    left, right = context.parts(3, type), context.parts(4, type)
+    if context.cursor.opcode == spv.PTR_DIFF:
+        offset = 1 if type.kind == types.POINTER else 0
+        distance = b.alu(alu.ISUB, left[offset], right[offset])
+        stride = b.const(distance.bits, _neighbour_stride(context, type, context.pointer(3)))
+        if result.kind != types.INT:
+            raise context.mismatch(1)
+        context.define(result, [context.resize(b.alu(alu.IDIV, distance, stride), result.bits, True)])
+        return
+    equal = b.boolean(True)
+    for index in range(type.count):
+        equal = b.alu(alu.IAND, equal, b.alu(alu.IEQ, left[index], right[index]))
+    context.define(result, [equal if context.cursor.opcode == spv.PTR_EQUAL else b.alu(alu.INOT, equal)])
+
+
+def _convert_address(context: Context) -> None:
+    result = context.result_type()
+    source = context.item(3).type
+    kinds = (
+        (source.kind, result.kind)
+        if context.cursor.opcode == spv.CONVERT_U_TO_PTR
+        else (result.kind, source.kind)
+    )
+    if kinds != (types.INT, types.ADDRESS):
+        raise context.mismatch(3)
+    context.define(result, [context.resize(context.parts(3, source)[0], result.bits, False)])
+
+
+HANDLERS: Final[dict[int, Handler]] = {
+    spv.ACCESS_CHAIN: _access_chain,
+    spv.IN_BOUNDS_ACCESS_CHAIN: _access_chain,
+    spv.PTR_ACCESS_CHAIN: _access_chain,
+    spv.IN_BOUNDS_PTR_ACCESS_CHAIN: _access_chain,
+    spv.ARRAY_LENGTH: _array_length,
+    spv.PTR_EQUAL: _compare,
+    spv.PTR_NOT_EQUAL: _compare,
+    spv.PTR_DIFF: _compare,
+    spv.CONVERT_PTR_TO_U: _convert_address,
+    spv.CONVERT_U_TO_PTR: _convert_address,
+}

@@ -1,0 +1,161 @@
+"""Reads one entry point of a SPIR-V module into a shader."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Final
+
+from tepui.errors import LimitError, TepuiError, UnsupportedError
+from tepui.frontend.spirv import atomics, control, enums, instructions, memory, variables, varyings
+from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.binary import name_of
+from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.declarations import SpecValue, TypeReader, declare_constant
+from tepui.frontend.spirv.entry import EntryPoint, check_capabilities, choose_entry_point, read_modes
+from tepui.frontend.spirv.indexing import find_indexed_variables
+from tepui.frontend.spirv.module import Module
+from tepui.ir.builder import Builder
+from tepui.ir.interface import COMPUTE, Interface
+from tepui.ir.nodes import FILE_SHIFT, Shader
+
+_LISTS_EVERY_VARIABLE: Final = 0x10400  # from this version on, an entry point's interface does
+
+
+def read_spirv(
+    data: bytes,
+    entry: str = "",
+    spec: Mapping[int, SpecValue] | None = None,
+    *,
+    stage: str = "",
+    subgroup_size: int = 0,
+    prepare: Callable[[Builder], None] | None = None,
+) -> Shader:
+    """Translates the entry point of that name and stage; either may be left out where one is enough.
+
+    `spec` sets specialization constants, and may name some that the module lacks. A known `subgroup_size`
+    gives shorter code for ballots. `prepare` gets the builder once the float controls are known and before
+    any code is built, to set the shader's float mode or a simplifier.
+    """
+    module = Module(data)
+    entry_point = choose_entry_point(module, entry, stage)
+    check_capabilities(module)
+    builder = Builder(Shader(Interface(entry_point.stage, entry_point.name)))
+    context = Context(module, builder, subgroup_size)
+    try:
+        variable_positions = _declare_types_and_constants(context, dict(spec or {}))
+        read_modes(context, entry_point)
+        builder.shader.flushed = context.interface.denormals_flushed
+        if prepare is not None:
+            prepare(builder)
+        control.check_calls(context, module.functions[entry_point.function])
+        find_indexed_variables(context)
+        _declare_variables(context, entry_point, variable_positions)
+        _build(context, entry_point)
+    except TepuiError as error:
+        _add_place(context, error)
+        raise
+    return builder.finish()
+
+
+def _add_place(context: Context, error: TepuiError) -> None:
+    if not error.place and isinstance(error, LimitError):
+        error.place = context.cursor.place()
+    file, line = divmod(context.builder.line, 1 << FILE_SHIFT)
+    if line:
+        error.message += f" (at {context.shader.files[file]}:{line})"
+
+
+def _declare_types_and_constants(context: Context, spec: dict[int, SpecValue]) -> list[int]:
+    """Returns the positions of the variables."""
+    cursor = context.cursor
+    type_reader = TypeReader(context)
+    variable_positions: list[int] = []
+    for at in context.module.declarations:
+        opcode = cursor.seek(at)
+        declares_type = spv.TYPE_VOID <= opcode <= spv.TYPE_FORWARD_POINTER or (
+            opcode > spv.UNREACHABLE and name_of("Op", opcode).startswith("OpType")
+        )
+        try:
+            if declares_type:
+                type_reader.declare(opcode)
+            elif opcode == spv.VARIABLE:
+                variable_positions.append(at)
+            elif opcode == spv.SPEC_CONSTANT_OP:
+                _fold_operation(context)
+            elif opcode in (spv.UNDEF, spv.EXT_INST, spv.EXT_INST_WITH_FORWARD_REFS):
+                _fold(context, opcode)
+            elif not declare_constant(context, opcode, spec):
+                raise cursor.unsupported(f"instruction {name_of('Op', opcode)} outside a function")
+        except UnsupportedError as error:
+            _refuse(context, error, cursor.id(1 if declares_type else 2))
+    return variable_positions
+
+
+def _refuse(context: Context, error: UnsupportedError, number: int) -> None:
+    """What only another entry point uses is no reason to refuse this one."""
+    if len(context.module.entry_points) == 1:
+        raise error
+    context.refused[number] = error
+
+
+def _fold_operation(context: Context) -> None:
+    """Reads `OpSpecConstantOp %type %id Op...` as `Op %type %id ...`."""
+    cursor = context.cursor
+    at, size, opcode = cursor.at, cursor.size, cursor.word(3) & 0xFFFF
+    original = cursor.words[at : at + 4]
+    if not (spv.VECTOR_SHUFFLE <= opcode <= spv.COMPOSITE_INSERT or spv.CONVERT_F_TO_U <= opcode <= spv.NOT):
+        raise cursor.invalid(f"{name_of('Op', opcode)} cannot make a constant")
+    cursor.words[at + 1 : at + 4] = [size - 1 << 16 | opcode, original[1], original[2]]
+    _fold(context, cursor.seek(at + 1))
+
+
+def _fold(context: Context, opcode: int) -> None:
+    instructions.translate(context, opcode)
+    if context.shader.entry.instrs:
+        raise context.cursor.unsupported("a constant that is computed from an undefined value")
+
+
+def _declare_variables(context: Context, entry: EntryPoint, positions: list[int]) -> None:
+    """Resources are kept whether used or not, as they make up the layout that the application expects."""
+    cursor, module = context.cursor, context.module
+    shares_module = len(module.entry_points) > 1
+    used = entry.variables
+    if cursor.version < _LISTS_EVERY_VARIABLE and (shares_module or entry.stage == COMPUTE):
+        used = used | _mentioned(context, positions)
+    for at in positions:
+        cursor.seek(at)
+        number, storage = cursor.id(2), cursor.word(3)
+        if number not in used:
+            if storage in (enums.INPUT, enums.OUTPUT, enums.WORKGROUP):
+                continue
+            if shares_module and (storage == enums.PUSH_CONSTANT or cursor.version >= _LISTS_EVERY_VARIABLE):
+                continue
+        try:
+            variables.declare(context)
+        except UnsupportedError as error:
+            _refuse(context, error, number)
+
+
+def _mentioned(context: Context, positions: list[int]) -> set[int]:
+    """The variables whose id is a word of a function that runs. A literal may add one too many."""
+    cursor = context.cursor
+    words: set[int] = set()
+    for function in context.module.functions.values():
+        if function.inlined_count:
+            words.update(cursor.words[function.at : function.end])
+    mentioned: set[int] = set()
+    for at in positions:
+        cursor.seek(at)
+        if cursor.id(2) in words and cursor.word(3) != enums.INPUT and cursor.word(3) != enums.OUTPUT:
+            mentioned.add(cursor.id(2))
+    return mentioned
+
+
+def _build(context: Context, entry: EntryPoint) -> None:
+    context.in_function = True
+    if context.clears_shared:
+        atomics.clear_shared_memory(context)
+    control.build(context, context.module.functions[entry.function])
+    context.cursor.seek(entry.at)
+    varyings.store_outputs(context)
+    memory.mark_read_only(context)

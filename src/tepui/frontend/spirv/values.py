@@ -1,0 +1,143 @@
+"""What a SPIR-V id stands for while its function is being read."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.frontend.spirv.types import Type
+from tepui.ir.interface import Varying
+from tepui.ir.nodes import Block, Instr, Shader
+from tepui.ir.ops.core import PHI
+from tepui.ir.ops.op import Op
+
+# Kinds of root.
+VARIABLES: Final = 0  # one of the builder's variables for each part
+MEMORY: Final = 1
+SPLIT: Final = 2  # a structure with a root for each member
+INPUT: Final = 3
+HANDLE: Final = 4  # an image or sampler
+TEXEL: Final = 5
+
+
+@final
+class Slot:
+    """Where one part of an input or output is: component `index` of a varying or of a system value."""
+
+    def __init__(self, varying: Varying | None, index: int, bits: int, sampling: int) -> None:
+        self.varying = varying
+        self.index = index
+        self.bits = bits
+        self.sampling = sampling
+        self.built_in = -1
+
+
+@final
+class Region:
+    """An arm of an if or the body of a loop, in the IR being built."""
+
+    def __init__(self, parent: Region | None) -> None:
+        self.parent = parent
+        self.open = True
+        self.after: Block | None = None  # set once the whole construct is built
+        self.edges: dict[int, int] = {}  # its edges' places among the predecessors of `after`, to their times
+        self.closed_at = 0
+
+
+@final
+class Root:
+    """The storage of a variable."""
+
+    def __init__(self, kind: int, region: Region) -> None:
+        self.kind = kind
+        self.region = region
+        self.number = -1  # given when a pointer to it is first used as a value
+        self.variables: list[int] = []
+        self.members: list[Pointer] = []
+        self.slots: list[Slot] = []
+        self.load: Op | None = None
+        self.store: Op | None = None
+        self.atomic: Op | None = None
+        self.immediate = 0  # the fields that every access has
+        self.explicit_layout = False
+        self.binding = -1
+        self.is_table = False  # it already holds all that is ever stored to it
+        self.texel: list[Instr] = []  # an image access's operands, but for the data
+
+
+@final
+class Pointer:
+    """A place in a root: bytes into memory, else parts into the variable, counted as `offset + base`."""
+
+    def __init__(self, root: Root, pointee: Type, offset: Instr, descriptor: Instr) -> None:
+        self.root = root
+        self.pointee = pointee
+        self.offset = offset
+        self.base = 0
+        self.descriptor = descriptor
+        self.descriptor_levels = 0  # how many array indices still go to `descriptor`
+        self.access = 0  # immediate fields such as COHERENT
+        self.alignment = 16  # of `offset`
+        self.matrix_stride = 0
+        self.row_major = False
+        # Outside memory a dynamic `offset` numbers one of these distances from `base`.
+        self.choices: list[int] | None = None
+
+    def copy(self) -> Pointer:
+        other = Pointer(self.root, self.pointee, self.offset, self.descriptor)
+        other.base = self.base
+        other.descriptor_levels = self.descriptor_levels
+        other.access = self.access
+        other.alignment = self.alignment
+        other.matrix_stride = self.matrix_stride
+        other.row_major = self.row_major
+        other.choices = self.choices
+        return other
+
+
+@final
+class Item:
+    """A value's parts, or a pointer; and where and when it was defined."""
+
+    def __init__(self, type: Type, parts: list[Instr], region: Region, time: int) -> None:
+        self.type = type
+        self.parts = parts
+        self.pointer: Pointer | None = None
+        self.region = region
+        self.time = time
+
+
+def carry_out(shader: Shader, item: Item) -> bool:
+    """Makes an item from a finished construct usable after it, and says whether that could be done.
+
+    A definition that dominates a use in SPIR-V may not once jumps have become flags. Lanes that skip the
+    definition also skip the use, so a phi with `undef` on their edges mends it.
+    """
+    pointer = item.pointer
+    if pointer is not None:
+        pointer = item.pointer = pointer.copy()
+    while not item.region.open:
+        region = item.region
+        if region.after is None or region.parent is None:
+            return False
+        item.parts = [_past(shader, part, item, region.after) for part in item.parts]
+        if pointer is not None:
+            pointer.offset = _past(shader, pointer.offset, item, region.after)
+            pointer.descriptor = _past(shader, pointer.descriptor, item, region.after)
+        item.region = region.parent
+        item.time = region.closed_at
+    return pointer is None or pointer.root.region.open
+
+
+def _past(shader: Shader, value: Instr, item: Item, after: Block) -> Instr:
+    value = value.resolved()
+    if value.is_floating() or value.block.in_scope:
+        return value
+    undefined = shader.undef(value.bits)
+    edges = item.region.edges
+    args = [value if edges.get(place, -1) >= item.time else undefined for place in range(len(after.preds))]
+    if value not in args:
+        return undefined
+    if undefined not in args:
+        return value
+    after.phis.append(shader.new(PHI, value.bits, 1, args, 0, after))
+    return after.phis[-1]

@@ -1,0 +1,243 @@
+"""Variable declarations: each gets storage, and those that come from outside join the interface."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.frontend.spirv import enums, memory, types, values, varyings
+from tepui.frontend.spirv.binary import name_of
+from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.module import NO_NOTES, Notes
+from tepui.frontend.spirv.types import Type
+from tepui.frontend.spirv.values import Pointer, Root
+from tepui.ir import interface
+from tepui.ir.interface import Binding
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import memory as mem
+
+MAX_SHARED_BYTES: Final = 1 << 16
+_MAX_PRIVATE_BYTES: Final = 1 << 18  # in one variable
+_MAX_PARTS_IN_VARIABLES: Final = 1024  # a larger array lives in memory, however it is indexed
+_MAX_DESCRIPTORS: Final = 1 << 20
+_MAX_PUSH_BYTES: Final = 256
+
+
+def declare(context: Context) -> None:
+    cursor = context.cursor
+    result = context.result_type()
+    storage, pointee = cursor.word(3), result.element
+    if result.kind != types.POINTER or result.storage != storage:
+        raise context.mismatch(1)
+    if storage == enums.FUNCTION or storage == enums.PRIVATE:
+        pointer = _private(context, pointee)
+    else:
+        pointer = _global(context, storage, pointee, context.module.notes_of(cursor.id(2)))
+    if cursor.size > 4:
+        if storage != enums.WORKGROUP:
+            memory.store(context, pointer, context.parts(4, pointee))
+        else:
+            _clear_shared(context, pointer)
+    context.define_pointer(result, pointer)
+
+
+def _global(context: Context, storage: int, pointee: Type, notes: Notes) -> Pointer:
+    if context.in_function:
+        raise context.cursor.invalid("a function can only declare variables of its own")
+    if storage == enums.INPUT:
+        return _pointer(context, varyings.declare_input(context, pointee, notes), pointee)
+    if storage == enums.OUTPUT:
+        pointer = _in_variables(context, pointee)
+        varyings.declare_output(context, pointer.root, pointee, notes)
+        return pointer
+    if storage == enums.WORKGROUP:
+        return _shared(context, pointee)
+    if storage == enums.PUSH_CONSTANT:
+        return _push_constants(context, pointee)
+    if storage in (enums.UNIFORM, enums.STORAGE_BUFFER, enums.UNIFORM_CONSTANT):
+        return _resource(context, storage, pointee, notes)
+    raise context.cursor.unsupported(f"storage class {name_of('StorageClass', storage)}")
+
+
+def _pointer(context: Context, root: Root, pointee: Type) -> Pointer:
+    return Pointer(root, pointee, context.zero, context.zero)
+
+
+def _require_size(context: Context, type: Type, limit: int, what: str) -> None:
+    if type.is_unsized:
+        raise context.cursor.invalid("only a buffer can hold an array without a length")
+    if type.size > limit:
+        raise context.cursor.too_large(f"{what} of more than {limit >> 10} KiB")
+
+
+def _private(context: Context, pointee: Type) -> Pointer:
+    """A function's arrays are shared by its inlined copies, as no two of those run at once."""
+    _require_size(context, pointee, _MAX_PRIVATE_BYTES, "a private variable")
+    number = context.cursor.id(2)
+    if number not in context.indexed and pointee.count <= _MAX_PARTS_IN_VARIABLES:
+        return _in_variables(context, pointee)
+    arrays = context.private_arrays.setdefault(number, [])
+    table = context.items[context.tables[number]] if number in context.tables else None
+    if table is not None and table.type.shape == pointee.shape and _all_floating(table.parts):
+        if not arrays:
+            arrays.append(_table(context, pointee, table.parts))
+        return arrays[0]
+    return _split(context, pointee, arrays, [])
+
+
+def _all_floating(parts: list[Instr]) -> bool:
+    return bool(parts) and all(part.is_floating() for part in parts)
+
+
+def _in_variables(context: Context, pointee: Type) -> Pointer:
+    root = Root(values.VARIABLES, context.region)
+    root.variables = [context.builder.variable(bits) for bits in context.part_bits(pointee)]
+    return _pointer(context, root, pointee)
+
+
+def _split(context: Context, type: Type, arrays: list[Pointer], taken: list[Pointer]) -> Pointer:
+    """Each outermost array goes to memory, reusing `arrays` in order; the rest stays in variables."""
+    if type.kind == types.STRUCT:
+        context.spend(len(type.members))
+        root = Root(values.SPLIT, context.region)
+        root.members = [_split(context, member, arrays, taken) for member in type.members]
+        return _pointer(context, root, type)
+    if type.kind != types.ARRAY or not type.count or type.element.is_handle():
+        return _in_variables(context, type)
+    if len(taken) == len(arrays):
+        root = _array_root(context, len(context.shader.local_arrays))
+        root.load, root.store = mem.LOAD_LOCAL, mem.STORE_LOCAL
+        context.shader.local_arrays.append(types.round_up(type.size, 4))
+        arrays.append(_pointer(context, root, type))
+    taken.append(arrays[len(taken)])
+    return taken[-1]
+
+
+def _array_root(context: Context, number: int) -> Root:
+    if number > mem.ARRAY.mask:
+        raise context.cursor.too_large(f"more than {mem.ARRAY.mask + 1:,} arrays are indexed dynamically")
+    root = Root(values.MEMORY, context.outermost)
+    root.immediate = mem.ARRAY.of(number)
+    return root
+
+
+def _table(context: Context, type: Type, parts: list[Instr]) -> Pointer:
+    content = memory.constant_bytes(context, type, parts)
+    tables = context.shader.constant_arrays
+    if content not in tables:
+        tables.append(content)
+    root = _array_root(context, tables.index(content))
+    root.load = mem.LOAD_CONSTANT
+    root.is_table = True
+    return _pointer(context, root, type)
+
+
+def _shared(context: Context, pointee: Type) -> Pointer:
+    """Blocks have a layout of their own, and all overlap."""
+    stage = context.interface
+    if stage.stage != interface.COMPUTE:
+        raise context.cursor.invalid("only a compute shader has shared memory")
+    _require_size(context, pointee, MAX_SHARED_BYTES, "shared memory")
+    root = context.shared
+    root.load, root.store, root.atomic = mem.LOAD_SHARED, mem.STORE_SHARED, mem.ATOMIC_SHARED
+    pointer = _pointer(context, root, pointee)
+    if pointee.notes.has(enums.BLOCK):
+        root.explicit_layout = True
+        stage.shared_bytes = max(stage.shared_bytes, types.extent(types.reflect(pointee, NO_NOTES)))
+    elif pointee.size:
+        pointer.base = types.round_up(stage.shared_bytes, min(pointee.size & -pointee.size, 16))
+        stage.shared_bytes = pointer.base + pointee.size
+    stage.shared_bytes = types.round_up(stage.shared_bytes, 4)
+    if stage.shared_bytes > MAX_SHARED_BYTES:
+        raise context.cursor.too_large(f"shared memory of more than {MAX_SHARED_BYTES >> 10} KiB")
+    return pointer
+
+
+def _clear_shared(context: Context, pointer: Pointer) -> None:
+    if any(part.imm for part in context.parts(4, pointer.pointee)):
+        raise context.cursor.invalid("shared memory can only start as zeros")
+    context.clears_shared = True
+
+
+def _push_constants(context: Context, pointee: Type) -> Pointer:
+    if pointee.kind != types.STRUCT or pointee.is_unsized:
+        raise context.mismatch(1)
+    layout = types.reflect(pointee, NO_NOTES)
+    size = types.round_up(types.extent(layout), 4)
+    if size > _MAX_PUSH_BYTES:
+        raise context.cursor.too_large(f"push constants of more than {_MAX_PUSH_BYTES} bytes")
+    if size >= context.interface.push_bytes:
+        context.interface.push_layout = layout
+        context.interface.push_bytes = size
+    root = Root(values.MEMORY, context.outermost)
+    root.load = mem.LOAD_PUSH
+    root.explicit_layout = True
+    return _pointer(context, root, pointee)
+
+
+def _resource(context: Context, storage: int, pointee: Type, notes: Notes) -> Pointer:
+    bindings = context.interface.bindings
+    if len(bindings) > mem.BINDING.mask:
+        raise context.cursor.too_large(f"the shader has more than {len(bindings):,} resources")
+    root = Root(values.HANDLE if storage == enums.UNIFORM_CONSTANT else values.MEMORY, context.outermost)
+    root.binding = len(bindings)
+    root.immediate = mem.BINDING.of(root.binding)
+    pointer = _pointer(context, root, pointee)
+    pointer.access = memory.declared_access(notes)
+    count, inner = 1, pointee
+    while inner.kind == types.ARRAY:
+        count *= inner.length
+        inner = inner.element
+        pointer.descriptor_levels += 1
+    if count > _MAX_DESCRIPTORS:
+        raise context.cursor.too_large(f"a binding has more than {_MAX_DESCRIPTORS:,} descriptors")
+    binding = Binding(notes.get(enums.DESCRIPTOR_SET), notes.get(enums.BINDING), "", count, notes.name)
+    if root.kind == values.HANDLE:
+        binding.kind = _handle_kind(context, inner)
+        binding.image = inner.image
+        binding.attachment = notes.get(enums.INPUT_ATTACHMENT_INDEX)
+    else:
+        _buffer(context, root, binding, inner, storage)
+    binding.readonly = _applies(enums.NON_WRITABLE, notes, inner)
+    binding.writeonly = _applies(enums.NON_READABLE, notes, inner)
+    binding.restrict = _applies(enums.RESTRICT, notes, inner)
+    if notes.has(enums.ALIASED):
+        context.aliased.add(root.binding)
+    bindings.append(binding)
+    return pointer
+
+
+def _applies(decoration: int, notes: Notes, block: Type) -> bool:
+    """To the variable, or to every member of its block."""
+    members = range(len(block.members))
+    return notes.has(decoration) or (
+        bool(members) and all(block.notes.member(i).has(decoration) for i in members)
+    )
+
+
+def _buffer(context: Context, root: Root, binding: Binding, block: Type, storage: int) -> None:
+    if block.kind != types.STRUCT:
+        raise context.mismatch(1)
+    context.spend(block.weight)
+    binding.layout = types.reflect(block, NO_NOTES)
+    root.explicit_layout = True
+    if storage == enums.STORAGE_BUFFER or block.notes.has(enums.BUFFER_BLOCK):
+        binding.kind = interface.STORAGE_BUFFER
+        root.load, root.store, root.atomic = mem.LOAD_SSBO, mem.STORE_SSBO, mem.ATOMIC_SSBO
+    else:
+        binding.kind = interface.UNIFORM_BUFFER
+        root.load = mem.LOAD_UBO
+
+
+def _handle_kind(context: Context, type: Type) -> str:
+    image = type.image
+    if image is None:
+        if type.kind != types.SAMPLER:
+            raise context.cursor.unsupported("a uniform outside a block that is not an image or sampler")
+        return interface.SAMPLER
+    if image.dim == "buffer":
+        return interface.STORAGE_TEXEL_BUFFER if type.is_storage_image else interface.UNIFORM_TEXEL_BUFFER
+    if image.dim == "subpass":
+        return interface.INPUT_ATTACHMENT
+    if type.kind == types.SAMPLED_IMAGE:
+        return interface.COMBINED_IMAGE_SAMPLER
+    return interface.STORAGE_IMAGE if type.is_storage_image else interface.SAMPLED_IMAGE

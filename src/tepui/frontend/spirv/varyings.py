@@ -1,0 +1,312 @@
+"""Inputs and outputs: their locations, built-ins and interpolation."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.errors import TepuiError
+from tepui.frontend.spirv import enums, maths, subgroups, types, values
+from tepui.frontend.spirv.binary import name_of
+from tepui.frontend.spirv.composites import pick
+from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.module import Notes
+from tepui.frontend.spirv.types import Type
+from tepui.frontend.spirv.values import Root, Slot
+from tepui.ir import interface
+from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX, Varying
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import core, stage
+from tepui.ir.ops.op import Op
+
+_ANY: Final = ""
+_LOCATIONS: Final = 32
+_COLOUR_TARGETS: Final = 8
+
+
+@final
+class _SystemValue:
+    def __init__(self, op: Op | None, only_in: str, count: int = 1) -> None:
+        self.op = op  # None where it is worked out
+        self.only_in = only_in
+        self.count = count
+        self.bits = 1 if op is not None and op.result_type == "b" else 32
+
+
+_SYSTEM_VALUES: Final = {
+    enums.LOCAL_INVOCATION_ID: _SystemValue(stage.LOCAL_ID, COMPUTE, 3),
+    enums.LOCAL_INVOCATION_INDEX: _SystemValue(stage.LOCAL_INDEX, COMPUTE),
+    enums.GLOBAL_INVOCATION_ID: _SystemValue(stage.GLOBAL_ID, COMPUTE, 3),
+    enums.WORKGROUP_ID: _SystemValue(stage.WORKGROUP_ID, COMPUTE, 3),
+    enums.NUM_WORKGROUPS: _SystemValue(stage.NUM_WORKGROUPS, COMPUTE, 3),
+    enums.WORKGROUP_SIZE: _SystemValue(None, COMPUTE, 3),
+    enums.SUBGROUP_ID: _SystemValue(stage.SUBGROUP_ID, COMPUTE),
+    enums.NUM_SUBGROUPS: _SystemValue(stage.NUM_SUBGROUPS, COMPUTE),
+    enums.SUBGROUP_LOCAL_INVOCATION_ID: _SystemValue(stage.LANE_ID, _ANY),
+    enums.SUBGROUP_SIZE: _SystemValue(None, _ANY),
+    **dict.fromkeys(range(enums.SUBGROUP_EQ_MASK, enums.SUBGROUP_LT_MASK + 1), _SystemValue(None, _ANY, 4)),
+    enums.DEVICE_INDEX: _SystemValue(None, _ANY),
+    enums.VIEW_INDEX: _SystemValue(stage.VIEW_INDEX, _ANY),
+    enums.VERTEX_INDEX: _SystemValue(stage.VERTEX_INDEX, VERTEX),
+    enums.INSTANCE_INDEX: _SystemValue(stage.INSTANCE_INDEX, VERTEX),
+    enums.BASE_VERTEX: _SystemValue(stage.BASE_VERTEX, VERTEX),
+    enums.BASE_INSTANCE: _SystemValue(stage.BASE_INSTANCE, VERTEX),
+    enums.DRAW_INDEX: _SystemValue(stage.DRAW_INDEX, VERTEX),
+    enums.FRAG_COORD: _SystemValue(stage.FRAG_COORD, FRAGMENT, 4),
+    enums.FRONT_FACING: _SystemValue(stage.FRONT_FACING, FRAGMENT),
+    enums.SAMPLE_ID: _SystemValue(stage.SAMPLE_ID, FRAGMENT),
+    enums.SAMPLE_POSITION: _SystemValue(stage.SAMPLE_POSITION, FRAGMENT, 2),
+    enums.SAMPLE_MASK: _SystemValue(stage.SAMPLE_MASK_IN, FRAGMENT),
+    enums.HELPER_INVOCATION: _SystemValue(stage.IS_HELPER, FRAGMENT),
+}
+
+# Built-ins that are varyings: each one's location, and the most components it has.
+BUILT_IN_VARYINGS: Final = {
+    enums.POSITION: (interface.POSITION, 4),
+    enums.POINT_SIZE: (interface.POINT_SIZE, 1),
+    enums.CLIP_DISTANCE: (interface.CLIP_DISTANCE, 8),
+    enums.CULL_DISTANCE: (interface.CULL_DISTANCE, 8),
+    enums.LAYER: (interface.LAYER, 1),
+    enums.VIEWPORT_INDEX: (interface.VIEWPORT_INDEX, 1),
+    enums.PRIMITIVE_ID: (interface.PRIMITIVE_ID, 1),
+    enums.POINT_COORD: (interface.POINT_COORD, 2),
+    enums.FRAG_DEPTH: (interface.DEPTH, 1),
+    enums.FRAG_STENCIL_REF: (interface.STENCIL, 1),
+    enums.SAMPLE_MASK: (interface.SAMPLE_MASK, 1),
+}
+_FRAGMENT_INPUTS: Final = range(interface.CLIP_DISTANCE, interface.POINT_COORD + 1)
+_VERTEX_OUTPUTS: Final = range(interface.POSITION, interface.VIEWPORT_INDEX + 1)
+_FRAGMENT_OUTPUTS: Final = range(interface.DEPTH, interface.SAMPLE_MASK + 1)
+
+
+def declare_input(context: Context, type: Type, notes: Notes) -> Root:
+    root = Root(values.INPUT, context.outermost)
+    root.slots = _Placer(context, True).run(type, notes)
+    return root
+
+
+def declare_output(context: Context, root: Root, type: Type, notes: Notes) -> None:
+    root.slots = _Placer(context, False).run(type, notes)
+    context.outputs.append(root)
+
+
+@final
+class _Placer:
+    """Gives each part of a variable its slot. The user's varyings join the interface at once."""
+
+    def __init__(self, context: Context, is_input: bool) -> None:
+        self.context = context
+        self.is_input = is_input
+        self.stage = context.interface.stage
+        self.location = -1
+        self.slots: list[Slot] = []
+
+    def run(self, type: Type, notes: Notes) -> list[Slot]:
+        if type.is_unsized or type.count > interface.FIRST_BUILT_IN * 4:
+            raise self.context.cursor.too_large("an input or output is too large")
+        self._decorated(type, notes.name or type.notes.name, notes, Notes())
+        return self.slots
+
+    def _decorated(self, type: Type, name: str, own: Notes, inherited: Notes) -> None:
+        notes = Notes()
+        notes.decorations = {**inherited.decorations, **own.decorations}
+        self.location = own.get(enums.LOCATION, self.location)
+        if notes.has(enums.INVARIANT) and not self.is_input:
+            self.context.all_exact = True
+        if own.has(enums.BUILT_IN):
+            self._built_in(type, name, notes)
+        else:
+            self._place(type, name, notes)
+
+    def _place(self, type: Type, name: str, notes: Notes) -> None:
+        if type.kind == types.STRUCT:
+            self.context.spend(len(type.members))
+            for index, member in enumerate(type.members):
+                own = type.notes.member(index)
+                self._decorated(member, f"{name}.{own.name}", own, notes)
+        elif type.kind == types.ARRAY or type.kind == types.MATRIX:
+            for index in range(type.length if type.count else 0):
+                self._place(type.element, f"{name}[{index}]", notes)
+        else:
+            self._vector(type, name, notes)
+
+    def _vector(self, type: Type, name: str, notes: Notes) -> None:
+        cursor = self.context.cursor
+        if type.numeric not in (types.INT, types.FLOAT) or type.bits == 8 or self.stage == COMPUTE:
+            raise cursor.invalid("an input or output cannot have this type")
+        if self.location < 0:
+            raise cursor.invalid(f"{name or 'an input or output'} has no Location")
+        if notes.get(enums.INDEX):
+            if self.location or self.is_input or self.stage != FRAGMENT:
+                raise cursor.invalid("only the colour output at location 0 can have an Index")
+            self.context.interface.dual_source = True
+            self.location = 1
+        if notes.has(enums.PER_VERTEX):
+            raise cursor.unsupported("a per-vertex input")
+        component = notes.get(enums.COMPONENT)
+        words = type.count * (2 if type.bits == 64 else 1)
+        if component + words > 4 and (component or type.bits != 64):
+            raise cursor.invalid(f"{name or 'a varying'} runs past the end of its location")
+        last = self.location + (words - 1) // 4
+        if last >= (_COLOUR_TARGETS if self.stage == FRAGMENT and not self.is_input else _LOCATIONS):
+            raise cursor.too_large(f"{name or 'a varying'} has too high a location, {last}")
+        varyings = self.context.interface.inputs if self.is_input else self.context.interface.outputs
+        varyings.extend(self._add_slots(type, name, notes, self.location, component))
+        self.location = last + 1
+
+    def _add_slots(self, type: Type, name: str, notes: Notes, location: int, component: int) -> list[Varying]:
+        step = 2 if type.bits == 64 else 1
+        scalar = type
+        while scalar.is_sequence():
+            scalar = scalar.element
+        varyings: list[Varying] = []
+        for first in range(0, type.count * step, 4):
+            count = min(type.count * step - first, 4)
+            varying = Varying(
+                location + first // 4, component, count, scalar.scalar_name(), type.bits // step
+            )
+            varying.name = name
+            if notes.has(enums.FLAT) or scalar.kind != types.FLOAT:
+                varying.interpolation = "flat"
+            elif notes.has(enums.NO_PERSPECTIVE):
+                varying.interpolation = "noperspective"
+            varyings.append(varying)
+            sampling = stage.AT_SAMPLE if notes.has(enums.SAMPLE) else int(notes.has(enums.CENTROID))
+            self.slots.extend([Slot(varying, index, type.bits, sampling) for index in range(0, count, step)])
+        return varyings
+
+    def _built_in(self, type: Type, name: str, notes: Notes) -> None:
+        """One that is not supported is refused only if it is used."""
+        built_in = notes.get(enums.BUILT_IN)
+        first = len(self.slots)
+        location, most = BUILT_IN_VARYINGS.get(built_in, (0, 0))
+        if self.is_input:
+            allowed = self.stage == FRAGMENT and location in _FRAGMENT_INPUTS
+        else:
+            allowed = self.stage != COMPUTE and location in (
+                _VERTEX_OUTPUTS if self.stage == VERTEX else _FRAGMENT_OUTPUTS
+            )
+        if allowed:
+            if type.bits != 32 or type.count > most:
+                raise self.context.cursor.invalid(
+                    f"built-in {name_of('BuiltIn', built_in)} has the wrong type"
+                )
+            self._add_slots(type, name, notes, location, 0)
+        else:
+            self.slots.extend([Slot(None, index, type.bits, 0) for index in range(type.count)])
+        for slot in self.slots[first:]:
+            slot.built_in = built_in
+
+
+def load_input(context: Context, slot: Slot) -> Instr:
+    varying = slot.varying
+    if varying is None:
+        return _system_value(context, slot)
+    b = context.builder
+    if slot.built_in >= 0 and varying not in context.interface.inputs:
+        context.interface.inputs.append(varying)
+    fields = _fields(context, varying)
+    if stage.INTERPOLATION.get(fields) != stage.FLAT:
+        fields |= stage.SAMPLING.of(slot.sampling)
+    vector = b.emit(stage.LOAD_INPUT, varying.bits, varying.count, [], fields)
+    if slot.bits == 64:
+        return maths.regroup(b, [b.extract(vector, slot.index), b.extract(vector, slot.index + 1)], 64)[0]
+    return b.extract(vector, slot.index)
+
+
+def _fields(context: Context, varying: Varying) -> int:
+    fields = stage.LOCATION.of(varying.location) | core.COMPONENT.of(varying.component)
+    if context.interface.stage == FRAGMENT:
+        fields |= stage.INTERPOLATION.of(stage.INTERPOLATION.names.index(varying.interpolation))
+    return fields
+
+
+def _refusal(context: Context, slot: Slot) -> TepuiError:
+    return context.cursor.unsupported(
+        f"built-in {name_of('BuiltIn', slot.built_in)} in a {context.interface.stage} shader"
+    )
+
+
+def _system_value(context: Context, slot: Slot) -> Instr:
+    value = _SYSTEM_VALUES.get(slot.built_in)
+    if value is None or value.only_in not in (_ANY, context.interface.stage):
+        raise _refusal(context, slot)
+    if slot.bits != value.bits or slot.index >= value.count:
+        raise context.cursor.invalid(f"built-in {name_of('BuiltIn', slot.built_in)} has the wrong type")
+    if value.op is stage.LOCAL_ID and context.interface.workgroup_size[slot.index] == 1:
+        return context.zero
+    if value.op is not None:
+        return context.builder.emit(value.op, value.bits, 1, [], core.COMPONENT.of(slot.index))
+    if slot.built_in == enums.WORKGROUP_SIZE:
+        return context.builder.u32(context.interface.workgroup_size[slot.index])
+    if slot.built_in == enums.SUBGROUP_SIZE:
+        return subgroups.size(context)
+    if slot.built_in == enums.DEVICE_INDEX:
+        return context.zero
+    return subgroups.lane_mask(context, slot.built_in, slot.index)
+
+
+def interpolate(context: Context, name: str, result: Type) -> list[Instr]:
+    """The three InterpolateAt instructions."""
+    context.require_fragment()
+    pointer = context.pointer(5)
+    if (
+        pointer.root.kind != values.INPUT
+        or pointer.pointee.shape != result.shape
+        or result.numeric != types.FLOAT
+    ):
+        raise context.mismatch(5)
+    op = stage.LOAD_INPUT
+    args: list[Instr] = []
+    if name == "InterpolateAtSample":
+        op, args = stage.LOAD_INPUT_AT_SAMPLE, [context.word_operand(6)]
+    elif name == "InterpolateAtOffset":
+        op = stage.LOAD_INPUT_AT_OFFSET
+        args = [context.resize_float(part, 32) for part in context.numbers(6, types.FLOAT, 2)]
+    parts: list[Instr] = []
+    for index in range(pointer.base, pointer.base + result.count):
+        slots = [pointer.root.slots[index + start] for start in pointer.choices or [0]]
+        parts.append(
+            pick(context.builder, pointer.offset, [_resampled(context, slot, op, args) for slot in slots])
+        )
+    return parts
+
+
+def _resampled(context: Context, slot: Slot, op: Op, args: list[Instr]) -> Instr:
+    varying = slot.varying
+    if varying is None or slot.built_in >= 0 or varying.interpolation == "flat":
+        return load_input(context, slot)
+    fields = _fields(context, varying) + core.COMPONENT.of(slot.index)
+    if op is stage.LOAD_INPUT:
+        fields |= stage.SAMPLING.of(stage.AT_CENTROID)
+    return context.builder.emit(op, slot.bits, 1, args.copy(), fields)
+
+
+def store_outputs(context: Context) -> None:
+    """One store for each run of neighbouring components that the shader wrote."""
+    written: dict[int, Instr] = {}
+    for root in context.outputs:
+        for index, slot in enumerate(root.slots):
+            _note_output(context, slot, context.builder.read(root.variables[index]), written)
+    for first in sorted(written):
+        if first in written:
+            run = [written.pop(first)]
+            while (
+                (first + len(run)) % 4
+                and first + len(run) in written
+                and written[first + len(run)].bits == run[0].bits
+            ):
+                run.append(written.pop(first + len(run)))
+            fields = stage.LOCATION.of(first // 4) | core.COMPONENT.of(first % 4)
+            context.builder.emit(stage.STORE_OUTPUT, 0, 1, run, fields)
+
+
+def _note_output(context: Context, slot: Slot, value: Instr, written: dict[int, Instr]) -> None:
+    varying = slot.varying
+    if value.op is core.UNDEF:
+        return
+    if varying is None:
+        raise _refusal(context, slot)
+    if slot.built_in >= 0 and varying not in context.interface.outputs:
+        context.interface.outputs.append(varying)
+    for index, word in enumerate(maths.regroup(context.builder, [value], varying.bits)):
+        written[varying.location * 4 + varying.component + slot.index + index] = word
