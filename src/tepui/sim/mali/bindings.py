@@ -1,0 +1,155 @@
+"""What the driver would set up for a launch: uniforms, descriptors, and buffers at addresses."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+import numpy as np
+
+from tepui.errors import SimulationError
+from tepui.sim.arrays import Array, Bytes, float_bits
+from tepui.sim.resources import Image, Resources, Sampler, Slot
+from tepui.targets.mali import abi
+from tepui.targets.mali.abi import Launch
+
+# Regions start just below a multiple of 4 GiB, so that an address addition that drops its carry goes wrong.
+_FIRST_REGION: Final = (1 << 46) - 64
+_REGION_SPACING: Final = 1 << 34
+_NOTHING: Final = np.zeros(0, np.uint8)
+
+_FIXED_VALUES: Final = {
+    **{f"viewport_scale.{axis}": int(float_bits(1.0)) for axis in "xyz"},
+    **{f"{name}.{axis}": 0 for name in ("viewport_offset", "base_workgroup") for axis in "xyz"},
+    **{f"blend_constant.{channel}": 0 for channel in "rgba"},
+    **dict.fromkeys(("unused", "layer", "noperspective_varyings"), 0),
+}
+
+
+def _slot(name: str) -> Slot:
+    return Slot(*map(int, re.findall(r"\d+", name)[:3]))
+
+
+def _word_at(data: Bytes, offset: int) -> int:
+    return int.from_bytes(data[offset : offset + 4].tobytes(), "little")
+
+
+def _put(descriptor: Bytes, offset: int, size: int, value: int) -> None:
+    descriptor[offset : offset + size] = list((value % (1 << 8 * size)).to_bytes(size, "little"))
+
+
+class Bindings:
+    """`values` has the system values that vary with the launch, by their names in `Launch.fau`."""
+
+    def __init__(self, launch: Launch, valhall: bool, resources: Resources, values: dict[str, int]) -> None:
+        self.launch = launch
+        self.valhall = valhall
+        self.resources = resources
+        self.space = resources.address_space()
+        self._values = _FIXED_VALUES | values
+        self._addresses: dict[int, int] = {}  # by the identity of the array
+        self._regions = {at: ("a buffer", buffer.data) for at, buffer in resources.addressed.items()}
+        self._named: dict[str, int] = {}
+
+    def uniform(self, index: int) -> int:
+        if index >= len(self.launch.fau):
+            raise SimulationError(f"uniform word {index} is past the {len(self.launch.fau)} that are set")
+        name = self.launch.fau[index]
+        head, _, offset = name.partition("+")
+        if name in self._values:
+            return self._values[name]
+        if head == "push":
+            return _word_at(self.resources.push_constants, int(offset))
+        if name.startswith("ubo:"):
+            return _word_at(self.resources.buffer(_slot(head)).data, int(offset))
+        if name.startswith("const:"):
+            return int(name.removeprefix("const:"), 0)
+        if name.endswith((".lo", ".hi")):
+            return self.address_named(name[:-3]) >> (32 if name.endswith(".hi") else 0) & 0xFFFFFFFF
+        raise SimulationError(f"a {self.launch.stage} shader has no uniform called {name}")
+
+    def address_named(self, name: str) -> int:
+        """That of `push_constants_address`, `constant_data` or a set of descriptors such as `set0`."""
+        if name not in self._named:
+            if name == "push_constants_address":
+                self._named[name] = self._map(self.resources.push_constants, "the push constants")
+            elif name == "constant_data":
+                self._named[name] = self._map(np.frombuffer(self.launch.constant_data, np.uint8), "constant data")
+            else:
+                self._named[name] = self._map(self._descriptors(int(name[3:])), f"set {name[3:]}'s descriptors")
+        return self._named[name]
+
+    def _map(self, array: Array, what: str) -> int:
+        if id(array) not in self._addresses:
+            address = self.space.map(array, _FIRST_REGION + _REGION_SPACING * len(self._addresses))
+            self._addresses[id(array)] = address
+            self._regions[address] = (what, array)
+        return self._addresses[id(array)]
+
+    def describe(self, address: int) -> str:
+        """Where an address that is out of range seems to point."""
+        base = min(self._regions, key=lambda at: abs(at - address), default=None)
+        if base is None or abs(address - base) >> 33:
+            return f"address {address:#x}"
+        what, array = self._regions[base]
+        return f"offset {address - base} of {what} ({array.nbytes} bytes)"
+
+    def _descriptors(self, index: int) -> Bytes:
+        names = self.launch.sets[index] if index < len(self.launch.sets) else []
+        table = np.zeros((len(names), abi.DESCRIPTOR_BYTES), np.uint8)
+        for descriptor, name in zip(table, names, strict=True):
+            slot = _slot(name)
+            if slot in self.resources.images:
+                self._describe_image(descriptor, self.resources.images[slot])
+            else:
+                self._describe_buffer(descriptor, slot)
+        return table
+
+    def _describe_buffer(self, descriptor: Bytes, slot: Slot) -> None:
+        buffer = self.resources.buffers.get(slot)
+        data = _NOTHING.copy() if buffer is None else buffer.data
+        address = self._map(data, f"{slot}, where no buffer is bound" if buffer is None else str(slot))
+        _put(descriptor, abi.VALHALL_BUFFER_ADDRESS if self.valhall else abi.BIFROST_BUFFER_ADDRESS, 8, address)
+        _put(descriptor, abi.VALHALL_BUFFER_SIZE if self.valhall else abi.BIFROST_BUFFER_SIZE, 4, len(data))
+
+    def _describe_image(self, descriptor: Bytes, image: Image) -> None:
+        width, height, depth = map(int, image.sizes[0])
+        _put(descriptor, abi.IMAGE_WIDTH, 4, width - 1 | height - 1 << 16)
+        _put(descriptor, abi.IMAGE_LEVELS, 2, image.levels - 1)
+        _put(descriptor, abi.IMAGE_SAMPLES, 2, image.samples.bit_length() - 1 << 13)
+        _put(descriptor, abi.IMAGE_LAYERS, 2, image.layers // (6 if image.dim == "cube" else 1) - 1)
+        _put(descriptor, abi.IMAGE_DEPTH, 2, depth - 1)
+        if not self.valhall:
+            _put(descriptor, abi.BIFROST_STORAGE_IMAGE_SIZE, 4, width - 1 | height - 1 << 16)
+            _put(descriptor, abi.BIFROST_STORAGE_IMAGE_SIZE + 4, 2, depth * image.layers - 1)
+
+    def _lookup(self, table: list[str], kind: str, handle: int) -> Slot:
+        """Bifrost indexes a table for each kind. A Valhall handle names a set and an index."""
+        index = handle
+        if self.valhall:
+            number, index = (handle >> 24) - 1, handle & 0xFFFFFF
+            table = self.launch.sets[number] if 0 <= number < len(self.launch.sets) else []
+        if index >= len(table):
+            raise SimulationError(f"there is no {kind} descriptor {handle:#x}")
+        if table[index].endswith(".texture" if kind == "sampler" else ".sampler"):
+            raise SimulationError(f"descriptor {table[index]} is not a {kind}")
+        return _slot(table[index])
+
+    def buffer_address(self, handle: int) -> int:
+        if self.valhall and handle >> 24 == abi.DESCRIPTOR_TABLE:
+            return self.address_named(f"set{(handle & 0xFFFFFF) - 1}")
+        slot = self._lookup(self.launch.ubos, "buffer", handle)
+        return self._map(self.resources.buffer(slot).data, str(slot))
+
+    def texture(self, handle: int) -> Image:
+        return self.resources.image(self._lookup(self.launch.textures, "texture", handle))
+
+    def sampler(self, handle: int) -> Sampler:
+        return self.resources.sampler(self._lookup(self.launch.samplers, "sampler", handle))
+
+    def storage_image(self, handle: int) -> Image:
+        return self.resources.image(self._lookup(self.launch.images, "storage image", handle))
+
+    def image_address(self, image: Image) -> int:
+        """Where its texels are, 16 bytes each."""
+        return self._map(image.texels, "an image")

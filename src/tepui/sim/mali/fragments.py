@@ -1,0 +1,140 @@
+"""A fragment shader's varyings, discards and results."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tepui.errors import SimulationError
+from tepui.ir import interface as io
+from tepui.ir.interface import Interface
+from tepui.sim import floats
+from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
+from tepui.sim.executable import QuadBatch, QuadResult
+from tepui.sim.mali.lanes import Batch, Lanes, word
+from tepui.sim.mali.operands import unpack_halves, widen_halves
+from tepui.targets.mali import abi
+
+
+def fragments_of(lanes: Lanes) -> Fragments:
+    if lanes.batch.fragments is None:
+        raise SimulationError("only a fragment shader may do this")
+    return lanes.batch.fragments
+
+
+class Fragments:
+    """Four lanes make a quad. Uncovered and discarded lanes run on as helpers."""
+
+    def __init__(self, batch: Batch, quads: QuadBatch, interface: Interface) -> None:
+        self.batch, self.quads, self.interface = batch, quads, interface
+        self.launch = batch.bindings.launch
+        covered = quads.coverage.reshape(-1)
+        batch.helpers = ~covered
+        self.coverage = covered.astype(np.uint32)  # as the shader last gave it
+        self.colours: dict[int, Words] = {}
+        self.depth: Floats | None = None
+        x, y = (np.floor(quads.position[..., axis]).reshape(-1).astype(np.int64) & 0xFFFF for axis in (0, 1))
+        batch.preload(abi.BACK_FACING, np.repeat(~quads.front_facing, 4), x | y << 16, covered, covered)
+
+    def _location(self, slot: int) -> int:
+        return self.launch.varyings[slot] if slot < len(self.launch.varyings) else slot
+
+    def _corners(self, location: int) -> Words:
+        """Shaped (quads, 3 corners, 4 components)."""
+        quads = self.quads
+        if location in quads.attributes:
+            return quads.attributes[location]
+        corners = np.zeros((len(quads.coverage), 3, 4), np.uint32)
+        if location == io.PRIMITIVE_ID and quads.primitive_id is not None:
+            corners[..., 0] = quads.primitive_id[:, None]
+        for first, distances in ((io.CLIP_DISTANCE, quads.clip_distances), (io.CULL_DISTANCE, quads.cull_distances)):
+            if distances is not None and location in (first, first + 1):
+                part = distances[..., 4 * (location - first) :][..., :4]
+                corners[..., : part.shape[2]] = float_bits(part)
+        return corners
+
+    def _is_half(self, varyings: list[io.Varying], location: int, component: int) -> bool:
+        return any(
+            (one.location, one.bits) == (location, 16) and 0 <= component - one.component < one.count
+            for one in varyings
+        )
+
+    def _weights(self, lanes: Lanes, both: Floats, offset: Words | None) -> list[Floats]:
+        """i and j. An offset is x and y from the pixel's corner, in 8.8 fixed point."""
+        weights = [lanes.pick(both[..., axis].reshape(-1)) for axis in (0, 1)]
+        if offset is not None:
+            x, y = ((half.astype(np.int16) / np.float32(256) - 0.5) for half in unpack_halves([offset], 2))
+            for axis in (0, 1):
+                quad = both[lanes.index // 4, :, axis]
+                along_x = floats.fma(quad[:, 1] - quad[:, 0], x, weights[axis])
+                weights[axis] = floats.fma(quad[:, 2] - quad[:, 0], y, along_x)
+        return weights
+
+    def _interpolated(self, lanes: Lanes, location: int, count: int, offset: Words | None) -> list[Words]:
+        if location == io.POINT_COORD:
+            return [*self.special(lanes, "point"), word(0), word(0)][:count]
+        linear = location in self.launch.noperspective
+        weights = self._weights(lanes, self.quads.linear if linear else self.quads.perspective, offset)
+        corners = self._corners(location)[lanes.index // 4]
+        values = []
+        for component in range(count):
+            words = list(corners[..., component].T)
+            words = widen_halves(words, "f") if self._is_half(self.interface.inputs, location, component) else words
+            p0, p1, p2 = map(as_floats, words)
+            value = floats.interpolate(p0, p1, p2, *weights)
+            values.append(float_bits(value * lanes.pick(self.quads.w.reshape(-1)) if linear else value))
+        return values
+
+    def varying(self, lanes: Lanes, slots: Words, count: int, flat: bool, offset: Words | None) -> list[Words]:
+        values = np.zeros((count, lanes.count), np.uint32)
+        for slot in np.unique(slots).tolist():
+            location = self._location(slot)
+            if flat:
+                found: Array = self._corners(location)[lanes.index // 4, 0, :count].T
+            else:
+                found = np.array([lanes.spread(one) for one in self._interpolated(lanes, location, count, offset)])
+            np.copyto(values, found, where=slots == slot)
+        return list(values)
+
+    def special(self, lanes: Lanes, name: str) -> list[Words]:
+        quads = self.quads
+        if name == "point":
+            given = np.zeros((*quads.w.shape, 2), np.float32) if quads.point_coord is None else quads.point_coord
+            values = [given[..., 0], given[..., 1]]
+        else:
+            values = [quads.position[..., 2] if name == "frag_z" else floats.rcp(quads.w)]
+        return [float_bits(value.reshape(-1)[lanes.index]) for value in values]
+
+    def discard(self, lanes: Lanes, chosen: Mask) -> None:
+        self.batch.helpers[lanes.index] |= chosen
+
+    def test_coverage(self, lanes: Lanes, coverage: Words) -> Words:
+        """ATEST and ZS_EMIT: alpha-to-coverage is off, and the depth test comes later."""
+        self.coverage[lanes.index] = coverage
+        return coverage
+
+    def set_depth(self, lanes: Lanes, depth: Words) -> None:
+        if self.depth is None:
+            self.depth = np.zeros(self.batch.count, np.float32)
+        self.depth[lanes.index] = as_floats(depth)
+
+    def blend(self, lanes: Lanes, target: int, coverage: Words, words: list[Words], half: bool) -> None:
+        self.test_coverage(lanes, coverage)
+        colour = self.colours.setdefault(target, np.zeros((self.batch.count, 4), np.uint32))
+        values = unpack_halves(words, 2 * len(words)) if half else words
+        for output in self.interface.outputs:
+            if output.location == target:
+                for component in range(output.component, min(output.component + output.count, len(values))):
+                    value = values[component]
+                    if half and output.bits == 32:
+                        (value,) = widen_halves([value], output.kind[0])
+                    colour[lanes.index, component] = value & 0xFFFF if output.bits == 16 else value
+
+    def result(self) -> QuadResult:
+        colours = {target: colour.reshape(-1, 4, 4) for target, colour in self.colours.items()}
+        result = QuadResult(colours, ~self.batch.helpers.reshape(-1, 4))
+        result.depth = None if self.depth is None else self.depth.reshape(-1, 4)
+        if any(output.location == io.SAMPLE_MASK for output in self.interface.outputs):
+            result.sample_mask = self.coverage.reshape(-1, 4)
+        else:
+            result.alive &= self.coverage.reshape(-1, 4) & 1 != 0
+        return result

@@ -1,0 +1,193 @@
+"""Loads, stores and atomics, on buffers and on the windows that each lane or workgroup has its own of."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Final
+
+import numpy as np
+
+from tepui.errors import SimulationError
+from tepui.sim import memory
+from tepui.sim.arrays import Array, Bytes, Mask, Words
+from tepui.sim.mali.lanes import SCRATCH_BASE, Lanes, Window, word
+from tepui.sim.mali.operands import reader
+from tepui.sim.mali.program import Action, Operation, Reader
+
+_TRACKED_ACCESSES: Final = 8  # the latest unawaited ones, against which a new one is checked
+_SIGN: Final = 1 << 31
+
+_ATOMICS: Final[dict[str, Callable[[int, int], int]]] = {
+    "aadd": lambda old, value: old + value & 0xFFFFFFFF,
+    "asmin": lambda old, value: min(old ^ _SIGN, value ^ _SIGN) ^ _SIGN,
+    "asmax": lambda old, value: max(old ^ _SIGN, value ^ _SIGN) ^ _SIGN,
+    "aumin": min,
+    "aumax": max,
+    "aand": operator.and_,
+    "aor": operator.or_,
+    "axor": operator.xor,
+    "axchg": lambda _, value: value,
+}
+# Atomics with a fixed operand.
+_UNARY_ATOMICS: Final = {
+    "ainc": ("aadd", 1),
+    "adec": ("aadd", 0xFFFFFFFF),
+    "aumax1": ("aumax", 1),
+    "asmax1": ("asmax", 1),
+    "aor1": ("aor", 1),
+}
+
+
+class _Access:
+    """Where the running lanes (or the `chosen` ones) access `size` bytes each."""
+
+    def __init__(self, lanes: Lanes, addresses: Array, size: int, chosen: Mask | slice = slice(None)) -> None:
+        self.lanes, self.size = lanes, size
+        self.window: Window | None = lanes.batch.windows.get(int(addresses[0]) + _SIGN >> 32)
+        self.addresses = self.places = addresses[chosen]
+        if self.window is not None:
+            offsets = self.addresses - self.window.base
+            starts = self.window.owners[lanes.index][chosen] * self.window.size
+            self.places = np.where((offsets >= 0) & (offsets <= self.window.size - size), starts + offsets, -1)
+
+    def load(self, kind: str) -> Bytes:
+        if self.window is not None:
+            rows, inside = memory.gather(self.window.data, self.places, self.size)
+        else:
+            rows, inside = self.lanes.bindings.space.load(self.places, self.size)
+        if not inside.all():
+            self._report(kind, inside)
+            if self.window is None:  # the bytes of a vector that do lie in its buffer are still read
+                each = (self.places[~inside, None] + np.arange(self.size)).reshape(-1)
+                rows[~inside] = self.lanes.bindings.space.load(each, 1)[0].reshape(-1, self.size)
+        return rows
+
+    def store(self, rows: Bytes, kind: str) -> None:
+        if self.window is not None:
+            inside = memory.scatter(self.window.data, self.places, rows)
+        else:
+            inside = self.lanes.bindings.space.store(self.places, rows)
+        if not inside.all():
+            self._report(kind, inside)
+
+    def _report(self, kind: str, inside: Mask) -> None:
+        address, window = int(np.broadcast_to(self.addresses, inside.shape)[~inside][0]), self.window
+        if window is None:
+            where = self.lanes.bindings.describe(address)
+        else:
+            where = f"offset {address - window.base} of {window.name} ({window.size} bytes)"
+        self.lanes.report(f"{kind} of {self.size} bytes at {where}")
+
+
+def _keep_order(lanes: Lanes, addresses: Array, size: int, writes: bool) -> None:
+    """Messages may overtake each other, so a lane must await one before it touches the same bytes again."""
+    for slot, earlier, earlier_size, wrote in lanes.in_flight:
+        if (writes or wrote) and ((addresses < earlier + earlier_size) & (earlier < addresses + size)).any():
+            raise SimulationError(f"an access to the same memory, in slot {slot}, has not been awaited")
+    lanes.in_flight = [*lanes.in_flight[-_TRACKED_ACCESSES:], (lanes.step.slot, addresses, size, writes)]
+
+
+def _effective(lanes: Lanes, addresses: Array) -> Mask | slice:
+    """A helper lane writes only its own scratch memory."""
+    return slice(None) if int(addresses[0]) + _SIGN >> 32 == SCRATCH_BASE >> 32 else lanes.writers()
+
+
+def store_words(lanes: Lanes, addresses: Array, words: list[Words], size: int) -> None:
+    _keep_order(lanes, addresses, size, True)
+    chosen = _effective(lanes, addresses)
+    columns = np.empty((lanes.count, len(words)), np.uint32)
+    for index, value in enumerate(words):
+        columns[:, index] = value
+    _Access(lanes, lanes.spread(addresses), size, chosen).store(columns.view(np.uint8)[chosen, :size], "store")
+
+
+def store(op: Operation, address: Reader) -> Action:
+    size, first = int(op.type[1:]) // 8, op.instruction.staging
+    return lambda lanes: store_words(lanes, address(lanes), lanes.get_registers(first, -(-size // 4)), size)
+
+
+def load(op: Operation, address: Reader, signed: bool) -> Action:
+    size, dest = int(op.type[1:]) // 8, op.instruction.dest
+    lane = op.choice("b1", "b2", "b3", "h0", "h1", "w0") or ("b0" if size == 1 else "h0")
+
+    def run(lanes: Lanes) -> None:
+        addresses = address(lanes)
+        _keep_order(lanes, addresses, size, False)
+        rows = _Access(lanes, addresses, size).load("load")
+        if size <= 2:
+            lanes.set_registers(dest, [_into_lane(rows, signed, lane, lanes.get_registers(dest, 1)[0])])
+        else:
+            rows = np.pad(rows, ((0, 0), (0, -size % 4))) if size % 4 else rows
+            lanes.set_registers(dest, list(np.ascontiguousarray(rows.view(np.uint32).T)))
+
+    return run
+
+
+def _into_lane(rows: Bytes, signed: bool, lane: str, old: Words) -> Words:
+    """A narrow load fills one byte or half of its register, or extends to the whole."""
+    value = rows.view(f"{'i' if signed else 'u'}{rows.shape[1]}")[:, 0].astype(np.uint32)
+    bits = {"b": 8, "h": 16, "w": 32}[lane[0]]
+    mask = (1 << bits) - 1 << bits * int(lane[1])
+    merged: Words = old & (mask ^ 0xFFFFFFFF) | value << bits * int(lane[1]) & mask
+    return merged
+
+
+def atomic_kind(op: Operation) -> tuple[str, int | None]:
+    """An atomic's operation, and its operand if that is fixed."""
+    name = op.choice(*_ATOMICS, *_UNARY_ATOMICS) or "axchg"
+    return _UNARY_ATOMICS.get(name, (name, None))
+
+
+def atomic(op: Operation, address: Reader, staging: int, compares: bool) -> Reader:
+    """Applies each lane's operation in turn, and gives the values that they found."""
+    name, fixed = atomic_kind(op)
+    apply = _ATOMICS[name]
+
+    def run(lanes: Lanes) -> Array:
+        addresses = lanes.spread(address(lanes))
+        _keep_order(lanes, addresses, 4, True)
+        chosen = lanes.writers()
+        operands = lanes.get_registers(staging, 1 + compares) if fixed is None else [word(fixed)]
+        values, expected = (lanes.spread(operand)[chosen].tolist() for operand in (operands[0], operands[-1]))
+        access = _Access(lanes, addresses, 4, chosen)
+        places = access.places.tolist()
+        cells = dict(zip(places, access.load("atomic").view(np.uint32)[:, 0].tolist(), strict=True))
+        found = []
+        for place, value, wanted in zip(places, values, expected, strict=True):
+            found.append(cells[place])
+            if not compares or cells[place] == wanted:
+                cells[place] = apply(cells[place], value)
+        access.store(np.array([cells[place] for place in places], np.uint32).view(np.uint8).reshape(-1, 4), "atomic")
+        result = np.zeros(lanes.count, np.uint32)
+        result[chosen] = found
+        return result
+
+    return run
+
+
+def atomic_identity(op: Operation) -> Words:
+    identities = {"asmin": _SIGN - 1, "asmax": _SIGN, "aumin": 0xFFFFFFFF, "aand": 0xFFFFFFFF}
+    return word(identities.get(atomic_kind(op)[0], 0))
+
+
+def combine_atomic(op: Operation) -> Reader:
+    """ATOM_POST: Bifrost may merge a warp's atomics, and returns two words from which each lane finds its own."""
+    apply = np.frompyfunc(_ATOMICS[atomic_kind(op)[0]], 2, 1)
+    first, second = map(reader, op.sources)
+    return lambda lanes: apply(first(lanes), second(lanes)).astype(np.uint32)
+
+
+def buffer_address(offset: Reader, handle: Reader) -> Reader:
+    def run(lanes: Lanes) -> Array:
+        handles = handle(lanes)
+        distinct, which = (handles, slice(None)) if len(handles) == 1 else np.unique(handles, return_inverse=True)
+        bases = np.array([lanes.bindings.buffer_address(int(one)) for one in distinct])
+        addresses: Array = bases[which] + offset(lanes)
+        return addresses
+
+    return run
+
+
+def split_address(addresses: Array) -> list[Words]:
+    return [addresses.astype(np.uint32), (addresses >> 32).astype(np.uint32)]

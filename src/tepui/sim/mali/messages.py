@@ -1,0 +1,149 @@
+"""The messages that Bifrost and Valhall share, given readers of their operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, TypeAlias
+
+from tepui.errors import SimulationError
+from tepui.sim.arrays import Array, Words
+from tepui.sim.mali import alu, memory, textures
+from tepui.sim.mali.fragments import fragments_of
+from tepui.sim.mali.lanes import OUTPUT_BASE, Lanes, word
+from tepui.sim.mali.operands import in_format, reader, unpack_halves, widen_halves
+from tepui.sim.mali.program import Action, Operation, Reader
+from tepui.sim.mali.vertices import vertices_of
+from tepui.targets.mali import instruction as isa
+
+Producer: TypeAlias = Callable[[Lanes], list[Words]]
+
+_HALF_FORMATS: Final = {"f16": "f", "s16": "i", "u16": "u"}
+
+
+def always(value: int) -> Reader:
+    words = word(value)
+    return lambda _: words
+
+
+def components(op: Operation) -> int:
+    return int(op.choice("v2", "v3", "v4")[1:] or 1)
+
+
+def half_format(op: Operation) -> str:
+    """Its register format, if that has 16 bits."""
+    return op.type if op.type in _HALF_FORMATS else op.choice(*_HALF_FORMATS)
+
+
+def deliver(op: Operation, produce: Producer) -> Action:
+    """Puts a message's results in its staging registers, of which there must be as many."""
+    first, count = op.instruction.dest, op.instruction.writes
+
+    def run(lanes: Lanes) -> None:
+        words = produce(lanes)
+        if len(words) != count:
+            raise SimulationError(f"the message returns {len(words)} registers, not {count}")
+        lanes.set_registers(first, words)
+
+    return run
+
+
+def deliver_vector(op: Operation, produce: Producer) -> Action:
+    count, register_format = components(op), half_format(op)
+    return deliver(op, lambda lanes: in_format(produce(lanes)[:count], register_format))
+
+
+def staged(op: Operation, lanes: Lanes, count: int) -> list[Words]:
+    """The staging registers that a message reads."""
+    if count != op.instruction.reads:
+        raise SimulationError(f"the message takes {count} registers, not {op.instruction.reads}")
+    return lanes.get_registers(op.instruction.staging, count)
+
+
+def load_attribute(op: Operation, location: Reader) -> Action:
+    vertex, instance = map(reader, op.sources[:2])
+
+    def produce(lanes: Lanes) -> list[Words]:
+        vertices_of(lanes).require_own(lanes, vertex(lanes), instance(lanes))
+        return vertices_of(lanes).attribute(lanes, location(lanes))
+
+    return deliver_vector(op, produce)
+
+
+def load_varying(op: Operation, slot: Reader, flat: bool, first: Reader | None = None) -> Action:
+    """`first` is the component to start at."""
+    offset = reader(op.sources[0]) if "explicit" in op.words and not flat else None
+
+    def produce(lanes: Lanes) -> list[Words]:
+        skipped = 0 if first is None else int(first(lanes)[0])
+        count = skipped + components(op)
+        if count > 4:
+            raise SimulationError("the varying runs past the end of its slot")
+        return fragments_of(lanes).varying(lanes, slot(lanes), count, flat, offset and offset(lanes))[skipped:]
+
+    return deliver_vector(op, produce)
+
+
+def load_special(op: Operation, name: str) -> Action:
+    return deliver_vector(op, lambda lanes: fragments_of(lanes).special(lanes, name))
+
+
+def load_texel(op: Operation, handle: Reader) -> Action:
+    xy, zw = map(reader, op.sources[:2])
+    return deliver_vector(op, lambda lanes: textures.load_texel(lanes, handle(lanes), xy(lanes), zw(lanes)))
+
+
+def texel_address(op: Operation, handle: Reader) -> Action:
+    xy, zw = map(reader, op.sources[:2])
+    return deliver(op, lambda lanes: textures.texel_address(lanes, handle(lanes), xy(lanes), zw(lanes)))
+
+
+def store_converted(op: Operation, address: Reader, conversion: Reader) -> Action:
+    """ST_CVT, to a vertex's output or a texel."""
+    count, half = components(op), half_format(op)
+
+    def run(lanes: Lanes) -> None:
+        words = staged(op, lanes, (count + 1) // 2 if half else count)
+        words = widen_halves(unpack_halves(words, count), _HALF_FORMATS[half]) if half else words
+        addresses: Array = address(lanes)
+        if addresses[0] >> 32 == OUTPUT_BASE >> 32:
+            memory.store_words(lanes, addresses, words, 4 * count)
+        else:
+            textures.store_texel(lanes, addresses, conversion(lanes), words)
+
+    return run
+
+
+def discard(op: Operation) -> Action:
+    condition = alu.comparison(op, op.sources)
+    return lambda lanes: fragments_of(lanes).discard(lanes, condition(lanes))
+
+
+def test_alpha(op: Operation) -> Action:
+    coverage = reader(op.sources[0])
+    return deliver(op, lambda lanes: [fragments_of(lanes).test_coverage(lanes, coverage(lanes))])
+
+
+def emit_depth(op: Operation) -> Action:
+    depth, _, coverage = map(reader, op.sources)
+
+    def produce(lanes: Lanes) -> list[Words]:
+        if "z" in op.words:
+            fragments_of(lanes).set_depth(lanes, depth(lanes))
+        return [fragments_of(lanes).test_coverage(lanes, coverage(lanes))]
+
+    return deliver(op, produce)
+
+
+def blend_target(descriptor: int) -> int:
+    special = descriptor & isa.KIND_MASK == isa.SPECIAL
+    name = isa.SPECIALS[descriptor >> isa.VALUE_SHIFT + 1] if special else ""
+    if not name.startswith("blend_descriptor_"):
+        raise SimulationError("BLEND needs one of the blend descriptors")
+    return int(name[-1])
+
+
+def blend(op: Operation, target: int, coverage: Reader, half: bool) -> Action:
+    first, count = op.instruction.staging, op.instruction.reads
+    if first != 0:
+        raise SimulationError("BLEND takes its colour from r0, where a blend shader would look for it")
+    return lambda lanes: fragments_of(lanes).blend(lanes, target, coverage(lanes), lanes.get_registers(0, count), half)

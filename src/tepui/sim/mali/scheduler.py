@@ -1,0 +1,110 @@
+"""Runs blocks over a batch of warps.
+
+Mali has no mask register: each lane has its own program counter, and a warp runs the lanes that have the
+lowest. Doing so across the whole batch gives each warp that same order, with all warps in step.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tepui.errors import SimulationError
+from tepui.sim.arrays import Array, Mask
+from tepui.sim.executable import TraceStep
+from tepui.sim.mali.lanes import Batch, Lanes
+from tepui.sim.mali.program import EXIT, Block, Step, members
+from tepui.targets.mali.instruction import register
+
+
+class Scheduler:
+    def __init__(self, blocks: list[Block], batch: Batch) -> None:
+        self.blocks = blocks
+        self.batch = batch
+        self.lengths = [sum(step.count for step in block.steps) for block in blocks]
+        self.ready: dict[int, Array] = {0: np.arange(batch.count)} if blocks else {}  # lanes, by block
+        self.at_barrier: dict[int, Array] = {}
+
+    def run(self) -> None:
+        with np.errstate(all="ignore"):
+            while self.ready or self.at_barrier:
+                if not self.ready:
+                    self.ready, self.at_barrier = self.at_barrier, {}
+                index = min(self.ready)
+                self._run_together(index, Lanes(self.batch, self.ready.pop(index)))
+
+    def _run_together(self, index: int, lanes: Lanes) -> None:
+        """Until the lanes part, meet others, or end."""
+        monitor = self.batch.monitor
+        others = min(self.ready, default=len(self.blocks))
+        traced = self._traced_position(lanes)
+        busiest, length = int(self.batch.steps[lanes.warps].max()), 0
+        while True:
+            block = self.blocks[index]
+            length += self.lengths[index]
+            monitor.check_steps(busiest + length)
+            self._run_steps(block, lanes, traced)
+            taken = None if block.condition is None else block.condition(lanes)
+            staying = self._survivors(block, lanes)
+            branching = 0 if taken is None else np.count_nonzero(taken)
+            if staying is not None or (taken is not None and 0 < branching < len(taken)):
+                break
+            index = block.target if branching else block.following
+            if not 0 <= index < others or (block.barrier and (self.ready or self.at_barrier)):
+                break
+        monitor.executed += length * len(lanes.warps)
+        self.batch.steps[lanes.warps] += length
+        lanes.write_back()
+        self._leave(block, lanes, lanes.spread(np.zeros(1, np.bool_) if taken is None else taken), staying)
+
+    def _run_steps(self, block: Block, lanes: Lanes, traced: int | None) -> None:
+        try:
+            for step in block.steps:
+                if step.run is not None:
+                    lanes.step = step
+                    step.run(lanes)
+                if step.waits and lanes.in_flight:
+                    lanes.in_flight = [entry for entry in lanes.in_flight if not step.waits >> entry[0] & 1]
+                if traced is not None and step.count:
+                    self._trace(step, lanes, traced)
+        except SimulationError as error:
+            raise SimulationError(f"`{step.describe()}`: {error.message}", place=f"{step.address:#x}") from None
+
+    def _survivors(self, block: Block, lanes: Lanes) -> Mask | None:
+        """The lanes that go on, or None if all do. A quad ends when only helpers are left in it."""
+        if self.batch.fragments is None or not (block.ends_helpers or block.discards):
+            return None
+        helpers = self.batch.helpers
+        ending = helpers if block.ends_helpers else np.repeat(helpers.reshape(-1, 4).all(axis=1), 4)
+        staying: Mask = ~ending[lanes.index]
+        return None if staying.all() else staying
+
+    def _leave(self, block: Block, lanes: Lanes, taken: Mask, staying: Mask | None) -> None:
+        going_on = np.ones(lanes.count, np.bool_) if staying is None else staying
+        parts = [(block.following, lanes.index[going_on & ~taken]), (block.target, lanes.index[going_on & taken])]
+        if not block.reconverges:
+            self._require_same_lanes(block, parts)
+        queue = self.at_barrier if block.barrier else self.ready
+        for index, part in parts:
+            if index != EXIT and len(part):
+                queue[index] = np.sort(np.concatenate([queue[index], part])) if index in queue else part
+
+    def _require_same_lanes(self, block: Block, parts: list[tuple[int, Array]]) -> None:
+        warps = self.batch.warps
+        for index, part in parts:
+            if index == EXIT or not len(part):
+                continue
+            rivals = [others for _, others in parts if others is not part]
+            rivals += [others for place, others in self.ready.items() if place <= index]
+            if any(np.isin(warps[part], warps[others]).any() for others in rivals):
+                raise block.steps[-1].error("must reconverge: the warp's running lanes change after it")
+
+    def _traced_position(self, lanes: Lanes) -> int | None:
+        lane = self.batch.monitor.trace_lane
+        found = () if lane is None else np.flatnonzero(lanes.index == lane - self.batch.first)
+        return int(found[0]) if len(found) else None
+
+    def _trace(self, step: Step, lanes: Lanes, position: int) -> None:
+        written = {f"r{number}": register(number) for number in members(step.writes | step.receives)}
+        values = {name: int(lanes.spread(lanes[key])[position]) for name, key in (written | step.results).items()}
+        line = self.batch.line_at(step.address)
+        self.batch.monitor.trace.append(TraceStep(f"{step.address:#x}", step.describe(), values, line))
