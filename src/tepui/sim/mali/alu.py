@@ -42,10 +42,14 @@ def evaluator(op: Operation) -> Reader:
     """The function that gives an arithmetic instruction's result, as typed lanes."""
     family = op.name if op.name in _BUILDERS else "CONVERT" if "_TO_" in op.name else op.family
     if family not in _BUILDERS or op.words & _UNMODELLED:
-        raise UnsupportedError(f"the simulator has no model of {op.name}.{op.instruction.modifiers}".rstrip("."))
+        raise UnsupportedError(
+            f"the simulator has no model of {op.name}.{op.instruction.modifiers}".rstrip(".")
+        )
     letters, build = _BUILDERS[family]
     function = _finished(op, build(op))
-    reads = [reader(s, _source_type(op, t), op.flush) for s, t in zip(op.sources, letters.split(), strict=False)]
+    reads = [
+        reader(s, _source_type(op, t), op.flush) for s, t in zip(op.sources, letters.split(), strict=False)
+    ]
     if len(reads) == 2:
         first, second = reads
         return lambda lanes: function(first(lanes), second(lanes))
@@ -66,7 +70,9 @@ def _type(op: Operation) -> Type:
 
 def _source_type(op: Operation, letter: str) -> Type:
     own = _type(op)
-    return {"T": own, "U": own.of("u"), "S": own.of("i"), "B": own.of("u", 8)}.get(letter) or type_named(letter)
+    return {"T": own, "U": own.of("u"), "S": own.of("i"), "B": own.of("u", 8)}.get(letter) or type_named(
+        letter
+    )
 
 
 def _finished(op: Operation, function: Function) -> Function:
@@ -324,7 +330,9 @@ def _dot_product(op: Operation) -> Function:
     total = np.int32 if op.type == "v4s8" else np.uint32
 
     def run(a: Array, b: Array, addend: Array | None = None) -> Array:
-        left, right = (x.view(kind).reshape(-1, 4).astype(np.int64) for x, kind in zip((a, b), kinds, strict=True))
+        left, right = (
+            x.view(kind).reshape(-1, 4).astype(np.int64) for x, kind in zip((a, b), kinds, strict=True)
+        )
         exact: Array = (left * right).sum(axis=1) + (0 if addend is None else addend.view(total))
         if "saturate" in op.words:
             exact = np.clip(exact, np.iinfo(total).min, np.iinfo(total).max)

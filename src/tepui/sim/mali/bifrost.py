@@ -36,12 +36,14 @@ def build(code: bytes, start: int, launch: Launch) -> list[Block]:
     clauses = decode(code)
     blocks = []
     for index, clause in enumerate(clauses):
-        blocks.append(Block(following=2 * index + 1, reconverges=True, ends_helpers=clause.terminate_discarded))
+        blocks.append(Block(following=2 * index + 1, ends_helpers=clause.terminate_discarded))
         blocks.append(_ClauseBuilder(clause, index, start + clause.address, launch).block)
     for block in blocks[1::2]:
         if len(blocks) in block.successors():
             raise block.steps[-1].error("runs past the end of the program")
-        block.following, block.target = (_entry(blocks, index, launch) for index in (block.following, block.target))
+        block.following, block.target = (
+            _entry(blocks, index, launch) for index in (block.following, block.target)
+        )
     return blocks
 
 
@@ -104,7 +106,9 @@ class _ClauseBuilder:
             self.block.steps.append(step)
         if pair.fma is not None and pair.fma.dest >= 0:  # only now, as the ADD unit reads the old value
             describe = partial(format_instruction, FMA, pair.fma)
-            self.block.steps.append(Step(self.address, describe, _commit(pair.fma, result), 0, 0, _port_writes(pair.fma)))
+            self.block.steps.append(
+                Step(self.address, describe, _commit(pair.fma, result), 0, 0, _port_writes(pair.fma))
+            )
 
     def _operation(
         self, unit: int, instruction: Instruction, pair: Tuple, bypasses: dict[int, int]
@@ -119,7 +123,9 @@ class _ClauseBuilder:
         for bypass, producer in ((isa.T, pair.fma), (isa.T0, self.previous.fma), (isa.T1, last_add)):
             if producer is None and bypass in map(key_of, used):
                 raise step.error("reads a bypass that holds no result")
-        op.sources = [source - key_of(source) + bypasses.get(key_of(source), key_of(source)) for source in op.sources]
+        op.sources = [
+            source - key_of(source) + bypasses.get(key_of(source), key_of(source)) for source in op.sources
+        ]
         return op, step
 
     def _fill_add(self, op: Operation, partner: Operation | None, step: Step) -> None:

@@ -52,7 +52,11 @@ def result(op: Operation, partner: Operation | None, bypass: int) -> Action | No
 
 def _evaluator(op: Operation, partner: Operation | None) -> Reader:
     if op.family in ("SHADDXL", "SHADDXH"):
-        total = _shift_add(op, None) if op.family == "SHADDXL" else _shift_add(_partner(op, partner, "SHADDXL"), op)
+        total = (
+            _shift_add(op, None)
+            if op.family == "SHADDXL"
+            else _shift_add(_partner(op, partner, "SHADDXL"), op)
+        )
         return lambda lanes: memory.split_address(total(lanes))[op.family == "SHADDXH"]
     if op.family == "SEG_ADD":
         return _segment_add(op, partner)
@@ -105,7 +109,10 @@ def _exchange(op: Operation) -> Action:
 
 def _atomic(op: Operation, partner: Operation) -> Action:
     address, announced = _address(op), _address(partner)
-    apply, identity = memory.atomic(partner, address, op.instruction.staging, False), memory.atomic_identity(partner)
+    apply, identity = (
+        memory.atomic(partner, address, op.instruction.staging, False),
+        memory.atomic_identity(partner),
+    )
 
     def produce(lanes: Lanes) -> list[Words]:
         if (address(lanes) != announced(lanes)).any():
@@ -130,7 +137,9 @@ def _output_address(op: Operation) -> Action:
 
 
 def _read_2d(lanes: Lanes, texture: int, sampler: int, coords: list[Words], computed: bool) -> list[Words]:
-    request = Request("filter", word(texture), word(sampler), coords, lod_mode="computed" if computed else "zero")
+    request = Request(
+        "filter", word(texture), word(sampler), coords, lod_mode="computed" if computed else "zero"
+    )
     return run_request(lanes, request)
 
 
@@ -173,7 +182,10 @@ def _general_texture(op: Operation) -> Action:
 
 
 def _request(operation: TextureOperation, coords: list[Words], given: dict[str, Words]) -> Request:
-    texture, sampler = given.get("texture", word(operation.texture)), given.get("sampler", word(operation.sampler))
+    texture, sampler = (
+        given.get("texture", word(operation.texture)),
+        given.get("sampler", word(operation.sampler)),
+    )
     coords = coords + ([given["z"]] if "z" in given else [])
     request = Request("gradient", texture, sampler, coords, operation.dimensions == staging.CUBE)
     request.layer, request.reference, request.offsets = map(given.get, ("layer", "reference", "offsets"))
@@ -214,7 +226,9 @@ _MESSAGES: Final[dict[str, Callable[[Operation], Action | None]]] = {
     "LEA_ATTR_TEX": lambda op: messages.texel_address(op, _index(op)),
     "ST_CVT": lambda op: messages.store_converted(op, _address(op), reader(op.sources[2])),
     **dict.fromkeys(("LD_VAR", "LD_VAR_IMM"), lambda op: messages.load_varying(op, _index(op), False)),
-    **dict.fromkeys(("LD_VAR_FLAT", "LD_VAR_FLAT_IMM"), lambda op: messages.load_varying(op, _index(op), True)),
+    **dict.fromkeys(
+        ("LD_VAR_FLAT", "LD_VAR_FLAT_IMM"), lambda op: messages.load_varying(op, _index(op), True)
+    ),
     "LD_VAR_SPECIAL": lambda op: messages.load_special(op, op.choice("point", "frag_w", "frag_z")),
     **dict.fromkeys(("TEXS_2D", "TEXS_CUBE", "VAR_TEX"), _simple_texture),
     "TEXC": _general_texture,

@@ -74,9 +74,13 @@ class Bindings:
             if name == "push_constants_address":
                 self._named[name] = self._map(self.resources.push_constants, "the push constants")
             elif name == "constant_data":
-                self._named[name] = self._map(np.frombuffer(self.launch.constant_data, np.uint8), "constant data")
+                self._named[name] = self._map(
+                    np.frombuffer(self.launch.constant_data, np.uint8), "constant data"
+                )
             else:
-                self._named[name] = self._map(self._descriptors(int(name[3:])), f"set {name[3:]}'s descriptors")
+                self._named[name] = self._map(
+                    self._descriptors(int(name[3:])), f"set {name[3:]}'s descriptors"
+                )
         return self._named[name]
 
     def _map(self, array: Array, what: str) -> int:
@@ -109,7 +113,9 @@ class Bindings:
         buffer = self.resources.buffers.get(slot)
         data = _NOTHING.copy() if buffer is None else buffer.data
         address = self._map(data, f"{slot}, where no buffer is bound" if buffer is None else str(slot))
-        _put(descriptor, abi.VALHALL_BUFFER_ADDRESS if self.valhall else abi.BIFROST_BUFFER_ADDRESS, 8, address)
+        _put(
+            descriptor, abi.VALHALL_BUFFER_ADDRESS if self.valhall else abi.BIFROST_BUFFER_ADDRESS, 8, address
+        )
         _put(descriptor, abi.VALHALL_BUFFER_SIZE if self.valhall else abi.BIFROST_BUFFER_SIZE, 4, len(data))
 
     def _describe_image(self, descriptor: Bytes, image: Image) -> None:

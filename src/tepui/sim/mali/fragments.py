@@ -46,7 +46,10 @@ class Fragments:
         corners = np.zeros((len(quads.coverage), 3, 4), np.uint32)
         if location == io.PRIMITIVE_ID and quads.primitive_id is not None:
             corners[..., 0] = quads.primitive_id[:, None]
-        for first, distances in ((io.CLIP_DISTANCE, quads.clip_distances), (io.CULL_DISTANCE, quads.cull_distances)):
+        for first, distances in (
+            (io.CLIP_DISTANCE, quads.clip_distances),
+            (io.CULL_DISTANCE, quads.cull_distances),
+        ):
             if distances is not None and location in (first, first + 1):
                 part = distances[..., 4 * (location - first) :][..., :4]
                 corners[..., : part.shape[2]] = float_bits(part)
@@ -78,27 +81,37 @@ class Fragments:
         values = []
         for component in range(count):
             words = list(corners[..., component].T)
-            words = widen_halves(words, "f") if self._is_half(self.interface.inputs, location, component) else words
+            words = (
+                widen_halves(words, "f")
+                if self._is_half(self.interface.inputs, location, component)
+                else words
+            )
             p0, p1, p2 = map(as_floats, words)
             value = floats.interpolate(p0, p1, p2, *weights)
             values.append(float_bits(value * lanes.pick(self.quads.w.reshape(-1)) if linear else value))
         return values
 
-    def varying(self, lanes: Lanes, slots: Words, count: int, flat: bool, offset: Words | None) -> list[Words]:
+    def varying(
+        self, lanes: Lanes, slots: Words, count: int, flat: bool, offset: Words | None
+    ) -> list[Words]:
         values = np.zeros((count, lanes.count), np.uint32)
         for slot in np.unique(slots).tolist():
             location = self._location(slot)
             if flat:
                 found: Array = self._corners(location)[lanes.index // 4, 0, :count].T
             else:
-                found = np.array([lanes.spread(one) for one in self._interpolated(lanes, location, count, offset)])
+                found = np.array(
+                    [lanes.spread(one) for one in self._interpolated(lanes, location, count, offset)]
+                )
             np.copyto(values, found, where=slots == slot)
         return list(values)
 
     def special(self, lanes: Lanes, name: str) -> list[Words]:
         quads = self.quads
         if name == "point":
-            given = np.zeros((*quads.w.shape, 2), np.float32) if quads.point_coord is None else quads.point_coord
+            given = (
+                np.zeros((*quads.w.shape, 2), np.float32) if quads.point_coord is None else quads.point_coord
+            )
             values = [given[..., 0], given[..., 1]]
         else:
             values = [quads.position[..., 2] if name == "frag_z" else floats.rcp(quads.w)]

@@ -71,7 +71,9 @@ class Batch:
         self.warps = self.places // self.warp_size
         self.steps = np.zeros(int(self.warps[-1]) + 1, np.int64)  # run by each warp
         self.helpers = np.zeros(self.count, np.bool_)
-        self.add_window("scratch memory", SCRATCH_BASE, self.bindings.launch.scratch_bytes, np.arange(self.count))
+        self.add_window(
+            "scratch memory", SCRATCH_BASE, self.bindings.launch.scratch_bytes, np.arange(self.count)
+        )
 
     def add_window(self, name: str, base: int, size: int, owners: Array) -> Window:
         self.windows[base >> 32] = Window(name, base, size, owners)

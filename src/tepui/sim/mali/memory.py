@@ -49,7 +49,9 @@ class _Access:
         if self.window is not None:
             offsets = self.addresses - self.window.base
             starts = self.window.owners[lanes.index][chosen] * self.window.size
-            self.places = np.where((offsets >= 0) & (offsets <= self.window.size - size), starts + offsets, -1)
+            self.places = np.where(
+                (offsets >= 0) & (offsets <= self.window.size - size), starts + offsets, -1
+            )
 
     def load(self, kind: str) -> Bytes:
         if self.window is not None:
@@ -99,7 +101,9 @@ def store_words(lanes: Lanes, addresses: Array, words: list[Words], size: int) -
     columns = np.empty((lanes.count, len(words)), np.uint32)
     for index, value in enumerate(words):
         columns[:, index] = value
-    _Access(lanes, lanes.spread(addresses), size, chosen).store(columns.view(np.uint8)[chosen, :size], "store")
+    _Access(lanes, lanes.spread(addresses), size, chosen).store(
+        columns.view(np.uint8)[chosen, :size], "store"
+    )
 
 
 def store(op: Operation, address: Reader) -> Action:
@@ -158,7 +162,9 @@ def atomic(op: Operation, address: Reader, staging: int, compares: bool) -> Read
             found.append(cells[place])
             if not compares or cells[place] == wanted:
                 cells[place] = apply(cells[place], value)
-        access.store(np.array([cells[place] for place in places], np.uint32).view(np.uint8).reshape(-1, 4), "atomic")
+        access.store(
+            np.array([cells[place] for place in places], np.uint32).view(np.uint8).reshape(-1, 4), "atomic"
+        )
         result = np.zeros(lanes.count, np.uint32)
         result[chosen] = found
         return result
@@ -181,7 +187,9 @@ def combine_atomic(op: Operation) -> Reader:
 def buffer_address(offset: Reader, handle: Reader) -> Reader:
     def run(lanes: Lanes) -> Array:
         handles = handle(lanes)
-        distinct, which = (handles, slice(None)) if len(handles) == 1 else np.unique(handles, return_inverse=True)
+        distinct, which = (
+            (handles, slice(None)) if len(handles) == 1 else np.unique(handles, return_inverse=True)
+        )
         bases = np.array([lanes.bindings.buffer_address(int(one)) for one in distinct])
         addresses: Array = bases[which] + offset(lanes)
         return addresses

@@ -78,7 +78,9 @@ def load_varying(op: Operation, slot: Reader, flat: bool, first: Reader | None =
         count = skipped + components(op)
         if count > 4:
             raise SimulationError("the varying runs past the end of its slot")
-        return fragments_of(lanes).varying(lanes, slot(lanes), count, flat, offset and offset(lanes))[skipped:]
+        return fragments_of(lanes).varying(lanes, slot(lanes), count, flat, offset and offset(lanes))[
+            skipped:
+        ]
 
     return deliver_vector(op, produce)
 
@@ -146,4 +148,6 @@ def blend(op: Operation, target: int, coverage: Reader, half: bool) -> Action:
     first, count = op.instruction.staging, op.instruction.reads
     if first != 0:
         raise SimulationError("BLEND takes its colour from r0, where a blend shader would look for it")
-    return lambda lanes: fragments_of(lanes).blend(lanes, target, coverage(lanes), lanes.get_registers(0, count), half)
+    return lambda lanes: fragments_of(lanes).blend(
+        lanes, target, coverage(lanes), lanes.get_registers(0, count), half
+    )

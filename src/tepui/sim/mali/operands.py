@@ -131,7 +131,9 @@ def writer(evaluate: Reader, dest: int, halves: int) -> Action:
 def pack_halves(values: list[Array]) -> list[Words]:
     """16-bit values, two to a register."""
     words = [pack(value) for value in values]
-    return [words[n] | words[n + 1] << 16 if n + 1 < len(words) else words[n] for n in range(0, len(words), 2)]
+    return [
+        words[n] | words[n + 1] << 16 if n + 1 < len(words) else words[n] for n in range(0, len(words), 2)
+    ]
 
 
 def unpack_halves(words: list[Words], count: int) -> list[Words]:

@@ -1,7 +1,7 @@
 """Runs blocks over a batch of warps.
 
-Mali has no mask register: each lane has its own program counter, and a warp runs the lanes that have the
-lowest. Doing so across the whole batch gives each warp that same order, with all warps in step.
+Mali has no mask register: each lane has its own program counter, and wherever the code asks to reconverge,
+a warp goes on with the lanes that have the lowest. Doing so across the whole batch gives each warp that same order, with all warps in step.
 """
 
 from __future__ import annotations
@@ -49,7 +49,10 @@ class Scheduler:
             if staying is not None or (taken is not None and 0 < branching < len(taken)):
                 break
             index = block.target if branching else block.following
-            if not 0 <= index < others or (block.barrier and (self.ready or self.at_barrier)):
+            yields = (block.reconverges and index >= others) or (
+                block.barrier and (self.ready or self.at_barrier)
+            )
+            if index == EXIT or yields:
                 break
         monitor.executed += length * len(lanes.warps)
         self.batch.steps[lanes.warps] += length
@@ -67,7 +70,9 @@ class Scheduler:
                 if traced is not None and step.count:
                     self._trace(step, lanes, traced)
         except SimulationError as error:
-            raise SimulationError(f"`{step.describe()}`: {error.message}", place=f"{step.address:#x}") from None
+            raise SimulationError(
+                f"`{step.describe()}`: {error.message}", place=f"{step.address:#x}"
+            ) from None
 
     def _survivors(self, block: Block, lanes: Lanes) -> Mask | None:
         """The lanes that go on, or None if all do. A quad ends when only helpers are left in it."""
@@ -80,23 +85,16 @@ class Scheduler:
 
     def _leave(self, block: Block, lanes: Lanes, taken: Mask, staying: Mask | None) -> None:
         going_on = np.ones(lanes.count, np.bool_) if staying is None else staying
-        parts = [(block.following, lanes.index[going_on & ~taken]), (block.target, lanes.index[going_on & taken])]
-        if not block.reconverges:
-            self._require_same_lanes(block, parts)
+        parts = [
+            (block.following, lanes.index[going_on & ~taken]),
+            (block.target, lanes.index[going_on & taken]),
+        ]
+        if not block.reconverges and np.isin(*[self.batch.warps[part] for _, part in parts]).any():
+            raise block.steps[-1].error("must reconverge, as it sends a warp's lanes different ways")
         queue = self.at_barrier if block.barrier else self.ready
         for index, part in parts:
             if index != EXIT and len(part):
                 queue[index] = np.sort(np.concatenate([queue[index], part])) if index in queue else part
-
-    def _require_same_lanes(self, block: Block, parts: list[tuple[int, Array]]) -> None:
-        warps = self.batch.warps
-        for index, part in parts:
-            if index == EXIT or not len(part):
-                continue
-            rivals = [others for _, others in parts if others is not part]
-            rivals += [others for place, others in self.ready.items() if place <= index]
-            if any(np.isin(warps[part], warps[others]).any() for others in rivals):
-                raise block.steps[-1].error("must reconverge: the warp's running lanes change after it")
 
     def _traced_position(self, lanes: Lanes) -> int | None:
         lane = self.batch.monitor.trace_lane
@@ -105,6 +103,8 @@ class Scheduler:
 
     def _trace(self, step: Step, lanes: Lanes, position: int) -> None:
         written = {f"r{number}": register(number) for number in members(step.writes | step.receives)}
-        values = {name: int(lanes.spread(lanes[key])[position]) for name, key in (written | step.results).items()}
+        values = {
+            name: int(lanes.spread(lanes[key])[position]) for name, key in (written | step.results).items()
+        }
         line = self.batch.line_at(step.address)
         self.batch.monitor.trace.append(TraceStep(f"{step.address:#x}", step.describe(), values, line))

@@ -39,14 +39,21 @@ class Simulator:
     """
 
     def __init__(
-        self, target: str, code: bytes, launch: Launch, interface: Interface, lines: dict[int, int] | None = None
+        self,
+        target: str,
+        code: bytes,
+        launch: Launch,
+        interface: Interface,
+        lines: dict[int, int] | None = None,
     ) -> None:
         self.launch, self.interface = launch, interface
         self.valhall = target == "mali-g610"
         self.warp_size = valhall.WARP_SIZE if self.valhall else bifrost.WARP_SIZE
         self._lines = sorted({0: 0, **(lines or {})}.items())
         starts = (0, launch.varying_program)
-        self.programs = [self._build(part, start) for part, start in zip(launch.programs(code), starts, strict=False)]
+        self.programs = [
+            self._build(part, start) for part, start in zip(launch.programs(code), starts, strict=False)
+        ]
 
     def _build(self, code: bytes, start: int) -> list[Block]:
         blocks = valhall.build(code, start) if self.valhall else bifrost.build(code, start, self.launch)
@@ -71,11 +78,15 @@ class Simulator:
             batch = self._workgroups(bindings, monitor, groups, range(first, min(first + together, total)))
             Scheduler(self.programs[0], batch).run()
 
-    def _workgroups(self, bindings: Bindings, monitor: Monitor, groups: tuple[int, ...], chosen: range) -> Batch:
+    def _workgroups(
+        self, bindings: Bindings, monitor: Monitor, groups: tuple[int, ...], chosen: range
+    ) -> Batch:
         sizes = self.launch.workgroup_size
         size = math.prod(sizes)
         group, local = np.divmod(np.arange(len(chosen) * size), size)
-        batch = self._batch(bindings, monitor, group * (size + -size % self.warp_size) + local, chosen.start * size)
+        batch = self._batch(
+            bindings, monitor, group * (size + -size % self.warp_size) + local, chosen.start * size
+        )
         batch.add_window("shared memory", SHARED_BASE, self.launch.shared_bytes, group)
         local_id = _coordinates(local, sizes)
         group_id = _coordinates(chosen.start + (group if len(chosen) > 1 else group[:1]), groups)

@@ -76,7 +76,9 @@ def run_request(lanes: Lanes, request: Request) -> list[Words]:
 def _offsets(lanes: Lanes, request: Request, axes: int) -> list[Array]:
     if request.offsets is None:
         return []
-    return [(lanes.spread(request.offsets) >> 8 * axis).astype(np.int8).astype(np.int64) for axis in range(axes)]
+    return [
+        (lanes.spread(request.offsets) >> 8 * axis).astype(np.int8).astype(np.int64) for axis in range(axes)
+    ]
 
 
 def _signed(lanes: Lanes, words: Array) -> Array:
@@ -105,7 +107,9 @@ def _lookup(lanes: Lanes, request: Request, image: Image) -> texture.Lookup:
         rest = coords[0] & (1 << FACE_SHIFT) - 1  # s lies in 0..1, so its top bits are known
         coords[0] = np.where(rest == 0, rest, rest | 1 << FACE_SHIFT)
     reference = None if request.reference is None else as_floats(lanes.spread(request.reference))
-    return texture.Lookup(list(map(as_floats, coords)), layer, _offsets(lanes, request, len(coords)), reference)
+    return texture.Lookup(
+        list(map(as_floats, coords)), layer, _offsets(lanes, request, len(coords)), reference
+    )
 
 
 def _quad_lod(lanes: Lanes, image: Image, lookup: texture.Lookup) -> Floats:
@@ -132,11 +136,15 @@ def _sample(lanes: Lanes, request: Request, image: Image, sampler: Sampler) -> W
     return texture.sample(image, sampler, lookup, lod, floor)
 
 
-def _gradient(lanes: Lanes, request: Request, image: Image, sampler: Sampler, lookup: texture.Lookup) -> Words:
+def _gradient(
+    lanes: Lanes, request: Request, image: Image, sampler: Sampler, lookup: texture.Lookup
+) -> Words:
     if request.ddy is None:
         lod = _quad_lod(lanes, image, lookup)
     else:
-        lod = texture.gradient_lod(image, lookup.coords, list(map(as_floats, _coords(lanes, request.ddy, image))))
+        lod = texture.gradient_lod(
+            image, lookup.coords, list(map(as_floats, _coords(lanes, request.ddy, image)))
+        )
     reported = texture.query_lod(image, sampler, lod)[0 if request.clamped else 1]
     fixed = np.rint(np.clip(np.nan_to_num(reported), -128, 127) * _LOD_ONE).astype(np.int16).view(np.uint16)
     return np.column_stack([fixed.astype(np.uint32), float_bits(lod), fixed * 0, fixed * 0])

@@ -36,7 +36,12 @@ _NEEDS_IDLE: Final = {
 }
 _BLEND_CLOBBERS: Final = register_mask(0, 16) | register_mask(48)
 _SPECIAL_VARYINGS: Final = {0: "point", 2: "frag_w", 3: "frag_z"}
-_TEXTURE_KINDS: Final = {"TEX_SINGLE": "filter", "TEX_FETCH": "fetch", "TEX_GATHER": "gather", "TEX_GRADIENT": "gradient"}
+_TEXTURE_KINDS: Final = {
+    "TEX_SINGLE": "filter",
+    "TEX_FETCH": "fetch",
+    "TEX_GATHER": "gather",
+    "TEX_GRADIENT": "gradient",
+}
 _CHANNELS: Final = "r g rg b rb gb rgb a ra ga rga ba rba gba".split()
 
 
@@ -49,13 +54,21 @@ def build(code: bytes, start: int) -> list[Block]:
         target = _target(instruction, index)
         if target is not None and not 0 <= target < len(program):
             raise steps[index].error("branches out of the program")
-        if target is not None or instruction.flow >= fields.RECONVERGE or instruction.name in ("BARRIER", "DISCARD.f32"):
+        if (
+            target is not None
+            or instruction.flow >= fields.RECONVERGE
+            or instruction.name in ("BARRIER", "DISCARD.f32")
+        ):
             leaders.update((index + 1, index + 1 if target is None else target))
     starts = sorted(leaders)
     numbers = {index: number for number, index in enumerate(starts)}
     blocks = [_block(steps[first:end], program[end - 1], end - 1, numbers) for first, end in pairwise(starts)]
     if any(len(blocks) in block.successors() for block in blocks):
-        blocks.append(Block([Step(start + 8 * len(program), lambda: "the padding", _fail("the program ran past its end"))]))
+        blocks.append(
+            Block(
+                [Step(start + 8 * len(program), lambda: "the padding", _fail("the program ran past its end"))]
+            )
+        )
     return blocks
 
 
@@ -93,7 +106,9 @@ def _block(steps: list[Step], last: Instruction, index: int, numbers: dict[int, 
 
 def _branch_condition(op: Operation) -> Callable[[Lanes], Mask]:
     if isa.swizzle_name(op.sources[0]) in ("and", "lowbits"):
-        raise UnsupportedError(f"the simulator has no model of BRANCHZ with .{isa.swizzle_name(op.sources[0])}")
+        raise UnsupportedError(
+            f"the simulator has no model of BRANCHZ with .{isa.swizzle_name(op.sources[0])}"
+        )
     value = reader(op.sources[0])
     return (lambda lanes: value(lanes) == 0) if "eq" in op.words else (lambda lanes: value(lanes) != 0)
 
@@ -227,8 +242,12 @@ def _texture(op: Operation) -> Action:
 
     def produce(lanes: Lanes) -> list[Words]:
         values = messages.staged(op, lanes, len(names))
-        given = {name: [value for own, value in zip(names, values, strict=True) if own == name] for name in names}
-        request = Request(kind, texture_handle(lanes), sampler_handle(lanes), given["coords"], "cube" in op.words)
+        given = {
+            name: [value for own, value in zip(names, values, strict=True) if own == name] for name in names
+        }
+        request = Request(
+            kind, texture_handle(lanes), sampler_handle(lanes), given["coords"], "cube" in op.words
+        )
         _fill_request(op, request, given)
         result = run_request(lanes, request)
         return in_format([result[channel] for channel in channels], half)
@@ -238,13 +257,19 @@ def _texture(op: Operation) -> Action:
 
 def _fill_request(op: Operation, request: Request, given: dict[str, list[Words]]) -> None:
     last = {name: values[-1] for name, values in given.items()}
-    request.reference, request.offsets, request.ddy = last.get("reference"), last.get("offsets"), given.get("ddy")
+    request.reference, request.offsets, request.ddy = (
+        last.get("reference"),
+        last.get("offsets"),
+        given.get("ddy"),
+    )
     request.lod_mode = op.choice("computed", "computed_bias", "explicit", "grdesc") or "zero"
     request.lod = last.get("lod", request.lod)
     request.component = "rgba".index((op.choice("gather4_g", "gather4_b", "gather4_a") or "r")[-1])
     request.clamped = "lod_clamp_disable" not in op.words
     if "layer" in last:
-        request.layer = last["layer"] if request.kind == "fetch" else texture.array_layer(as_floats(last["layer"]))
+        request.layer = (
+            last["layer"] if request.kind == "fetch" else texture.array_layer(as_floats(last["layer"]))
+        )
     if request.kind == "fetch" and request.offsets is not None:
         request.sample, request.lod = request.offsets >> 16 & 0xFF, request.offsets >> 24
 

@@ -43,7 +43,9 @@ class Vertices:
         self.launch, self.valhall = batch.bindings.launch, batch.bindings.valhall
         self.ids = given.vertex_index - word(0 if self.valhall else given.base_vertex)
         self.instance = word(given.instance_index - given.base_instance)
-        self.outputs = batch.add_window("the outputs", OUTPUT_BASE, SLOT_BYTES * _SLOTS, np.arange(batch.count))
+        self.outputs = batch.add_window(
+            "the outputs", OUTPUT_BASE, SLOT_BYTES * _SLOTS, np.arange(batch.count)
+        )
         self.writing_position = True
 
     def start(self, position: bool) -> None:
@@ -93,11 +95,17 @@ class Vertices:
             for output in interface.outputs
             if output.location in (first, first + 1)
         ]
-        return as_floats(np.hstack([self._written(first), self._written(first + 1)]))[:, : max(ends)] if ends else None
+        return (
+            as_floats(np.hstack([self._written(first), self._written(first + 1)]))[:, : max(ends)]
+            if ends
+            else None
+        )
 
     def result(self, interface: Interface) -> VertexResult:
         locations = sorted({output.location for output in interface.outputs})
-        varyings = {location: self._written(location) for location in locations if location < io.FIRST_BUILT_IN}
+        varyings = {
+            location: self._written(location) for location in locations if location < io.FIRST_BUILT_IN
+        }
         result = VertexResult(as_floats(self._written(io.POSITION)), varyings, projected=True)
         if io.POINT_SIZE in locations:
             sizes = self._written(io.POINT_SIZE).view(np.float16 if self.valhall else np.float32)
