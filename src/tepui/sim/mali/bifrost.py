@@ -19,6 +19,7 @@ from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.abi import Launch
 from tepui.targets.mali.bifrost.isa.clause import BARRIER_SLOT, END, Clause, Tuple, is_branch
 from tepui.targets.mali.bifrost.isa.decode import decode
+from tepui.targets.mali.bifrost.isa.staging import dual_reads
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type
 from tepui.targets.mali.bifrost.isa.text import format_header, format_instruction
 from tepui.targets.mali.instruction import Instruction
@@ -152,7 +153,10 @@ class _ClauseBuilder:
         step.slot = -1 if self.block.discards else slot
         step.sends = register_mask(instruction.staging, instruction.reads)
         step.receives = register_mask(instruction.dest, instruction.writes)
-        step.needs_idle = _NEEDS_IDLE.get(op.name, 0)
+        for read in dual_reads(instruction):
+            step.receives |= register_mask(read.dest, read.writes)
+        if self.clause.address:  # the first clause's waits are asked for at launch
+            step.needs_idle = _NEEDS_IDLE.get(op.name, 0)
         if partner is not None and step.sends & _port_writes(partner.instruction):
             raise step.error("reads a staging register that its own tuple writes")
 

@@ -161,11 +161,25 @@ def _simple_texture(op: Operation) -> Action:
     return messages.deliver(op, lambda lanes: in_format(produce(lanes), op.type))
 
 
+def _dual_texture(op: Operation) -> Action:
+    coords, reads = [reader(source) for source in op.sources[:2]], staging.dual_reads(op.instruction)
+
+    def run(lanes: Lanes) -> None:
+        place, computed = [read(lanes) for read in coords], lanes.batch.fragments is not None
+        for read in reads:
+            texels = _read_2d(lanes, read.texture, read.sampler, place, computed)
+            lanes.set_registers(read.dest, in_format(texels, "f16" if read.half else "")[: read.writes])
+
+    return run
+
+
 def _general_texture(op: Operation) -> Action:
+    if staging.dual_reads(op.instruction):
+        return _dual_texture(op)
     if op.sources[2] & isa.KIND_MASK != isa.CONSTANT:
         raise UnsupportedError("the simulator needs TEXC's operation to be a constant")
     operation = TextureOperation(op.sources[2] >> isa.VALUE_SHIFT)
-    if operation.dual or operation.operation < staging.GRADIENT_FROM_DERIVATIVES:
+    if operation.operation < staging.GRADIENT_FROM_DERIVATIVES:
         raise UnsupportedError("the simulator has no model of this TEXC operation")
     x, y = map(reader, op.sources[:2])
     names, count = operation.operands(), op.instruction.writes

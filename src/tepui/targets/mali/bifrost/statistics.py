@@ -7,7 +7,7 @@ from typing import Final
 from tepui.targets.mali.abi import Preload
 from tepui.targets.mali.bifrost.isa.clause import Tuple
 from tepui.targets.mali.bifrost.isa.decode import decode
-from tepui.targets.mali.bifrost.isa.staging import components, is_half
+from tepui.targets.mali.bifrost.isa.staging import components, dual_reads, is_half
 from tepui.targets.mali.bifrost.isa.table import MESSAGES, NO_MESSAGE, message_type
 from tepui.targets.mali.statistics import mark_registers, program_record
 
@@ -48,6 +48,8 @@ def statistics(code: bytes, preloads: list[Preload]) -> dict[str, object]:
                 if instruction is not None:
                     counts["instructions"] += 1
                     mark_registers(instruction, used)
+                    for read in dual_reads(instruction):
+                        used.update(range(read.dest, read.dest + read.writes))
     for preload in preloads:
         channels = preload.components * (1 if preload.half else 2)
         counts["preloads"] += _TEXTURE_PRELOAD_COST if preload.texture >= 0 else channels

@@ -38,7 +38,6 @@ class TextureOperation:
         else:
             self.texture = IN_REGISTER if word & 1 else index
             self.sampler = IN_REGISTER if word & 2 else index
-        self.dual = word & 0x80C == 4
         self.operation = word >> 12 & 7
         self.offsets = word >> 15 & 1 != 0  # a gradient reads this as: no bias
         self.shadow = word >> 16 & 1 != 0  # and this as: no clamp
@@ -72,11 +71,39 @@ class TextureOperation:
         return (self.mask.bit_length() + 1) // 2 if self.is_half() else self.mask.bit_length()
 
 
+@final
+class DualRead:
+    """One of the two 2D reads, at the same place, that a dual TEXC makes."""
+
+    def __init__(self, texture: int, sampler: int, dest: int, format_and_mask: int) -> None:
+        self.texture = texture
+        self.sampler = sampler
+        self.dest = dest
+        self.half = format_and_mask & 7 < 4
+        channels = (format_and_mask >> 3 & 15).bit_length()
+        self.writes = (channels + 1) // 2 if self.half else channels
+
+
+def dual_reads(message: Instruction) -> list[DualRead]:
+    """Nothing, unless it is a dual TEXC. The second read's registers are named in its third source."""
+    if message.name != "TEXC" or message.sources[2] & KIND_MASK != CONSTANT:
+        return []
+    word = message.sources[2] >> VALUE_SHIFT
+    if word & 0x80C != 4:
+        return []
+    return [
+        DualRead(word >> 4 & 3, word & 3, message.dest, word >> 25),
+        DualRead(word >> 8 & 3, word >> 6 & 3, word >> 12 & 63, word >> 18),
+    ]
+
+
 def count_staging(message: Instruction, partner: Instruction | None) -> None:
     """Set `reads` and `writes`. `partner` is the FMA instruction of its tuple."""
     if message.name == "ATOM_CX":
         kind = "" if partner is None else partner.name
         message.reads, message.writes = 0 if "C1" in kind else 1, 2 if "RETURN" in kind else 0
+    elif dual_reads(message):
+        message.writes = dual_reads(message)[0].writes
     elif message.name == "TEXC":
         if message.sources[2] & KIND_MASK == CONSTANT:
             operation = TextureOperation(message.sources[2] >> VALUE_SHIFT)
