@@ -48,7 +48,7 @@ IMAGE_WIDTH_LOW: Final = (1, 30, 2)
 IMAGE_WIDTH_HIGH: Final = (2, 0, 14)
 IMAGE_HEIGHT: Final = (2, 14, 14)
 IMAGE_LAST_LEVEL: Final = (3, 16, 4)  # of a multisampled image: log2 of its samples
-IMAGE_DEPTH: Final = (4, 0, 13)  # or its layers; a cube counts once
+IMAGE_DEPTH: Final = (4, 0, 13)  # or its layers, of which a cube has six
 
 VERTEX_ATTRIBUTE_BYTES: Final = 16  # location L lies at 16 L in the one vertex buffer, read with `idxen`
 # RDNA 3 stores parameter N with `idxen` (the vertex's number in its group) at offset 16 N, plus the scalar
@@ -128,6 +128,7 @@ class Launch:
         self.workgroup_size: list[int] = [1, 1, 1]
         self.lds_bytes = 0  # for a workgroup
         self.scratch_bytes = 0  # for a wave
+        self.first_shared_vgpr = 256  # RDNA 2, wave64: from this VGPR on, lanes N and N + 32 are one
         self.params: list[int] = []  # vertex: the location of each parameter
         # Vertex: after the position come, in the next free targets, a vector with the point size in x if
         # `exports_misc`, and then the clip distances followed by the cull distances, four to a vector.

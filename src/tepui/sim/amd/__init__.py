@@ -1,0 +1,13 @@
+"""A strict simulator of RDNA 2 and RDNA 3 shaders, which runs their bytes."""
+
+from __future__ import annotations
+
+from tepui.sim.amd.stages import Simulator
+from tepui.sim.executable import Executable
+from tepui.targets.amd.abi import Launch
+from tepui.targets.base import Binary
+
+
+def load(binary: Binary) -> Executable:
+    assert isinstance(binary.abi, Launch)
+    return Simulator(binary.code, binary.abi, dict(zip(binary.addresses, binary.lines, strict=True)))

@@ -1,0 +1,141 @@
+"""What a driver puts in memory before a launch: descriptor sets, push constants, tables and the code.
+
+Buffer descriptors are the hardware's. Images hold decoded texels, so the descriptor of an image, sampler or
+texel buffer is a handle, along with the size fields that shaders read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+
+from tepui.ir import interface as io
+from tepui.sim.amd.waves import Fault
+from tepui.sim.arrays import Array, Words
+from tepui.sim.memory import allocate
+from tepui.sim.resources import Image, Resources, Sampler, Slot
+from tepui.targets.amd import abi
+
+_IMAGE_TAG: Final = 0x1A6E0000
+_SAMPLER_TAG: Final = 0x5A300000
+_TEXEL_BUFFER_TAG: Final = 0x7E8E
+_UNBOUND: Final = 0x7DEA << 32
+_TABLE_GAP: Final = 1 << 21  # more than a scalar load's offset reaches
+_RING_TABLE_WORDS: Final = 64
+_SETS: Final = 32
+# A buffer descriptor's dword 3: how ranges are checked, and swizzling.
+RANGE_CHECK_SHIFT: Final = 28
+STRUCTURED_WITH_OFFSET: Final = 0
+STRUCTURED: Final = 1
+UNCHECKED: Final = 2
+RAW: Final = 3
+INDEX_STRIDE_SHIFT: Final = 21
+ADD_LANE: Final = 1 << 23
+
+
+def buffer_descriptor(address: int, records: int, stride: int = 0, check: int = RAW) -> list[int]:
+    return [address & 0xFFFFFFFF, address >> 32 & 0xFFFF | stride << 16, records, check << RANGE_CHECK_SHIFT]
+
+
+def _size_fields(image: Image) -> list[int]:
+    width, height, depth = (int(size) - 1 for size in image.sizes[0])
+    last_level = image.samples.bit_length() - 1 if image.samples > 1 else image.levels - 1
+    words = [0, 1, 0, 0, 0]  # dword 1 is zero only in a null descriptor
+    for (word, first, size), value in (
+        (abi.IMAGE_WIDTH_LOW, width),
+        (abi.IMAGE_WIDTH_HIGH, width >> 2),
+        (abi.IMAGE_HEIGHT, height),
+        (abi.IMAGE_LAST_LEVEL, last_level),
+        (abi.IMAGE_DEPTH, depth if image.dim == "3d" else image.layers - 1),
+    ):
+        words[word] |= (value & (1 << size) - 1) << first
+    return words[1:]
+
+
+class DriverMemory:
+    def __init__(self, code: bytes, launch: abi.Launch, resources: Resources) -> None:
+        self.resources = resources
+        self.space = resources.address_space()
+        self._word3 = abi.BUFFER_WORD3[launch.chip.gen]
+        self._next_table = _TABLE_GAP
+        self._slots: list[Slot] = []  # by handle
+        self._buffers: dict[int, Slot] = {}  # by address
+        self.code_address = abi.ADDRESS32_HI << 32 | self.table(np.frombuffer(code, np.uint8).copy())
+        self.ring_table = np.zeros(_RING_TABLE_WORDS, np.uint32)
+        self.arguments = self._shared_arguments(launch)
+
+    def table(self, contents: Array) -> int:
+        """Maps an array where a 32-bit pointer reaches it."""
+        pointer = self._next_table
+        self._next_table += (contents.nbytes // _TABLE_GAP + 2) * _TABLE_GAP
+        self.space.map(contents, abi.ADDRESS32_HI << 32 | pointer)
+        return pointer
+
+    def _shared_arguments(self, launch: abi.Launch) -> dict[str, int | Array]:
+        push = self.resources.push_constants
+        arguments: dict[str, int | Array] = {
+            "ring_offsets.0": self.table(self.ring_table),
+            "ring_offsets.1": abi.ADDRESS32_HI,
+            "push_constants": self.table(np.concatenate([push, allocate(64)])),
+        }
+        arguments |= {f"push_constant@{4 * n}": word for n, word in enumerate(push.view(np.uint32).tolist())}
+        numbers = sorted({descriptor.set for descriptor in launch.descriptors})
+        pointers = np.zeros(_SETS, np.uint32)
+        for number in numbers:
+            pointer = self.table(self._set([d for d in launch.descriptors if d.set == number]))
+            arguments[f"set{number}"] = pointers[number % _SETS] = pointer
+        arguments["set_table"] = self.table(pointers)
+        return arguments
+
+    def _set(self, descriptors: list[abi.Descriptor]) -> Words:
+        words = allocate(max(d.offset + d.count * d.stride for d in descriptors) + 64).view(np.uint32)
+        for descriptor in descriptors:
+            for element in range(descriptor.count):
+                filled = self._descriptor(descriptor.kind, Slot(descriptor.set, descriptor.binding, element))
+                start = (descriptor.offset + element * descriptor.stride) // 4
+                words[start : start + len(filled)] = filled
+        return words
+
+    def _descriptor(self, kind: str, slot: Slot) -> list[int]:
+        handle = len(self._slots)
+        self._slots.append(slot)
+        if kind in (io.UNIFORM_BUFFER, io.STORAGE_BUFFER):
+            buffer = self.resources.buffers.get(slot)
+            address = _UNBOUND + handle if buffer is None else self.space.map(buffer.data)
+            self._buffers[address] = slot
+            size = 0 if buffer is None else len(buffer.data) + 3 & ~3
+            return [*buffer_descriptor(address, size)[:3], self._word3]
+        sampler, image = [0, _SAMPLER_TAG, handle, _SAMPLER_TAG], self.resources.images.get(slot)
+        if kind == io.SAMPLER:
+            return sampler
+        if kind in (io.UNIFORM_TEXEL_BUFFER, io.STORAGE_TEXEL_BUFFER):
+            return [handle, _TEXEL_BUFFER_TAG, 0 if image is None else len(image.texels), self._word3]
+        words = [handle, *([0] * 4 if image is None else _size_fields(image)), _IMAGE_TAG, 0, _IMAGE_TAG]
+        padding = [0] * (abi.COMBINED_SAMPLER_OFFSET // 4 - len(words))
+        return words + padding + sampler if kind == io.COMBINED_IMAGE_SAMPLER else words
+
+    def buffer_name(self, address: int) -> str:
+        """Raises if it is the descriptor of a slot with nothing bound."""
+        if address not in self._buffers:
+            return f"the buffer at {address:#x}"
+        slot = self._buffers[address]
+        return f"{slot} ({len(self.resources.buffer(slot).data)} bytes)"
+
+    def _slot(self, handle: int, valid: bool, what: str) -> Slot:
+        if not valid or handle >= len(self._slots):
+            raise Fault(f"its {what} descriptor is not one")
+        return self._slots[handle]
+
+    def image(self, words: Sequence[int]) -> tuple[Slot, Image]:
+        valid = words[5] == words[7] == _IMAGE_TAG if len(words) == 8 else is_texel_buffer(words)
+        slot = self._slot(words[0], valid, "image")
+        return slot, self.resources.image(slot)
+
+    def sampler(self, words: Sequence[int]) -> Sampler:
+        return self.resources.sampler(self._slot(words[2], words[1] == words[3] == _SAMPLER_TAG, "sampler"))
+
+
+def is_texel_buffer(words: Sequence[int]) -> bool:
+    return words[1] == _TEXEL_BUFFER_TAG

@@ -1,0 +1,205 @@
+"""Image instructions and texel buffers, on the texture unit that all the simulators share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tepui.sim import texture
+from tepui.sim.amd import bits
+from tepui.sim.amd.atomics import Atomic
+from tepui.sim.amd.waves import Action, Fault, Waves
+from tepui.sim.arrays import Array, Mask, Words, as_floats, float_bits
+from tepui.sim.resources import Image, Sampler, Slot
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.operands import NONE
+
+
+def descriptor(waves: Waves, code: int, dwords: int) -> list[int]:
+    """That of the first wave with an active lane."""
+    wave = int(waves.active.any(axis=1).argmax())
+    return [int(waves[code + n][wave, 0]) for n in range(dwords)]
+
+
+def _by_descriptor(waves: Waves, codes: list[int]) -> Iterator[tuple[list[int], Mask]]:
+    """Each value that these SGPRs have, with the active lanes of the waves that have it."""
+    words = np.concatenate([waves[code] for code in codes], axis=1)
+    left = waves.active.any(axis=1)
+    while left.any():
+        first = words[left.argmax()]
+        same = (words == first).all(axis=1)
+        left = left & ~same
+        yield first.tolist(), waves.active & same[:, None]
+
+
+def _channels(mask: int) -> list[int]:
+    return [n for n in range(4) if mask >> n & 1]
+
+
+def _write(waves: Waves, dst: int, columns: Array, lanes: Mask) -> None:
+    for code, column in enumerate(columns.T, dst):
+        value = waves[code].copy()
+        value[lanes] = column
+        waves.set_vector(code, value, lanes)
+
+
+def _halved(columns: Words, image: Image) -> Words:
+    halves = columns.astype(np.uint16) if image.format.is_integer else as_floats(columns).astype(np.float16)
+    padded = np.pad(halves.view(np.uint16), ((0, 0), (0, columns.shape[1] & 1)))
+    return np.ascontiguousarray(padded).view(np.uint32)
+
+
+def _access_texels(
+    inst: Inst, waves: Waves, lanes: Mask, bound: tuple[Slot, Image], place: tuple[Array, Mask], mask: int
+) -> None:
+    (slot, image), (rows, exists), channels = bound, place, _channels(mask)
+    traits = inst.op.traits
+    if not exists.all():
+        verb = "load" if traits & o.LOAD else "store" if traits & o.STORE else "atomic"
+        waves.batch.report(inst, f"{verb} outside the image at {slot}")
+    if traits & o.LOAD:
+        columns = texture.fetch(image, rows, exists)[:, channels]
+        _write(waves, inst.dst, _halved(columns, image) if inst.flags & i.D16 else columns, lanes)
+        return
+    if inst.flags & i.D16:
+        raise Fault("the simulator has no 16-bit image stores")
+    data = np.stack([waves[inst.src1 + n][lanes] for n in range(len(channels))], axis=1)
+    if traits & o.STORE:
+        texels = np.zeros((len(rows), 4), np.uint32)
+        texels[:, channels] = data
+        texture.store(image, rows, exists, texels)
+        return
+    atomic = Atomic(inst.op)
+    if len(channels) != atomic.operands:
+        raise Fault("the simulator has only 32-bit image atomics")
+    found, left = atomic.apply(np.where(exists, rows, -1), image.texels[rows, :1], data)
+    image.texels[rows[exists], :1] = left[exists]
+    if inst.dst != NONE:
+        _write(waves, inst.dst, found * exists[:, None], lanes)
+
+
+def access_texel_buffer(inst: Inst, waves: Waves) -> None:
+    mask = (1 << max(inst.op.dst_bits, inst.op.src_bits[1]) // 32) - 1
+    for words, lanes in _by_descriptor(waves, [inst.src2 + n for n in range(4)]):
+        bound = waves.batch.memory.image(words)
+        place = texture.locate(bound[1], [waves[inst.src0][lanes].astype(np.int64)])
+        _access_texels(inst, waves, lanes, bound, place, mask)
+
+
+def _addresses(inst: Inst, waves: Waves) -> list[Array]:
+    """One (waves, lanes) array of words for each address, with 16-bit ones widened."""
+    words = [waves[code] for code in inst.addresses]
+    if not inst.flags & i.A16:
+        return words
+    traits, dim = inst.op.traits, inst.control
+    whole = (traits & (o.TEXEL_OFFSET | o.BIAS | o.DEPTH_COMPARE)).bit_count()
+    whole += 2 * f.GRADIENTS[dim] if traits & o.GRADIENTS else 0
+    halves = [(word >> shift).astype(np.uint16) for word in words[whole:] for shift in (0, 16)]
+    if traits & o.BIAS:
+        bias = int(bool(traits & o.TEXEL_OFFSET))
+        words[bias] = float_bits(words[bias].astype(np.uint16).view(np.float16))
+    if traits & o.SAMPLER:
+        return words[:whole] + [float_bits(half.view(np.float16)) for half in halves]
+    return [half.astype(np.uint32) for half in halves]
+
+
+def _check_dimension(inst: Inst, image: Image) -> None:
+    dim = inst.control
+    names = {f.DIM_1D: "1d", f.DIM_1D_ARRAY: "1d", f.DIM_3D: "3d", f.DIM_CUBE: "cube"}
+    faces_as_layers = image.dim == "cube" and dim == f.DIM_2D_ARRAY and not inst.op.traits & o.SAMPLER
+    if names.get(dim, "2d") != image.dim and not faces_as_layers:
+        raise Fault(f"its image is {image.dim}")
+
+
+def _is_layered(dim: int) -> bool:
+    return dim in (f.DIM_CUBE, f.DIM_1D_ARRAY, f.DIM_2D_ARRAY, f.DIM_2D_MSAA_ARRAY)
+
+
+def _locate(inst: Inst, image: Image, addresses: list[Array]) -> tuple[Array, Mask]:
+    dim, values = inst.control, (address.view(np.int32).astype(np.int64) for address in addresses)
+    coords = [next(values) for _ in range(f.GRADIENTS[dim])]
+    layer = next(values) if _is_layered(dim) else 0
+    sample = next(values) if dim >= f.DIM_2D_MSAA else 0
+    return texture.locate(image, coords, layer, next(values) if inst.op.traits & o.LEVEL else 0, sample)
+
+
+def _query(inst: Inst, image: Image, level: Array) -> Words:
+    width, height, depth, layers = texture.query_size(image, level.astype(np.int64)).T
+    second = layers if inst.control == f.DIM_1D_ARRAY else height
+    third = depth if image.dim == "3d" else layers
+    return np.stack([width, second, third, np.full_like(width, image.levels)], axis=1)
+
+
+def _lookup(
+    inst: Inst, gfx11: bool, coords: list[Array], offset: Array | None, reference: Array | None
+) -> texture.Lookup:
+    dim, layer = inst.control, None
+    if _is_layered(dim):
+        *coords, last = coords
+        layer = texture.array_layer(
+            last if gfx11 else np.floor(last.astype(np.float64) + 0.5).astype(np.float32)
+        )
+    if dim == f.DIM_CUBE and layer is not None:
+        coords, layer = [coordinate - 1 for coordinate in coords], layer // 8 * 6 + np.minimum(layer % 8, 5)
+    offsets = (
+        [] if offset is None else [bits.sign_extended(offset.view(np.int32) >> 8 * n, 6) for n in range(3)]
+    )
+    return texture.Lookup(coords, layer, offsets, reference)
+
+
+def _sample(inst: Inst, gfx11: bool, image: Image, sampler: Sampler, addresses: list[Array]) -> Words:
+    """`addresses` are of whole quads, whose inactive lanes count towards derivatives as they do in hardware."""
+    traits, values = inst.op.traits, map(as_floats, addresses)
+    offset, bias, reference = (
+        next(values) if traits & t else None for t in (o.TEXEL_OFFSET, o.BIAS, o.DEPTH_COMPARE)
+    )
+    count = f.GRADIENTS[inst.control] if traits & o.GRADIENTS else 0
+    ddx, ddy = ([next(values) for _ in range(count)] for _ in "xy")
+    lookup = _lookup(
+        inst, gfx11, [next(values) for _ in range(f.COORDINATES[inst.control])], offset, reference
+    )
+    if traits & o.GATHER:
+        return texture.gather(image, sampler, lookup, _channels(inst.mask)[0])
+    if traits & o.NEEDS_QUAD:
+        lod = texture.implicit_lod(image, lookup)
+    elif traits & o.GRADIENTS:
+        lod = texture.gradient_lod(image, ddx, ddy)
+    else:
+        lod = next(values) if traits & o.LEVEL else np.zeros(len(addresses[0]), np.float32)
+    if inst.op.name == "image_get_lod":
+        return float_bits(np.stack([*texture.query_lod(image, sampler, lod)] * 2, axis=1))[
+            :, _channels(inst.mask)
+        ]
+    lowest = next(values) if traits & o.LEVEL_CLAMP else None
+    texels = texture.sample(image, sampler, lookup, lod if bias is None else lod + bias, lowest)
+    return texels[:, _channels(inst.mask)]
+
+
+def action(inst: Inst) -> Action:
+    codes = [inst.src2 + n for n in range(8)]
+    codes += [inst.src3 + n for n in range(4)] if inst.op.traits & o.SAMPLER else []
+
+    def run(waves: Waves) -> None:
+        memory, addresses = waves.batch.memory, _addresses(inst, waves)
+        for words, lanes in _by_descriptor(waves, codes):
+            bound = memory.image(words[:8])
+            image = bound[1]
+            _check_dimension(inst, image)
+            if inst.op.traits & o.SAMPLER:
+                quads = lanes.reshape(-1, 4).any(axis=1).repeat(4).reshape(lanes.shape)
+                sampler, gfx11 = memory.sampler(words[8:]), waves.batch.launch.chip.gfx11
+                columns = _sample(inst, gfx11, image, sampler, [a[quads] for a in addresses])[lanes[quads]]
+                _write(waves, inst.dst, _halved(columns, image) if inst.flags & i.D16 else columns, lanes)
+            elif inst.op.name == "image_get_resinfo":
+                _write(
+                    waves, inst.dst, _query(inst, image, addresses[0][lanes])[:, _channels(inst.mask)], lanes
+                )
+            else:
+                place = _locate(inst, image, [address[lanes] for address in addresses])
+                _access_texels(inst, waves, lanes, bound, place, inst.mask)
+
+    return run

@@ -1,0 +1,129 @@
+"""Runs a batch of waves to their end.
+
+Waves at the same instruction run as one. A branch may part them; the group that is earliest in the code
+always goes next, so the others are found waiting where their paths meet.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tepui.sim.amd.batch import Batch
+from tepui.sim.amd.program import Program, Step
+from tepui.sim.amd.scoreboard import Scoreboard
+from tepui.sim.amd.waves import Fault, Waves
+from tepui.sim.arrays import Array
+from tepui.sim.executable import TraceStep
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.operands import SCC, VGPR
+from tepui.targets.amd.isa.printer import instruction_text, register_name
+
+
+@dataclass
+class _Group:
+    numbers: Array
+    board: Scoreboard
+
+
+def _park(groups: dict[int, _Group], index: int, group: _Group) -> None:
+    other = groups.setdefault(index, group)
+    if other is not group:
+        other.numbers = np.sort(np.concatenate([other.numbers, group.numbers]))
+        other.board.join(group.board)
+
+
+class _Machine:
+    def __init__(self, program: Program, batch: Batch) -> None:
+        self.program, self.batch = program, batch
+        self.ready = {0: _Group(np.arange(batch.count), Scoreboard())}  # by instruction
+        self.at_barrier: dict[int, _Group] = {}  # by the instruction after it
+        self.steps = np.zeros(batch.count, np.int64)
+        self.index = 0
+
+    def run(self) -> None:
+        while self.ready or self.at_barrier:
+            if not self.ready:
+                self.ready, self.at_barrier = self.at_barrier, {}
+            self.index = min(self.ready)
+            group = self.ready.pop(self.index)
+            waves = Waves(self.batch, group.numbers)
+            try:
+                count = self._run_group(group, waves)
+            except Fault as fault:
+                raise self.program.error(self.index, str(fault)) from None
+            self.steps[group.numbers] += count
+            self.batch.monitor.executed += count * waves.count
+
+    def _run_group(self, group: _Group, waves: Waves) -> int:
+        """Runs until the group ends, parts, waits or passes another. Returns how many instructions it ran."""
+        program, board, monitor = self.program, group.board, self.batch.monitor
+        traced = self.batch.traced is not None and self.batch.traced[0] in group.numbers
+        before, count = int(self.steps[group.numbers].max()), 0
+        horizon = min(self.ready, default=len(program.code))
+        while self.index < horizon:
+            step = program.steps[self.index] or program.prepare(self.index)
+            effects, lanes = step.effects, waves.active
+            if effects.waits:
+                board.wait(effects.waits)
+            if not board.guarded.isdisjoint(effects.touches):
+                board.check(effects, waves)
+            if effects.kind is not None:
+                board.issue(effects, effects.kind, waves)
+            step.run(waves)
+            count += 1
+            if traced:
+                self._trace(step, waves, lanes)
+            if not step.stops:
+                self.index += 1
+                continue
+            monitor.check_steps(before + count)
+            if not self._transfer(step, group, waves):
+                return count
+        waves.put_back()
+        _park(self.ready, self.index, group)
+        return count
+
+    def _transfer(self, step: Step, group: _Group, waves: Waves) -> bool:
+        """Follows a branch, barrier or end. Returns whether the group goes on as it is."""
+        name, following = step.inst.op.name, self.index + 1
+        if name == "s_endpgm":
+            if self.batch.awaits_done[group.numbers].any():
+                raise Fault("no export was marked done")
+            return False
+        if name == "s_barrier":
+            if not self.ready and not self.at_barrier:
+                self.index = following
+                return True
+            _park(self.at_barrier, following, group)
+        else:
+            target = self.program.successors[self.index][0]
+            taken = step.condition(waves) if step.is_conditional else None
+            takers = waves.count if taken is None else np.count_nonzero(taken)
+            if taken is None or takers in (0, waves.count):
+                self.index = target if takers else following
+                return True
+            for index, numbers in ((target, group.numbers[taken]), (following, group.numbers[~taken])):
+                _park(self.ready, index, _Group(numbers, group.board.part(numbers)))
+        waves.put_back()
+        return False
+
+    def _trace(self, step: Step, waves: Waves, lanes: Array) -> None:
+        assert self.batch.traced
+        wave, lane = self.batch.traced
+        row, inst = int(np.searchsorted(waves.numbers, wave)), step.inst
+        if inst.op.format > o.SMEM and not lanes[row, lane] and not inst.op.traits & o.SCALAR_RESULT:
+            return
+        values = {
+            "scc" if code == SCC else register_name(code): int(waves[code][row, lane if code >= VGPR else 0])
+            for code in sorted(step.effects.writes)
+        }
+        text, line = instruction_text(inst, self.program.launch.chip), self.batch.line_of(inst.address)
+        self.batch.monitor.trace.append(TraceStep(f"{inst.address:#x}", text, values, line))
+
+
+def run(program: Program, batch: Batch) -> None:
+    batch.line_of = lambda address: program.lines.get(address, 0)
+    with np.errstate(all="ignore"):
+        _Machine(program, batch).run()

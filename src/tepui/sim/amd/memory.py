@@ -1,0 +1,319 @@
+"""Scalar, buffer, global, scratch and LDS accesses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from tepui.sim.amd import driver, images
+from tepui.sim.amd.atomics import Atomic
+from tepui.sim.amd.batch import FLAT_SCRATCH
+from tepui.sim.amd.lanes import LANES
+from tepui.sim.amd.waves import Action, Fault, Waves, reader
+from tepui.sim.arrays import Array, Bytes, Mask
+from tepui.sim.memory import ADDRESS_MASK, AddressSpace, gather, scatter
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.operands import NONE
+
+
+@dataclass
+class _Places:
+    """Where each active lane's access goes."""
+
+    memory: AddressSpace | Bytes
+    addresses: Array
+    room: Array | None  # bytes from each address to the end of its range; None if only mapping limits it
+    describe: Callable[[int], str]  # one of them, by its position
+    dword_step: int = 4  # swizzled buffers keep a lane's dwords apart
+
+    def _load(self, addresses: Array, size: int) -> tuple[Bytes, Mask]:
+        memory = self.memory
+        return (
+            memory.load(addresses, size)
+            if isinstance(memory, AddressSpace)
+            else gather(memory, addresses, size)
+        )
+
+    def _store(self, addresses: Array, rows: Bytes) -> Mask:
+        memory = self.memory
+        return (
+            memory.store(addresses, rows)
+            if isinstance(memory, AddressSpace)
+            else scatter(memory, addresses, rows)
+        )
+
+    def _whole(self, size: int) -> bool:
+        return self.dword_step == 4 and (self.room is None or self.room.min() >= size)
+
+    def _bytes(self, size: int) -> tuple[Array, Mask]:
+        """Each byte's address, and whether it is in range: that is decided dword by dword."""
+        byte = np.arange(size)
+        addresses = self.addresses[:, None] + byte // 4 * self.dword_step + byte % 4
+        room = np.full(len(addresses), size) if self.room is None else self.room
+        return addresses, room[:, None] >= np.minimum((byte | 3) + 1, size)
+
+    def load(self, size: int) -> tuple[Bytes, Mask]:
+        """The bytes, and which accesses were in range."""
+        if self._whole(size):
+            rows, mapped = self._load(self.addresses, size)
+            if mapped.all():
+                return rows, mapped
+        addresses, inside = self._bytes(size)
+        rows = np.zeros(addresses.shape, np.uint8)
+        loaded, mapped = self._load(addresses[inside], 1)
+        rows[inside] = loaded[:, 0]
+        return rows, self._in_range(inside, mapped)
+
+    def store(self, rows: Bytes) -> Mask:
+        if self._whole(rows.shape[1]) and (mapped := self._store(self.addresses, rows)).all():
+            return mapped
+        addresses, inside = self._bytes(rows.shape[1])
+        return self._in_range(inside, self._store(addresses[inside], rows[inside][:, None]))
+
+    @staticmethod
+    def _in_range(inside: Mask, mapped: Mask) -> Mask:
+        """A dword counts if its first byte is there: descriptors round sizes up."""
+        present = inside.copy()
+        present[inside] = mapped
+        return np.asarray(present[:, ::4].all(axis=1))
+
+
+_Locator: TypeAlias = Callable[[Waves], _Places]
+
+
+def _wide(words: Array) -> Array:
+    return words.astype(np.int64)
+
+
+def _address(waves: Waves, code: int) -> Array:
+    return _wide(waves.pair(code) & ADDRESS_MASK)
+
+
+def _describe_address(addresses: Array) -> Callable[[int], str]:
+    return lambda n: f"address {addresses[n] & ADDRESS_MASK:#x}"
+
+
+def _describe_in_buffer(waves: Waves, addresses: Array, offsets: Array) -> Callable[[int], str]:
+    return lambda n: (
+        f"offset {offsets[n]} of {waves.batch.memory.buffer_name(int(addresses[n] - offsets[n]))}"
+    )
+
+
+def _buffer_places(inst: Inst, waves: Waves, scalar_offset: Array) -> _Places:
+    base, high, records, word3 = _address(waves, inst.src2), *(waves[inst.src2 + n] for n in (1, 2, 3))
+    indexed, check = bool(inst.flags & i.IDXEN), word3 >> driver.RANGE_CHECK_SHIFT & 3
+    offset = _wide(waves[inst.src0 + indexed] + inst.imm if inst.flags & i.OFFEN else records * 0 + inst.imm)
+    room, dword_step = records - offset - scalar_offset, 4
+    if indexed or (high >> 16).any() or (check != driver.RAW).any():
+        stride = _wide(high >> 16 & 0x3FFF)
+        index = _wide(waves[inst.src0]) if indexed else 0
+        index = index + LANES[: waves.width] * (word3 & driver.ADD_LANE != 0)
+        structured = np.where(check == driver.STRUCTURED_WITH_OFFSET, stride - offset, 64) * (index < records)
+        room = np.where(check == driver.RAW, room, np.where(check == driver.UNCHECKED, 64, structured))
+        swizzle = int(high[0, 0] >> 30)
+        if swizzle:
+            element = 16 if waves.batch.launch.chip.gfx11 and swizzle == 3 else 4
+            group = 8 << (int(word3[0, 0]) >> driver.INDEX_STRIDE_SHIFT & 3)
+            offset = (index // group * stride + offset // element * element) * group + offset % element
+            offset, dword_step = offset + index % group * element, 4 * group if element == 4 else 4
+        else:
+            offset = offset + index * stride
+    offsets = waves.of_active(offset + scalar_offset)
+    addresses = waves.of_active(base) + offsets
+    describe = _describe_in_buffer(waves, addresses, offsets)
+    return _Places(waves.batch.space, addresses, waves.of_active(room), describe, dword_step)
+
+
+def _global_places(inst: Inst, waves: Waves) -> _Places:
+    base = _address(waves, inst.src0) if inst.src2 == NONE else _address(waves, inst.src2) + waves[inst.src0]
+    addresses = waves.of_active(base + inst.imm)
+    return _Places(waves.batch.space, addresses, None, _describe_address(addresses))
+
+
+def _private_places(waves: Waves, data: Bytes, owners: Array, size: int, offset: Array, name: str) -> _Places:
+    """In one of the equal parts of `data`."""
+    offsets = _wide(waves.of_active(offset))
+    addresses = waves.of_active(owners * size) + offsets
+    return _Places(data, addresses, size - offsets, lambda n: f"offset {offsets[n]} of {name} ({size} bytes)")
+
+
+def _scratch_places(inst: Inst, waves: Waves) -> _Places:
+    batch, wave = waves.batch, waves.numbers[:, None]
+    size = batch.launch.scratch_bytes
+    if (
+        not batch.launch.chip.gfx11
+        and (_address(waves, FLAT_SCRATCH) != batch.scratch_address + wave * size).any()
+    ):
+        raise Fault("FLAT_SCRATCH is not this wave's scratch base")
+    offset = np.full((1, 1), inst.imm & 0xFFFFFFFF, np.uint32)
+    for code in (inst.src0, inst.src2):
+        offset = offset if code == NONE else offset + waves[code]
+    owners = wave * waves.width + LANES[: waves.width]
+    return _private_places(waves, batch.scratch, owners, size // waves.width, offset, "private memory")
+
+
+def _lds_locator(inst: Inst, offset: int) -> _Locator:
+    def locate(waves: Waves) -> _Places:
+        batch = waves.batch
+        owners = waves.numbers[:, None] // batch.waves_per_group
+        return _private_places(
+            waves, batch.lds, owners, batch.lds_bytes, waves[inst.src0] + offset, "shared memory"
+        )
+
+    return locate
+
+
+def _locator(inst: Inst) -> _Locator:
+    if inst.op.format == o.DS:
+        return _lds_locator(inst, inst.imm)
+    if inst.op.format == o.GLOBAL:
+        return lambda waves: _global_places(inst, waves)
+    if inst.op.format == o.SCRATCH:
+        return lambda waves: _scratch_places(inst, waves)
+    scalar_offset = reader(inst, inst.src3)
+    return lambda waves: _buffer_places(inst, waves, scalar_offset(waves))
+
+
+def _report(inst: Inst, waves: Waves, places: _Places, in_range: Mask, verb: str, size: int) -> None:
+    if not in_range.all():
+        waves.batch.report(inst, f"{verb} of {size} bytes at {places.describe(int(in_range.argmin()))}")
+
+
+def _element(op: o.Opcode) -> tuple[int, bool]:
+    """How many bytes one address moves, and whether they are signed."""
+    match = re.search(r"_([biu])(\d+)", op.name)
+    return (int(match[2]) // 8, match[1] == "i") if match else (max(op.dst_bits, op.src_bits[1]) // 8, False)
+
+
+def _data(waves: Waves, codes: range | list[int]) -> Array:
+    return np.stack([waves.of_active(waves[code]) for code in codes], axis=1)
+
+
+def _fetch(inst: Inst, locate: _Locator, waves: Waves) -> Array:
+    """Each active lane's words."""
+    (size, signed), places = _element(inst.op), locate(waves)
+    rows, in_range = places.load(size)
+    _report(inst, waves, places, in_range, "load", size)
+    return (
+        rows.view(np.uint32) if size >= 4 else rows.view(f"{'i' if signed else 'u'}{size}").astype(np.uint32)
+    )
+
+
+def _load(inst: Inst, locators: list[_Locator]) -> Action:
+    def run(waves: Waves) -> None:
+        words = [column for locate in locators for column in _fetch(inst, locate, waves).T]
+        for code, row in enumerate(words, inst.dst):
+            value = waves.spread(row)
+            if inst.op.traits & o.HIGH_HALF:
+                value = value << 16 | waves[code] & 0xFFFF
+            elif inst.op.dst_bits == 16:
+                value = value & 0xFFFF | waves[code] & 0xFFFF0000
+            waves.set_vector(code, value)
+
+    return run
+
+
+def _store(inst: Inst, locators: list[_Locator]) -> Action:
+    size, _ = _element(inst.op)
+    first = 2 if inst.op.traits & o.HIGH_HALF else 0
+
+    def run(waves: Waves) -> None:
+        for locate, code in zip(locators, (inst.src1, inst.src2), strict=False):
+            rows = _data(waves, range(code, code + (size + 3) // 4)).view(np.uint8)[:, first : first + size]
+            places = locate(waves)
+            _report(inst, waves, places, places.store(rows), "store", size)
+
+    return run
+
+
+def _atomic(inst: Inst, locate: _Locator) -> Action:
+    atomic = Atomic(inst.op)
+    dwords = atomic.size // 4
+    second = inst.src2 if inst.op.format == o.DS else inst.src1 + dwords
+    codes = [first + n for first in (inst.src1, second)[: atomic.operands] for n in range(dwords)]
+
+    def run(waves: Waves) -> None:
+        places = locate(waves)
+        before, in_range = places.load(atomic.size)
+        _report(inst, waves, places, in_range, "atomic", atomic.size)
+        keys = np.where(in_range, places.addresses, -1)
+        found, left = atomic.apply(keys, before.view(np.uint32), _data(waves, codes))
+        places.store(left.view(np.uint8))
+        for n in range(dwords if inst.dst != NONE else 0):
+            waves.set_vector(inst.dst + n, waves.spread(found[:, n] * in_range))
+
+    return run
+
+
+def _scalar_load(inst: Inst) -> Action:
+    size, read_offset = inst.op.dst_bits // 8, reader(inst, inst.src1)
+
+    def run(waves: Waves) -> None:
+        base, offset = _address(waves, inst.src0)[:, 0], _wide(read_offset(waves))[:, 0] + inst.imm
+        addresses = base + offset & ~3
+        if inst.op.src_bits[0] == 128:
+            offsets = addresses - base
+            room = waves[inst.src0 + 2][:, 0] - offsets
+            places = _Places(
+                waves.batch.space, addresses, room, _describe_in_buffer(waves, addresses, offsets)
+            )
+        else:
+            places = _Places(waves.batch.space, addresses, None, _describe_address(addresses))
+        rows, in_range = places.load(size)
+        if not in_range.all():
+            # Compilers round these loads up, and run them when no lane is active.
+            _report(inst, waves, places, places.load(4)[1] | ~waves.active.any(axis=1), "load", size)
+        for code, column in enumerate(np.ascontiguousarray(rows.view(np.uint32).T), inst.dst):
+            waves.set_scalar(code, column[:, None])
+
+    return run
+
+
+def _check_typed_format(inst: Inst, waves: Waves) -> None:
+    channels = max(inst.op.dst_bits, inst.op.src_bits[1]) // 32
+    if not any(
+        0 <= inst.control - first < 3
+        for first in f.FORMAT_32_UINT[waves.batch.launch.chip.gen][channels - 1 :]
+    ):
+        raise Fault("the simulator has only formats with a 32-bit channel for each register")
+
+
+def _vector_access(inst: Inst) -> Action:
+    op, locators = inst.op, [_locator(inst)]
+    if op.traits & o.TWO_ADDRESSES:
+        step = _element(op)[0] * (64 if "stride64" in op.name else 1)
+        locators = [_lds_locator(inst, step * (inst.imm >> shift & 255)) for shift in (0, 8)]
+    if op.traits & o.ATOMIC:
+        return _atomic(inst, locators[0])
+    return _load(inst, locators) if op.traits & o.LOAD else _store(inst, locators)
+
+
+def action(inst: Inst) -> Action:
+    op = inst.op
+    if not op.sources:
+        return lambda _: None  # there are no caches to invalidate
+    if op.format == o.SMEM:
+        return _scalar_load(inst)
+    plain = _vector_access(inst)
+    may_be_texels = op.format == o.MUBUF and inst.flags & i.IDXEN
+
+    def run(waves: Waves) -> None:
+        if not waves.active.any():
+            return
+        if op.format == o.MTBUF:
+            _check_typed_format(inst, waves)
+        if may_be_texels and (
+            "format" in op.name or driver.is_texel_buffer(images.descriptor(waves, inst.src2, 4))
+        ):
+            images.access_texel_buffer(inst, waves)
+        else:
+            plain(waves)
+
+    return run

@@ -1,0 +1,111 @@
+"""A binary, decoded and checked, with a function for each instruction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tepui.errors import SimulationError, TepuiError, UnsupportedError
+from tepui.sim.amd import graphics, images, lanes, memory, scalar, vector
+from tepui.sim.amd.hazards import Hazard, check_hazards
+from tepui.sim.amd.scoreboard import Effects
+from tepui.sim.amd.waves import Action, Waves
+from tepui.sim.arrays import Array, Mask
+from tepui.targets.amd.abi import Launch
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.decode import decode
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.operands import EXEC, SCC, VCC
+from tepui.targets.amd.isa.printer import instruction_text
+from tepui.targets.amd.isa.rules import violation
+
+
+def _action(inst: Inst, launch: Launch) -> Action:
+    op = inst.op
+    if op.name in ("s_round_mode", "s_denorm_mode"):
+        raise UnsupportedError("the simulator keeps the float mode that the shader was launched with")
+    if op.format == o.SOPP or op.name == "s_waitcnt_vscnt":
+        return lambda _: None
+    if op.is_salu:
+        return scalar.action(inst)
+    if op.format in (o.VINTRP, o.VINTERP, o.LDSDIR):
+        return graphics.interpolation(inst, launch)
+    if op.traits & o.CROSS_LANE:
+        return lanes.action(inst, launch.chip.wave)
+    if op.is_valu:
+        return vector.action(inst, launch)
+    if op.format == o.EXP:
+        return graphics.export(inst, launch)
+    return images.action(inst) if op.format == o.MIMG else memory.action(inst)
+
+
+def _condition(inst: Inst, launch: Launch) -> Callable[[Waves], Mask]:
+    """Which waves take a conditional branch."""
+    traits, if_zero = inst.op.traits, not inst.op.name.endswith(("1", "nz"))
+    code = SCC if traits & o.READS_SCC else VCC if traits & o.READS_VCC else EXEC
+    wide = launch.chip.wave == 64 and code != SCC
+
+    def taken(waves: Waves) -> Mask:
+        value: Array = (waves[code] | waves[code + 1] if wide else waves[code])[:, 0]
+        result: Mask = value == 0 if if_zero else value != 0
+        return result
+
+    return taken
+
+
+class Step:
+    """One instruction, ready to run."""
+
+    def __init__(self, inst: Inst, launch: Launch) -> None:
+        self.inst = inst
+        self.run = _action(inst, launch)
+        self.effects = Effects(inst, launch.chip)
+        self.is_conditional = bool(inst.op.traits & o.BRANCH) and inst.op.name != "s_branch"
+        self.condition = _condition(inst, launch)
+        self.stops = bool(inst.op.traits & o.BRANCH) or inst.op.name in ("s_endpgm", "s_barrier")
+
+
+class Program:
+    def __init__(self, data: bytes, launch: Launch, lines: dict[int, int]) -> None:
+        self.data, self.launch, self.lines = data, launch, lines
+        try:
+            self.code = decode(data, launch.chip)
+        except TepuiError as error:
+            raise SimulationError(f"at {error.place}: {error.message}") from None
+        if not self.code:
+            raise SimulationError("the binary has no instructions")
+        self.steps: list[Step | None] = [None] * len(self.code)  # made when first run
+        self._index_at = {inst.address: index for index, inst in enumerate(self.code)}
+        self.successors = [self._successors(index) for index in range(len(self.code))]
+        self._check()
+
+    def error(self, index: int, message: str) -> SimulationError:
+        inst = self.code[index]
+        return SimulationError(
+            f"at {inst.address:#x}, `{instruction_text(inst, self.launch.chip)}`: {message}"
+        )
+
+    def _successors(self, index: int) -> list[int]:
+        """A branch's target comes first."""
+        inst, successors = self.code[index], []
+        if inst.op.traits & o.BRANCH:
+            if inst.branch_address() not in self._index_at:
+                raise self.error(index, "it does not branch to an instruction")
+            successors.append(self._index_at[inst.branch_address()])
+        if inst.op.name not in ("s_branch", "s_endpgm"):
+            if index + 1 == len(self.code):
+                raise self.error(index, "the code runs off its end")
+            successors.append(index + 1)
+        return successors
+
+    def _check(self) -> None:
+        for index, inst in enumerate(self.code):
+            if reason := violation(inst, self.launch.chip):
+                raise self.error(index, reason)
+        try:
+            check_hazards(self.code, self.successors, self.launch.chip)
+        except Hazard as hazard:
+            raise self.error(hazard.index, str(hazard)) from None
+
+    def prepare(self, index: int) -> Step:
+        step = self.steps[index] = Step(self.code[index], self.launch)
+        return step

@@ -1,0 +1,172 @@
+"""Wait counters. Results arrive at once in the simulator, so this finds code that would not have waited.
+
+Operations of one kind end in order, so one is over when a wait leaves no more outstanding than were issued
+after it. Scalar loads end in any order, and need a wait for zero.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Final
+
+import numpy as np
+
+from tepui.sim.amd.waves import Fault, Waves
+from tepui.sim.arrays import Array, Mask
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
+from tepui.targets.amd.isa.operands import EXEC, NONE, VGPR
+from tepui.targets.amd.isa.printer import register_name
+
+_LOADS, _STORES, _LDS, _SCALAR, _PARAMETERS, _COLOURS, _POSITIONS, _VARYINGS = _KINDS = range(8)
+_EXPORTS: Final = (_PARAMETERS, _COLOURS, _POSITIONS, _VARYINGS)
+_COUNTERS: Final = ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt", *["expcnt"] * 4]
+_LIMITS: Final = [f.MAX_VM, f.MAX_VS, f.MAX_LGKM, 1 << 60, *[f.MAX_EXP] * 4]
+# Stand-ins for registers, so that one test finds every conflict.
+_LDS_CONTENTS: Final = -2
+_SCRATCH_CONTENTS: Final = -3
+
+
+def _kind(inst: Inst) -> int | None:
+    op = inst.op
+    if op.is_vmem and op.sources:
+        return _STORES if inst.dst == NONE else _LOADS
+    if op.format == o.EXP:
+        return (
+            _COLOURS
+            if inst.control < f.EXP_POS0
+            else _POSITIONS
+            if inst.control < f.EXP_PARAM0
+            else _VARYINGS
+        )
+    return {o.DS: _LDS, o.SMEM: _SCALAR, o.LDSDIR: _PARAMETERS}.get(op.format)
+
+
+def _waits(inst: Inst, chip: Chip) -> list[tuple[int, int]]:
+    """Each kind that the instruction waits for, with how many it leaves outstanding."""
+    if inst.op.name == "s_waitcnt":
+        vm, exp, lgkm = f.waited_counts(chip, inst.imm)
+        waits = [(_LOADS, vm), (_LDS, lgkm), *((kind, exp) for kind in _EXPORTS)]
+        return [wait for wait in waits if wait[1] < _LIMITS[wait[0]]] + [(_SCALAR, 0)] * (lgkm == 0)
+    if inst.op.name == "s_waitcnt_vscnt":
+        return [(_STORES, inst.imm & f.MAX_VS)]
+    return [(kind, inst.imm) for kind in _EXPORTS] if inst.op.format == o.VINTERP else []
+
+
+class Effects:
+    """What one instruction means to the counters."""
+
+    def __init__(self, inst: Inst, chip: Chip) -> None:
+        op = inst.op
+        self.inst = inst
+        self.kind = _kind(inst)
+        self.waits = _waits(inst, chip)
+        self.reads = frozenset(registers_read(inst, chip))
+        self.writes = frozenset(registers_written(inst, chip))
+        if op.name == "s_barrier":
+            self.reads |= {_LDS_CONTENTS}
+        if op.name == "s_sendmsg" and inst.imm == f.MSG_DEALLOC_VGPRS and chip.gfx11:
+            self.reads |= {_SCRATCH_CONTENTS}
+        self.touches = self.reads | self.writes
+        # RDNA 2 lets other lanes use a VGPR while a load to it is outstanding.
+        self.by_lane = not chip.gfx11 and not (op.traits & o.CROSS_LANE or inst.flags & i.DPP)
+        # While it is outstanding: what may not be touched, and what may not be written.
+        self.results, self.held = self.writes, frozenset[int]()
+        if op.format == o.DS and not op.traits & o.CROSS_LANE:
+            self.results |= {_LDS_CONTENTS}
+        elif op.format == o.SCRATCH and op.traits & o.STORE and chip.gfx11:
+            self.results |= {_SCRATCH_CONTENTS}
+        elif op.format == o.EXP:
+            self.held = self.reads | {EXEC + n for n in range(chip.mask_dwords)}
+
+
+@dataclass(slots=True)
+class _Outstanding:
+    effects: Effects
+    ticket: int  # how many of its kind had been issued, itself included
+    waves: Array  # by number
+    lanes: Mask
+
+
+class Scoreboard:
+    """The outstanding operations of waves that are running together."""
+
+    def __init__(self) -> None:
+        self._queues: list[list[_Outstanding]] = [[] for _ in _KINDS]
+        self._issued = [0 for _ in _KINDS]
+        self.guarded: set[int] = set()  # an instruction that touches none of these needs no `check`
+
+    def _entries(self) -> list[_Outstanding]:
+        return [entry for queue in self._queues for entry in queue]
+
+    def _guard(self) -> None:
+        self.guarded = set().union(*[entry.effects.results | entry.effects.held for entry in self._entries()])
+
+    def wait(self, waits: list[tuple[int, int]]) -> None:
+        changed = False
+        for kind, left in waits:
+            queue, last = self._queues[kind], self._issued[kind] - left
+            if queue and queue[0].ticket <= last:
+                self._queues[kind], changed = [entry for entry in queue if entry.ticket > last], True
+        if changed:
+            self._guard()
+
+    def issue(self, effects: Effects, kind: int, waves: Waves) -> None:
+        self._issued[kind] += 1
+        self.wait([(kind, _LIMITS[kind])])
+        if effects.results or effects.held:
+            self._queues[kind].append(_Outstanding(effects, self._issued[kind], waves.numbers, waves.active))
+            self.guarded.update(effects.results, effects.held)
+
+    def check(self, effects: Effects, waves: Waves) -> None:
+        for kind, queue in enumerate(self._queues):
+            for entry in queue:
+                for code in sorted(_conflicts(entry.effects, effects)):
+                    if _overlap(entry, waves, effects.by_lane and code >= VGPR and kind < _PARAMETERS):
+                        raise Fault(_complaint(code, entry.effects.inst, _COUNTERS[kind]))
+
+    def part(self, numbers: Array) -> Scoreboard:
+        """The scoreboard of some of the waves."""
+        board = Scoreboard()
+        board._issued = list(self._issued)
+        for queue, kept in zip(self._queues, board._queues, strict=True):
+            for entry in queue:
+                chosen = np.isin(entry.waves, numbers, kind="table")
+                if chosen.any():
+                    kept.append(replace(entry, waves=entry.waves[chosen], lanes=entry.lanes[chosen]))
+        board._guard()
+        return board
+
+    def join(self, other: Scoreboard) -> None:
+        for kind, queue in enumerate(self._queues):
+            shift = self._issued[kind] - other._issued[kind]
+            merged: dict[tuple[int, int], _Outstanding] = {}
+            for entry in queue + [replace(e, ticket=e.ticket + shift) for e in other._queues[kind]]:
+                key = (entry.ticket, entry.effects.inst.address)
+                if key in merged:
+                    entry.waves = np.concatenate([merged[key].waves, entry.waves])
+                    entry.lanes = np.concatenate([merged[key].lanes, entry.lanes])
+                merged[key] = entry
+            self._queues[kind] = [merged[key] for key in sorted(merged)]
+        self.guarded |= other.guarded
+
+
+def _conflicts(earlier: Effects, later: Effects) -> frozenset[int]:
+    same_path = (earlier.inst.op.traits ^ later.inst.op.traits) & o.SAMPLER == 0
+    in_order = earlier.kind == later.kind != _SCALAR and same_path
+    return earlier.results & (later.reads if in_order else later.touches) | earlier.held & later.writes
+
+
+def _overlap(entry: _Outstanding, waves: Waves, by_lane: bool) -> bool:
+    _, theirs, ours = np.intersect1d(entry.waves, waves.numbers, assume_unique=True, return_indices=True)
+    return bool((entry.lanes[theirs] & waves.active[ours]).any()) if by_lane else len(ours) > 0
+
+
+def _complaint(code: int, earlier: Inst, counter: str) -> str:
+    what = f"{earlier.op.name} at {earlier.address:#x}"
+    if code < 0:
+        return f"it needs a wait on {counter} for {what}"
+    return f"it uses {register_name(code)} before a wait on {counter} for {what}"
