@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tepui.errors import SimulationError
-from tepui.ir.nodes import Instr
-from tepui.sim.arrays import Array, Mask
+from tepui.sim.arrays import Mask
 from tepui.sim.resources import Slot
 
 
@@ -29,5 +27,3 @@ class Audit:
     covered: set[int] = field(default_factory=set)  # the blocks that ran, by index
     overruns: dict[Slot, int] = field(default_factory=dict)  # the bytes that too short a buffer needed
     steps: int = 0  # instructions interpreted, each for a whole batch
-    # Called with each comparison's operands and the active lanes.
-    on_comparison: Callable[[Instr, list[Array], Mask], None] | None = None

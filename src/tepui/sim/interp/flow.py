@@ -13,7 +13,6 @@ import numpy as np
 
 from tepui.ir.nodes import Block, If, Instr
 from tepui.ir.ops import alu
-from tepui.ir.ops.op import COMPARISON
 from tepui.sim.arrays import Array, Mask
 from tepui.sim.executable import TraceStep
 from tepui.sim.interp.alu import is_true
@@ -74,7 +73,6 @@ class Flow:
     def _run_steps(self, steps: list[Step]) -> None:
         launch = self._launch
         values, poisoned = launch.values, launch.poison
-        observer = launch.audit and launch.audit.on_comparison
         for instr, operands, kernel, escapes in steps:
             if kernel is None:
                 result = HANDLERS[instr.op](launch, instr)
@@ -90,8 +88,6 @@ class Flow:
                     self._define(instr, kernel(*args), self._alu_poison(instr, args), escapes)
                 else:
                     values[instr.id] = kernel(*args)
-                if observer and instr.op.traits & COMPARISON:
-                    observer(instr, args, launch.active.mask)
             if self._traced is not None and launch.active.mask[self._traced]:
                 self._trace(instr, self._traced)
 

@@ -51,7 +51,7 @@ _FORMS: Final = {
     """),
     "e": _forms("""
         float($u & 31u); (float($i >> 24) * 0.25); float($b); (-$e); abs($e); min($e, $e); ($b ? $e : $e)
-        (float(bitfieldExtract($u, 8, 8)) * 0.25); unpackHalf2x16(($u & 0x8f008f00u) & 0x87008700u | 0x40004000u).y
+        (float(bitfieldExtract($u, 8, 8)) * 0.25); unpackHalf2x16($u & 0x87008700u | 0x40004000u).y
     """),
 }
 _WIDE_FORMS: Final = {

@@ -1,0 +1,237 @@
+"""Searches for a few inputs that together run most of a shader, with defined results.
+
+Shaders take their shapes and modes from push constants and uniforms, and random bits there mean early exits,
+endless loops and wild stores. So the search starts from several plausible styles of input. Then it picks code
+that nothing has reached, finds which of those values the branch before it depends on, and changes them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+from random import Random
+from typing import Final
+
+import numpy as np
+
+from tepui.errors import TepuiError
+from tepui.ir import floats
+from tepui.ir.nodes import Block, If, Instr, Shader
+from tepui.ir.ops import core, memory
+from tepui.sim.executable import StepLimitError
+from tepui.sim.interp import Audit, Interpreter
+from tepui.sim.resources import Slot
+from tepui.verify.inputs import Inputs, Place, Recipe, scalars
+from tepui.verify.trials import Results, Trial, defined_values, run_audited
+
+CONCLUSIVE_COVERAGE: Final = 0.7
+_ENOUGH_COVERAGE: Final = 0.95
+_ENOUGH_VALUES: Final = 32
+_MOST_TRIALS: Final = 6
+_LARGEST_BUFFER: Final = 4 << 20
+_PATIENCE: Final = 12  # attempts that may gain nothing, once the search is conclusive
+# Instructions interpreted, for each unit of effort: in one attempt at first, and in the whole search.
+_ATTEMPT_STEPS: Final = 20_000
+_SEARCH_STEPS: Final = 500_000
+_ATTEMPT_OVERHEAD: Final = 1_500  # making the inputs, in instructions' worth of time
+
+_STYLES: Final = (
+    Recipe(0, (4, 8), 4, (0, 1), (2, 1, 1)),
+    Recipe(1, (1, 2, 3, 4), 1 << 32, (-2, 2), (1, 1, 1)),
+    Recipe(2, (32,), 16, (-1, 1), (1, 1, 1)),
+    Recipe(3, (0, 1), 2, (0.5, 40), (1, 2, 1)),
+    Recipe(4, (1,), 8, (0.1, 1), (1, 1, 1)),
+    Recipe(5, (256,), 1 << 32, (-1, 1), (1, 1, 1)),
+    Recipe(6, (3, 5, 7, 9), 64, (-8, 8), (2, 1, 2)),
+)
+_INTEGERS: Final = (0, 0, 1, 1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 256, 512, 1024, 4096)
+_REALS: Final = (0.0, 1.0, -1.0, 0.5, 2.0, 0.01, 10.0, 64.0, 300.0)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A trial that finished and wrote defined results, and those results."""
+
+    trial: Trial
+    results: Results
+    values: int  # as `defined_values` counts them
+
+
+@dataclass
+class _Attempt:
+    recipe: Recipe
+    covered: set[int]
+    evidence: Evidence | None = None
+
+
+def coverage(shader: Shader, covered: set[int]) -> float:
+    """The share of the shader's instructions that lie in these blocks."""
+    sizes = [len(block.phis) + len(block.instrs) for block in shader.layout()]
+    return sum(sizes[index] for index in covered) / max(sum(sizes), 1)
+
+
+class Search:
+    def __init__(self, interpreter: Interpreter, seed: int, effort: float) -> None:
+        self._interpreter, self._shader = interpreter, interpreter.shader
+        self._blocks = self._shader.layout()
+        self._sizes = [len(block.phis) + len(block.instrs) for block in self._blocks]
+        self._inputs, self._rng, self._seed = Inputs(self._shader), Random(seed), seed
+        self._steps_left, self._step_limit = _SEARCH_STEPS * effort, int(_ATTEMPT_STEPS * effort)
+        self._attempts: list[_Attempt] = []
+        self._covered: set[int] = set()  # by attempts with evidence
+        self._most_values = 0
+        self._fruitless = 0
+        self._influences = cache(self._find_influences)
+        self.obstacle = "nothing defined is written"  # why the latest attempt to fail did
+
+    def run(self) -> list[Evidence]:
+        for style in _STYLES:
+            if len(self._attempts) < 2 or not self._finished():
+                self._try(replace(style, seed=style.seed + len(_STYLES) * 3 * self._seed))
+        while not self._finished():
+            self._try(self._mutated())
+        return self._fewest()
+
+    def _weight(self, blocks: set[int]) -> int:
+        return sum(self._sizes[index] for index in blocks)
+
+    def _finished(self) -> bool:
+        share = self._weight(self._covered) / max(sum(self._sizes), 1)
+        if share >= _ENOUGH_COVERAGE and self._most_values >= _ENOUGH_VALUES:
+            return True
+        return self._steps_left <= 0 or (share >= CONCLUSIVE_COVERAGE and self._fruitless >= _PATIENCE)
+
+    def _try(self, recipe: Recipe) -> None:
+        trial, audit = self._inputs.trial(recipe), Audit()
+        results = self._interpret(trial, audit)
+        grown = {
+            slot: 1 << size.bit_length() for slot, size in audit.overruns.items() if size < _LARGEST_BUFFER
+        }
+        if grown and self._steps_left > 0:
+            self._try(replace(recipe, sizes={**recipe.sizes, **grown}))
+            return
+        attempt = _Attempt(recipe, audit.covered)
+        self._attempts.append(attempt)
+        self._fruitless += 1
+        if results is None or not self._gains(attempt, defined_values(trial, results)):
+            return
+        # Races cost more to find, so they are looked for only now.
+        results = self._interpret(trial, Audit(find_races=True))
+        if results is not None and self._gains(attempt, values := defined_values(trial, results)):
+            attempt.evidence = Evidence(trial, results, values)
+            self._covered |= attempt.covered
+            self._most_values, self._fruitless = max(self._most_values, values), 0
+
+    def _interpret(self, trial: Trial, audit: Audit) -> Results | None:
+        try:
+            return run_audited(self._interpreter, trial, audit, self._step_limit)
+        except TepuiError as error:
+            if isinstance(error, StepLimitError) and not self._covered:
+                self._step_limit = self._step_limit * 3 // 2  # perhaps no input is quicker
+            self.obstacle = error.message
+            return None
+        finally:
+            self._steps_left -= audit.steps + _ATTEMPT_OVERHEAD
+
+    def _gains(self, attempt: _Attempt, values: int) -> bool:
+        return values > 0 and (self._weight(attempt.covered - self._covered) > 0 or values > 2 * self._most_values)
+
+    def _fewest(self) -> list[Evidence]:
+        """The trial with the most values, and then whichever adds most code."""
+        left = [attempt.evidence for attempt in self._attempts if attempt.evidence]
+        chosen = [max(left, key=lambda evidence: evidence.values)] if left else []
+        covered = set(chosen[0].results.audit.covered) if chosen else set()
+        while len(chosen) < _MOST_TRIALS and self._weight(self._covered - covered):
+            gains = [self._weight(evidence.results.audit.covered - covered) for evidence in left]
+            chosen.append(left[gains.index(max(gains))])
+            covered |= chosen[-1].results.audit.covered
+        return chosen
+
+    def _mutated(self) -> Recipe:
+        rng = self._rng
+        scores = [self._score(attempt) for attempt in self._attempts]
+        parent = rng.choices(self._attempts, [(score / max(scores)) ** 6 for score in scores])[0]
+        goals = self._goals(parent)
+        if goals and (parent.evidence or rng.random() < 0.3) and rng.random() < 0.85:
+            goal = rng.choices(list(goals), list(goals.values()))[0]
+            places, constants = self._influences(goal)
+        else:
+            places, constants = self._influences(None)
+        recipe = parent.recipe
+        if not places or rng.random() < 0.12:
+            style = rng.choice(_STYLES)
+            parameters = recipe.parameters if places else style.parameters
+            return replace(style, seed=rng.getrandbits(30), parameters=parameters, chosen=recipe.chosen, sizes=recipe.sizes)
+        changed = rng.sample(list(places), min(len(places), rng.choice((1, 1, 2, 3, 5, 99))))
+        shared = rng.choice(_INTEGERS) if rng.random() < 0.4 else None
+        chosen = {place: self._value(place, places[place], constants, shared) for place in changed}
+        return replace(recipe, chosen={**recipe.chosen, **chosen})
+
+    def _score(self, attempt: _Attempt) -> float:
+        """What makes a good parent: reaching much, above all what no evidence does, and finishing."""
+        reach = self._weight(attempt.covered) + self._weight(attempt.covered - self._covered) + 1
+        return reach * (1.5 if attempt.evidence else 1)
+
+    def _goals(self, attempt: _Attempt) -> dict[If, int]:
+        """The branches that it reached and that hide code still unrun, with how much."""
+        goals = {}
+        for index in sorted(attempt.covered):
+            node = self._blocks[index].construct
+            if isinstance(node, If):
+                for arm, end in ((node.then_block, node.else_block), (node.else_block, node.after)):
+                    if arm.index not in attempt.covered:
+                        end = node.after.loop.after if node.after.loop and len(node.after.preds) < 2 else end
+                        goals[node] = self._weight(set(range(arm.index, end.index)) - self._covered) + 1
+        return goals
+
+    def _value(self, place: Place, is_float: bool, constants: list[int], shared: int | None) -> int:
+        rng = self._rng
+        if is_float:
+            return floats.encode(rng.choice(_REALS), place.bits)
+        if shared is not None:
+            return shared
+        if constants and rng.random() < 0.4:
+            return max(0, rng.choice(constants) + rng.choice((0, 0, 0, 1, -1)))
+        return rng.choice(_INTEGERS)
+
+    def _find_influences(self, goal: If | None) -> tuple[dict[Place, bool], list[int]]:
+        """The places that a branch (or anything) depends on, whether each is a float, and constants met."""
+        everything = [instr for block in self._blocks for instr in block.instrs]
+        pending, seen = [goal.condition] if goal else everything, set()
+        places: dict[Place, bool] = {}
+        constants: set[int] = set()
+        while pending:
+            value = pending.pop()
+            if value.id in seen:
+                continue
+            seen.add(value.id)
+            if value.is_const() and value.imm < 1 << 16:
+                constants.add(value.imm)
+            if value.op is core.EXTRACT and (found := self._places(value.args[0])):
+                places.update(found[value.imm : value.imm + 1])
+                continue
+            places.update(self._places(value))
+            pending += value.args + (self._deciders(value.block) if value.op is core.PHI else [])
+        return places, sorted(constants)
+
+    @staticmethod
+    def _deciders(merge: Block) -> list[Instr]:
+        return [pred.parent.condition for pred in merge.preds if isinstance(pred.parent, If)]
+
+    def _places(self, load: Instr) -> list[tuple[Place, bool]]:
+        """What a load from a fixed place reads, but for device addresses; and whether each is a float."""
+        if load.op not in (memory.LOAD_PUSH, memory.LOAD_UBO, memory.LOAD_SSBO):
+            return []
+        if load.bits == 64 or not all(arg.is_const() for arg in load.args):
+            return []
+        slot, layout = None, self._shader.interface.push_layout
+        if load.op is not memory.LOAD_PUSH:
+            binding = self._shader.interface.bindings[load.get(memory.BINDING)]
+            slot, layout = Slot(binding.set, binding.binding, load.args[0].imm), binding.layout
+        start, size = load.args[-1].imm + load.get(memory.BASE), load.bits // 8
+        if start >= 1 << 12:
+            return []
+        declared = scalars(layout, np.zeros(1, np.int64), start + size * load.comps) if layout else ()
+        reals = {offset for part in declared if part.kind == "float" for offset in part.offsets.tolist()}
+        offsets = range(start, start + size * load.comps, size)
+        return [(Place(slot, offset, load.bits), offset in reals) for offset in offsets]

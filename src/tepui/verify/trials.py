@@ -1,0 +1,168 @@
+"""A trial is one set of inputs. This runs one, and compares what two runs left behind, bit for bit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Final, TypeAlias
+
+import numpy as np
+
+from tepui import limits
+from tepui.ir.nodes import Shader
+from tepui.sim.arrays import Array, Mask
+from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.interp import Audit, Interpreter
+from tepui.sim.resources import Resources
+
+Work: TypeAlias = tuple[int, int, int] | VertexBatch | QuadBatch
+
+# For 16 and 32-bit floats: infinity, and the NaN that arithmetic makes, both without their sign.
+_SPECIALS: Final = {2: (0x7C00, 0x7E00), 4: (0x7F800000, 0x7FC00000)}
+
+
+@dataclass(frozen=True)
+class Trial:
+    resources: Resources  # never changed: each run has its own copy
+    work: Work
+
+
+@dataclass
+class Results:
+    arrays: dict[str, Array] = field(default_factory=dict)  # every buffer, image and output, by name
+    poison: dict[str, Mask] = field(default_factory=dict)  # of those that have any
+    monitor: Monitor = field(default_factory=Monitor)
+    audit: Audit = field(default_factory=Audit)
+
+    def add_memory(self, resources: Resources) -> None:
+        buffers = {str(slot): buffer for slot, buffer in resources.buffers.items()}
+        buffers |= {f"the buffer at {address:#x}": buffer for address, buffer in resources.addressed.items()}
+        for name, buffer in buffers.items():
+            self._add(name, buffer.data, buffer.poison)
+        for slot, image in resources.images.items():
+            self._add(str(slot), image.texels, None if image.poison is None else image.poison[:, None])
+
+    def add_outputs(self, outputs: VertexResult | QuadResult) -> None:
+        for name, array in outputs.arrays().items():
+            poison = outputs.poison.get(name)
+            if isinstance(outputs, QuadResult) and name != "alive":
+                dead = ~outputs.alive if array.ndim == 2 else ~outputs.alive[..., None]
+                poison = dead if poison is None else poison | dead
+            self._add(name, array.view(np.uint32) if array.dtype == np.float32 else array, poison)
+
+    def _add(self, name: str, array: Array, poison: Mask | None) -> None:
+        self.arrays[name] = array
+        if poison is not None and poison.any():
+            self.poison[name] = np.broadcast_to(poison, array.shape)
+
+
+def launch(executable: Executable, resources: Resources, work: Work, monitor: Monitor) -> VertexResult | QuadResult | None:
+    if isinstance(work, VertexBatch):
+        return executable.shade_vertices(resources, work, monitor)
+    if isinstance(work, QuadBatch):
+        return executable.shade_quads(resources, work, monitor)
+    executable.dispatch(resources, work, monitor)
+    return None
+
+
+def run(executable: Executable, trial: Trial, step_limit: int = limits.SIMULATED_STEPS) -> Results:
+    results, resources = Results(monitor=Monitor(step_limit)), trial.resources.clone()
+    outputs = launch(executable, resources, trial.work, results.monitor)
+    results.add_memory(resources)
+    if outputs is not None:
+        results.add_outputs(outputs)
+    return results
+
+
+def run_audited(interpreter: Interpreter, trial: Trial, audit: Audit, step_limit: int = limits.SIMULATED_STEPS) -> Results:
+    """Interpret with poison. If the audit finds races, a second run poisons them."""
+    interpreter.audit = audit
+    results = run(interpreter, trial, step_limit)
+    if audit.find_races and audit.racy:
+        interpreter.audit = Audit(racy=audit.racy)
+        results = run(interpreter, trial, step_limit)
+    results.audit = audit
+    return results
+
+
+def defined_values(trial: Trial, results: Results) -> int:
+    """How many different defined values the run wrote: none shows nothing, and more show more."""
+    before, total = Results(), 0
+    before.add_memory(trial.resources)
+    for name, array in results.arrays.items():
+        written = array != before.arrays[name] if name in before.arrays else np.ones(array.shape, np.bool_)
+        if name in results.poison:
+            written &= ~results.poison[name]
+        if array.dtype == np.uint8:
+            places = np.unique(np.flatnonzero(written[: len(array) // 4 * 4]) // 4)
+            total += len(np.unique(array[: len(array) // 4 * 4].view(np.uint32)[places]))
+        else:
+            total += len(np.unique(array[written])) - (name == "alive" and not array.all())
+    return total
+
+
+def difference(expected: Results, actual: Results, shader: Shader) -> str:
+    """The first defined result that differs, in words, or nothing if they agree."""
+    for name, wanted in expected.arrays.items():
+        defined = ~expected.poison[name] if name in expected.poison else np.ones(wanted.shape, np.bool_)
+        if name not in actual.arrays:
+            if defined.any():
+                return f"{name} is not written"
+            continue
+        found = actual.arrays[name]
+        if found.shape != wanted.shape:
+            return f"{name} has the shape {found.shape}, not {wanted.shape}"
+        wrong = (wanted != found) & defined
+        if wrong.any() and wanted.dtype != np.bool_:
+            wrong &= ~_both_nan(wanted, found, name in _float_arrays(shader))
+        if wrong.any():
+            return _described(name, wanted, found, wrong)
+        if actual.audit.racy and not expected.audit.racy and (actual.poison.get(name, False) & defined).any():
+            return f"{name} now depends on a data race"
+    return ""
+
+
+def _float_arrays(shader: Shader) -> set[str]:
+    """The names of the results that are declared to hold only floats."""
+    names = {"position", "depth", "point size", "clip distances", "cull distances"}
+    names |= {f"location {output.location}" for output in shader.interface.outputs if output.kind == "float"}
+    for binding in shader.interface.bindings:
+        kinds = {binding.image.sampled_type} if binding.image else set()
+        pending = [binding.layout] if binding.layout else []
+        while pending:
+            data_type = pending.pop()
+            inner = [data_type.element] if data_type.element else [member.data_type for member in data_type.members]
+            kinds |= set() if inner else {data_type.kind}
+            pending += inner
+        if kinds == {"float"}:
+            names.add(f"set {binding.set} binding {binding.binding}")
+    return names
+
+
+def _both_nan(wanted: Array, found: Array, are_floats: bool) -> Mask:
+    """NaNs compare equal. But -1 and -2 look like NaNs too, so untyped bits count only beside a fresh NaN."""
+    raw = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (wanted, found)]
+    excused = np.zeros(len(raw[0]), np.bool_)
+    for size, (infinity, fresh) in _SPECIALS.items():
+        end = len(excused) // size * size
+        one, other = (data[:end].view(f"u{size}") for data in raw)
+        first, second = one & (1 << 8 * size - 1) - 1, other & (1 << 8 * size - 1) - 1
+        nans = (first > infinity) & (second > infinity) & (are_floats | (first == fresh) | (second == fresh))
+        excused[:end] |= np.repeat(nans | (one == other), size)
+    return np.asarray(excused.reshape(*wanted.shape, wanted.itemsize).all(axis=-1))
+
+
+def _described(name: str, wanted: Array, found: Array, wrong: Mask) -> str:
+    first = tuple(np.argwhere(wrong)[0].tolist())
+    if wanted.dtype == np.uint8:
+        at = first[0] // 4 * 4
+        words = [int.from_bytes(array[at : at + 4].tobytes(), "little") for array in (found, wanted)]
+        where, count = f"byte {at} of {name}", len(np.unique(np.flatnonzero(wrong) // 4))
+    else:
+        words = [int(found[first]), int(wanted[first])]
+        where, count = f"{name} {list(first)}", np.count_nonzero(wrong)
+    return f"{where} is {_shown(words[0])}, not {_shown(words[1])}" + (f"; {count - 1} more differ" if count > 1 else "")
+
+
+def _shown(word: int) -> str:
+    real = np.array(word, np.uint32).view(np.float32)
+    return f"{word:#x} ({real:.9g})" if 1e-20 < abs(real) < 1e20 else f"{word:#x}"
