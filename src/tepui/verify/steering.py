@@ -7,6 +7,7 @@ that nothing has reached, finds which of those values the branch before it depen
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from random import Random
@@ -14,9 +15,10 @@ from typing import Final
 
 import numpy as np
 
-from tepui.errors import TepuiError
+from tepui import limits
+from tepui.errors import InternalError, TepuiError
 from tepui.ir import floats
-from tepui.ir.nodes import Block, If, Instr, Shader
+from tepui.ir.nodes import Block, If, Instr
 from tepui.ir.ops import core, memory
 from tepui.sim.executable import StepLimitError
 from tepui.sim.interp import Audit, Interpreter
@@ -64,9 +66,8 @@ class _Attempt:
     evidence: Evidence | None = None
 
 
-def coverage(shader: Shader, covered: set[int]) -> float:
-    """The share of the shader's instructions that lie in these blocks."""
-    sizes = [len(block.phis) + len(block.instrs) for block in shader.layout()]
+def coverage(sizes: list[int], covered: set[int]) -> float:
+    """The share of a shader's instructions that lie in these blocks, given how many each block has."""
     return sum(sizes[index] for index in covered) / max(sum(sizes), 1)
 
 
@@ -74,7 +75,7 @@ class Search:
     def __init__(self, interpreter: Interpreter, seed: int, effort: float) -> None:
         self._interpreter, self._shader = interpreter, interpreter.shader
         self._blocks = self._shader.layout()
-        self._sizes = [len(block.phis) + len(block.instrs) for block in self._blocks]
+        self.sizes = [len(block.phis) + len(block.instrs) for block in self._blocks]
         self._inputs, self._rng, self._seed = Inputs(self._shader), Random(seed), seed
         self._steps_left, self._step_limit = _SEARCH_STEPS * effort, int(_ATTEMPT_STEPS * effort)
         self._attempts: list[_Attempt] = []
@@ -84,26 +85,32 @@ class Search:
         self._influences = cache(self._find_influences)
         self.obstacle = "nothing defined is written"  # why the latest attempt to fail did
 
-    def run(self) -> list[Evidence]:
+    def run(self, given: Sequence[Trial] = ()) -> list[Evidence]:
+        """The `given` trials that give evidence, and generated ones unless those are conclusive."""
+        own = [found for trial in given if (found := self._weigh(trial, limits.SIMULATED_STEPS))]
+        self._covered = self._covered.union(*[evidence.results.audit.covered for evidence in own])
+        if not self._steps_left or coverage(self.sizes, self._covered) >= CONCLUSIVE_COVERAGE:
+            return own
         for style in _STYLES:
             if len(self._attempts) < 2 or not self._finished():
                 self._try(replace(style, seed=style.seed + len(_STYLES) * 3 * self._seed))
         while not self._finished():
             self._try(self._mutated())
-        return self._fewest()
+        return own + self._fewest()
 
     def _weight(self, blocks: set[int]) -> int:
-        return sum(self._sizes[index] for index in blocks)
+        return sum(self.sizes[index] for index in blocks)
 
     def _finished(self) -> bool:
-        share = self._weight(self._covered) / max(sum(self._sizes), 1)
+        share = coverage(self.sizes, self._covered)
         if share >= _ENOUGH_COVERAGE and self._most_values >= _ENOUGH_VALUES:
             return True
         return self._steps_left <= 0 or (share >= CONCLUSIVE_COVERAGE and self._fruitless >= _PATIENCE)
 
     def _try(self, recipe: Recipe) -> None:
         trial, audit = self._inputs.trial(recipe), Audit()
-        results = self._interpret(trial, audit)
+        results = self._interpret(trial, audit, self._step_limit)
+        self._steps_left -= audit.steps + _ATTEMPT_OVERHEAD
         grown = {
             slot: 1 << size.bit_length() for slot, size in audit.overruns.items() if size < _LARGEST_BUFFER
         }
@@ -116,22 +123,27 @@ class Search:
         if results is None or not self._gains(attempt, defined_values(trial, results)):
             return
         # Races cost more to find, so they are looked for only now.
-        results = self._interpret(trial, Audit(find_races=True))
-        if results is not None and self._gains(attempt, values := defined_values(trial, results)):
-            attempt.evidence = Evidence(trial, results, values)
+        evidence = self._weigh(trial, self._step_limit)
+        if evidence and self._gains(attempt, evidence.values):
+            attempt.evidence = evidence
             self._covered |= attempt.covered
-            self._most_values, self._fruitless = max(self._most_values, values), 0
+            self._most_values, self._fruitless = max(self._most_values, evidence.values), 0
 
-    def _interpret(self, trial: Trial, audit: Audit) -> Results | None:
+    def _weigh(self, trial: Trial, step_limit: int) -> Evidence | None:
+        results = self._interpret(trial, Audit(find_races=True), step_limit)
+        values = defined_values(trial, results) if results else 0
+        return Evidence(trial, results, values) if results and values else None
+
+    def _interpret(self, trial: Trial, audit: Audit, step_limit: int) -> Results | None:
         try:
-            return run_audited(self._interpreter, trial, audit, self._step_limit)
+            return run_audited(self._interpreter, trial, audit, step_limit)
+        except InternalError:
+            raise
         except TepuiError as error:
             if isinstance(error, StepLimitError) and not self._covered:
                 self._step_limit = self._step_limit * 3 // 2  # perhaps no input is quicker
             self.obstacle = error.message
             return None
-        finally:
-            self._steps_left -= audit.steps + _ATTEMPT_OVERHEAD
 
     def _gains(self, attempt: _Attempt, values: int) -> bool:
         return values > 0 and (self._weight(attempt.covered - self._covered) > 0 or values > 2 * self._most_values)
@@ -141,8 +153,10 @@ class Search:
         left = [attempt.evidence for attempt in self._attempts if attempt.evidence]
         chosen = [max(left, key=lambda evidence: evidence.values)] if left else []
         covered = set(chosen[0].results.audit.covered) if chosen else set()
-        while len(chosen) < _MOST_TRIALS and self._weight(self._covered - covered):
+        while len(chosen) < _MOST_TRIALS and left:
             gains = [self._weight(evidence.results.audit.covered - covered) for evidence in left]
+            if not max(gains):
+                break
             chosen.append(left[gains.index(max(gains))])
             covered |= chosen[-1].results.audit.covered
         return chosen

@@ -1,0 +1,117 @@
+"""Follows a shader from stage to stage, and stops at the first that changes a defined result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final, Literal
+
+from tepui.errors import InternalError, TepuiError
+from tepui.ir.nodes import Shader
+from tepui.ir.ops.memory import SYNC
+from tepui.sim.executable import Executable
+from tepui.sim.interp import Audit, Interpreter, UndefinedBehaviourError
+from tepui.sim.load import DEFAULT_SUBGROUP_SIZE
+from tepui.verify.steering import CONCLUSIVE_COVERAGE, Evidence, Search, coverage
+from tepui.verify.trials import Results, Trial, difference, run, run_audited
+
+# The optimiser reports this first. Only the float lowerings before it may change a result.
+BASELINE: Final = "lower_floats"
+MACHINE_CODE: Final = "code generation"
+
+
+class MismatchError(TepuiError):
+    def __init__(self, stage: str, detail: str) -> None:
+        super().__init__(f"{stage} changes a result: {detail}")
+        self.stage = stage
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["PASS", "INCONCLUSIVE", "MISMATCH", "FAIL"]
+    why: str
+    stage: str = ""  # the first that changed a result
+    coverage: float = 0.0
+
+
+class Checker:
+    """Give `observe` to the optimiser as its observer. The first shader that it sees is the reference."""
+
+    def __init__(
+        self, subgroup_size: int = 0, given: Sequence[Trial] = (), seed: int = 0, effort: float = 1.0
+    ) -> None:
+        self._subgroup_size = subgroup_size or DEFAULT_SUBGROUP_SIZE
+        self._given, self._seed, self._effort = given, seed, effort
+        self._evidence: list[Evidence] = []
+        self._sizes: list[int] = []  # of the reference's blocks
+        self._barriers: list[int] = []
+        self._obstacle = ""
+        self._stages = 0
+        self._expected: list[Results] = []  # of the machine code, one for each piece of evidence
+
+    def observe(self, stage: str, shader: Shader) -> None:
+        """Raises `MismatchError` if `shader`, as `stage` has left it, gives other results."""
+        interpreter = Interpreter(shader, self._subgroup_size)
+        barriers = [instr.imm for block in shader.layout() for instr in block.instrs if instr.op is SYNC]
+        if stage == BASELINE or not self._sizes:
+            search = Search(interpreter, self._seed, self._effort)
+            self._evidence, self._sizes = search.run(self._given), search.sizes
+            self._obstacle, self._stages = search.obstacle, 0
+        else:
+            self._stages += 1
+            for evidence in self._evidence:
+                self._compare(stage, interpreter, evidence, find_races=barriers != self._barriers)
+        self._barriers = barriers
+
+    def _compare(self, stage: str, interpreter: Interpreter, evidence: Evidence, find_races: bool) -> None:
+        trial, expected = evidence.trial, evidence.results
+        try:
+            try:
+                actual = run_audited(interpreter, trial, Audit(find_races), _step_limit(expected))
+            except UndefinedBehaviourError:
+                # Poison is tracked a value at a time, so merging values can spread it. The results decide.
+                actual = run(Interpreter(interpreter.shader, self._subgroup_size), trial, _step_limit(expected))
+        except InternalError:
+            raise
+        except TepuiError as error:
+            raise MismatchError(stage, error.message) from None
+        if detail := difference(expected, actual, interpreter.shader):
+            raise MismatchError(stage, detail)
+
+    def expect(self, last: Shader) -> None:
+        """Take what the machine code must do from the last IR, whose floats inexact rewrites have changed."""
+        interpreter, kept = Interpreter(last, self._subgroup_size), []
+        for evidence in self._evidence:
+            try:
+                audit, limit = Audit(find_races=True), _step_limit(evidence.results)
+                self._expected.append(run_audited(interpreter, evidence.trial, audit, limit))
+                kept.append(evidence)
+            except InternalError:
+                raise
+            except TepuiError as error:
+                self._obstacle = f"in the last IR, {error.message}"
+        self._evidence = kept
+
+    def observe_code(self, executable: Executable, last: Shader) -> None:
+        self._stages += 1
+        for evidence, expected in zip(self._evidence, self._expected, strict=True):
+            try:
+                actual = run(executable, evidence.trial, _step_limit(expected))
+            except TepuiError as error:
+                raise MismatchError(MACHINE_CODE, str(error)) from None
+            if detail := difference(expected, actual, last):
+                raise MismatchError(MACHINE_CODE, detail)
+
+    def verdict(self) -> Verdict:
+        """What it shows that nothing has been raised."""
+        if not self._evidence:
+            return Verdict("INCONCLUSIVE", f"no input gave defined results ({self._obstacle})")
+        share = coverage(self._sizes, set().union(*[each.results.audit.covered for each in self._evidence]))
+        inputs = f"{len(self._evidence)} input" + "s" * (len(self._evidence) > 1)
+        why = f"{self._stages + 1} stages agree on {inputs}, running {int(100 * share)}% of the instructions"
+        return Verdict("PASS" if share >= CONCLUSIVE_COVERAGE else "INCONCLUSIVE", why, coverage=share)
+
+
+def _step_limit(reference: Results) -> int:
+    """Lowering makes more steps of each, but not endlessly more."""
+    return 40 * reference.audit.steps + 10_000

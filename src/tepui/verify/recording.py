@@ -1,0 +1,71 @@
+"""Takes inputs from a `.shader_test`: runs its commands, and keeps what each stage is launched with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Final
+
+import numpy as np
+
+from tepui.frontend.shader import Shader
+from tepui.script import commands
+from tepui.script.backends import TargetBackend
+from tepui.script.machine import Machine
+from tepui.script.program import Stage
+from tepui.script.reader import Script
+from tepui.script.sections import at_line
+from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.resources import Resources
+from tepui.verify.trials import Trial, Work
+
+_MOST_LAUNCHES: Final = 32
+_MOST_QUADS: Final = 256
+
+
+def record(script: Script, shaders: dict[str, Shader], spec: Mapping[int, str]) -> dict[str, list[Trial]]:
+    """The launches of each stage, by its name, when `script` runs these shaders. Probes are left out."""
+    trials: dict[str, list[Trial]] = {}
+
+    def backend(linked: Sequence[Shader]) -> list[Stage]:
+        return [
+            Stage(_Recorder(stage.executable, trials.setdefault(stage.interface.stage, [])), stage.interface)
+            for stage in TargetBackend("ir", spec=spec)(linked)
+        ]
+
+    machine = Machine(script, shaders, backend, Monitor())
+    for command in script.commands:
+        if not isinstance(command, commands.ProbeBuffer | commands.ProbePixels):
+            with at_line(command.line, script.file):
+                machine.execute(command)
+    return trials
+
+
+class _Recorder:
+    def __init__(self, executable: Executable, trials: list[Trial]) -> None:
+        self._executable, self._trials = executable, trials
+
+    def _keep(self, resources: Resources, work: Work) -> None:
+        if len(self._trials) < _MOST_LAUNCHES:
+            self._trials.append(Trial(resources.clone(), work))
+
+    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
+        self._keep(resources, groups)
+        self._executable.dispatch(resources, groups, monitor)
+
+    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
+        self._keep(resources, batch)
+        return self._executable.shade_vertices(resources, batch, monitor)
+
+    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
+        self._keep(resources, _thinned(batch))
+        return self._executable.shade_quads(resources, batch, monitor)
+
+
+def _thinned(batch: QuadBatch) -> QuadBatch:
+    """An even sample of a large batch."""
+    count = len(batch.coverage)
+    kept = np.linspace(0, count - 1, min(count, _MOST_QUADS)).astype(np.int64)
+    arrays = {each.name: getattr(batch, each.name) for each in fields(batch)}
+    attributes = {location: corners[kept] for location, corners in arrays.pop("attributes").items()}
+    return replace(batch, attributes=attributes, **{k: v[kept] for k, v in arrays.items() if v is not None})
