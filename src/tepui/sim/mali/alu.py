@@ -35,6 +35,7 @@ _CONDITIONS: Final[dict[str, Function]] = {
 }
 _LOGIC: Final[dict[str, Function]] = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
 _NEGATIVE_ZEROS: Final = (isa.ZERO | isa.NEG, isa.constant(0x80000000))
+_where: Final[Function] = np.where
 FACE_SHIFT: Final = 29  # a cube face is kept in a word's top three bits
 
 
@@ -173,6 +174,7 @@ def _ldexp(op: Operation) -> Function:
 @_family("FMIN FMAX", "T T")
 def _extreme(op: Operation) -> Function:
     lowest, bits = op.family == "FMIN", _type(op).of("u").dtype
+    choose: Function
     if "nan_propagate" in op.words:
         choose = np.minimum if lowest else np.maximum
     else:
@@ -410,7 +412,7 @@ def _compare_words(op: Operation) -> Function:
 @_family("CSEL", "T T U U")
 def _select(op: Operation) -> Function:
     holds = _condition(op)
-    return lambda a, b, chosen, other: np.where(holds(a, b), chosen, other)
+    return lambda a, b, chosen, other: _where(holds(a, b), chosen, other)
 
 
 @_family("MUX", "U U U")
@@ -419,7 +421,7 @@ def _mux(op: Operation) -> Function:
     if "bit" in op.words:
         return lambda a, b, mask: a & mask | b & ~mask
     if "neg" in op.words:
-        return lambda a, b, mask: np.where(mask >= sign, a, b)
+        return lambda a, b, mask: _where(mask >= sign, a, b)
     if "fp_zero" in op.words:
-        return lambda a, b, mask: np.where(mask & sign - 1, b, a)
-    return lambda a, b, mask: np.where(mask, b, a)
+        return lambda a, b, mask: _where(mask & sign - 1, b, a)
+    return lambda a, b, mask: _where(mask, b, a)

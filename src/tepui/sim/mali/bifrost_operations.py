@@ -16,7 +16,7 @@ from tepui.sim.arrays import Array, Words
 from tepui.sim.mali import alu, memory, messages, warp
 from tepui.sim.mali.fragments import fragments_of
 from tepui.sim.mali.lanes import SCRATCH_BASE, SHARED_BASE, Lanes, word
-from tepui.sim.mali.operands import in_format, join, reader, type_named, writer
+from tepui.sim.mali.operands import in_format, join, merge, reader, type_named, writer
 from tepui.sim.mali.program import Action, Operation, Reader
 from tepui.sim.mali.textures import Request, run_request
 from tepui.sim.mali.vertices import vertices_of
@@ -154,7 +154,7 @@ def _simple_texture(op: Operation) -> Action:
             coords = fragments_of(lanes).varying(lanes, word(op.immediates[0]), 2, False, None)
             return _read_2d(lanes, op.immediates[1], op.immediates[1], coords, computed)
         s, t, face = values
-        coords = [s & (_TOP_BITS ^ 0xFFFFFFFF) | face & _TOP_BITS, t]
+        coords = [merge(face, s, _TOP_BITS), t]
         sampler, texture = map(word, op.immediates)
         return run_request(lanes, Request("filter", texture, sampler, coords, True, lod_mode="computed"))
 

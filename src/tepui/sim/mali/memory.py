@@ -12,7 +12,7 @@ from tepui.errors import SimulationError
 from tepui.sim import memory
 from tepui.sim.arrays import Array, Bytes, Mask, Words
 from tepui.sim.mali.lanes import SCRATCH_BASE, Lanes, Window, word
-from tepui.sim.mali.operands import reader
+from tepui.sim.mali.operands import merge, reader
 from tepui.sim.mali.program import Action, Operation, Reader
 
 _TRACKED_ACCESSES: Final = 8  # the latest unawaited ones, against which a new one is checked
@@ -132,9 +132,8 @@ def _into_lane(rows: Bytes, signed: bool, lane: str, old: Words) -> Words:
     """A narrow load fills one byte or half of its register, or extends to the whole."""
     value = rows.view(f"{'i' if signed else 'u'}{rows.shape[1]}")[:, 0].astype(np.uint32)
     bits = {"b": 8, "h": 16, "w": 32}[lane[0]]
-    mask = (1 << bits) - 1 << bits * int(lane[1])
-    merged: Words = old & (mask ^ 0xFFFFFFFF) | value << bits * int(lane[1]) & mask
-    return merged
+    shift = bits * int(lane[1])
+    return merge(value << shift, old, (1 << bits) - 1 << shift)
 
 
 def atomic_kind(op: Operation) -> tuple[str, int | None]:
@@ -178,10 +177,10 @@ def atomic_identity(op: Operation) -> Words:
 
 
 def combine_atomic(op: Operation) -> Reader:
-    """ATOM_POST: Bifrost may merge a warp's atomics, and returns two words from which each lane finds its own."""
+    """ATOM_POST: Bifrost may merge a warp's atomics, so a lane finds its own result from two words."""
     apply = np.frompyfunc(_ATOMICS[atomic_kind(op)[0]], 2, 1)
     first, second = map(reader, op.sources)
-    return lambda lanes: apply(first(lanes), second(lanes)).astype(np.uint32)
+    return lambda lanes: word(apply(first(lanes), second(lanes)))
 
 
 def buffer_address(offset: Reader, handle: Reader) -> Reader:

@@ -114,6 +114,11 @@ def pack(result: Array) -> Words:
     return result.view(f"u{result.itemsize}").astype(np.uint32)
 
 
+def merge(kept: Array, rest: Array, mask: int) -> Array:
+    """The bits of `kept` that `mask` has, and the others of `rest`."""
+    return kept & mask | rest & (mask ^ 0xFFFFFFFF)
+
+
 def writer(evaluate: Reader, dest: int, halves: int) -> Action:
     """Puts a result in the register (or pair) or bypass `dest`."""
     kept = {isa.LOW_HALF: 0xFFFF0000, isa.HIGH_HALF: 0xFFFF}.get(halves, 0)
@@ -123,20 +128,20 @@ def writer(evaluate: Reader, dest: int, halves: int) -> Action:
         if result.itemsize == 8:
             lanes[dest + isa.register(1)] = (result >> 32).astype(np.uint32)
             result = result.astype(np.uint32)
-        lanes[dest] = lanes[dest] & kept | pack(result) & (kept ^ 0xFFFFFFFF) if kept else pack(result)
+        lanes[dest] = merge(lanes[dest], pack(result), kept) if kept else pack(result)
 
     return run
 
 
 def pack_halves(values: list[Array]) -> list[Words]:
     """16-bit values, two to a register."""
-    words = [pack(value) for value in values]
+    words: list[Array] = [pack(value) for value in values]
     return [
         words[n] | words[n + 1] << 16 if n + 1 < len(words) else words[n] for n in range(0, len(words), 2)
     ]
 
 
-def unpack_halves(words: list[Words], count: int) -> list[Words]:
+def unpack_halves(words: list[Array], count: int) -> list[Words]:
     return [words[n // 2] >> 16 * (n % 2) & 0xFFFF for n in range(count)]
 
 

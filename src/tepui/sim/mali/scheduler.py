@@ -1,7 +1,8 @@
 """Runs blocks over a batch of warps.
 
 Mali has no mask register: each lane has its own program counter, and wherever the code asks to reconverge,
-a warp goes on with the lanes that have the lowest. Doing so across the whole batch gives each warp that same order, with all warps in step.
+a warp goes on with the lanes that have the lowest. Doing so across the whole batch gives each warp that same
+order, with all warps in step.
 """
 
 from __future__ import annotations
@@ -89,7 +90,8 @@ class Scheduler:
             (block.following, lanes.index[going_on & ~taken]),
             (block.target, lanes.index[going_on & taken]),
         ]
-        if not block.reconverges and np.isin(*[self.batch.warps[part] for _, part in parts]).any():
+        warps = self.batch.warps
+        if not block.reconverges and np.isin(warps[parts[0][1]], warps[parts[1][1]]).any():
             raise block.steps[-1].error("must reconverge, as it sends a warp's lanes different ways")
         queue = self.at_barrier if block.barrier else self.ready
         for index, part in parts:
@@ -98,7 +100,9 @@ class Scheduler:
 
     def _traced_position(self, lanes: Lanes) -> int | None:
         lane = self.batch.monitor.trace_lane
-        found = () if lane is None else np.flatnonzero(lanes.index == lane - self.batch.first)
+        if lane is None:
+            return None
+        found = np.flatnonzero(lanes.index == lane - self.batch.first)
         return int(found[0]) if len(found) else None
 
     def _trace(self, step: Step, lanes: Lanes, position: int) -> None:

@@ -38,8 +38,8 @@ class Request:
     reference: Words | None = None
     offsets: Words | None = None  # a signed byte for each axis
     lod_mode: str = "zero"  # or computed, computed_bias, explicit, grdesc
-    lod: Words = field(default_factory=lambda: word(0))  # a fetch's is the level itself
-    sample: Words = field(default_factory=lambda: word(0))
+    lod: Array = field(default_factory=lambda: word(0))  # a fetch's is the level itself
+    sample: Array = field(default_factory=lambda: word(0))
     component: int = 0
     ddy: list[Words] | None = None  # of a gradient from derivatives, whose `coords` are ddx
     clamped: bool = False  # a gradient gives the level that would be read
@@ -55,7 +55,7 @@ def _by_handle(*handles: Words) -> Iterator[tuple[list[int], Mask | slice]]:
             yield row.tolist(), (columns == row).all(axis=1)
 
 
-def _fixed_point(words: Words) -> Floats:
+def _fixed_point(words: Array) -> Floats:
     return words.astype(np.int16).astype(np.float32) / np.float32(_LOD_ONE)
 
 
@@ -150,8 +150,8 @@ def _gradient(
     return np.column_stack([fixed.astype(np.uint32), float_bits(lod), fixed * 0, fixed * 0])
 
 
-def _texel(lanes: Lanes, image: Image, xy: Words, zw: Words) -> tuple[Array, Mask]:
-    """An image's coordinates are 16 bits each, but for a lone x. Valhall has z or the sample, then the layer."""
+def _texel(lanes: Lanes, image: Image, xy: Array, zw: Array) -> tuple[Array, Mask]:
+    """Coordinates are 16 bits each, but for a lone x. Valhall has z or the sample, then the layer."""
     xy, zw = lanes.spread(xy).astype(np.int64), lanes.spread(zw).astype(np.int64)
     if lanes.bindings.valhall:
         third, layer = zw & 0xFFFF, zw >> 16

@@ -189,12 +189,7 @@ def _handle(op: Operation) -> Reader:
     if not op.immediates:
         return reader(op.sources[2])
     numbers = dict(zip([number.key for number in form_named(op.name).immediates], op.immediates, strict=True))
-    return messages.always(_table(numbers["table"]) << 24 | numbers["index"])
-
-
-def _table(field: int) -> int:
-    """In a narrow field, the last four values stand for the tables 60 to 63."""
-    return field + 48 if field >= 12 else field
+    return messages.always(numbers["table"] << 24 | numbers["index"])
 
 
 def _varying(op: Operation) -> Action:
@@ -219,7 +214,7 @@ def _texture_handles(op: Operation) -> tuple[Reader, Reader]:
     if "wide_indices" in op.words:
         return high, low
 
-    def widen(half: Array) -> Words:
+    def widen(half: Array) -> Array:
         return (half >> 11 & 31) << 24 | half & 0x7FF
 
     return lambda lanes: widen(low(lanes) >> 16), lambda lanes: widen(low(lanes))

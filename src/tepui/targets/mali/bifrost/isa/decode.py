@@ -145,10 +145,9 @@ class _ClauseDecoder:
         sources = [
             self._source(unit, code, block) | operation.source_modifiers[n] for n, code in enumerate(codes)
         ]
-        immediates = [
-            bits >> at & encoding.immediate_masks[n] for n, at in enumerate(encoding.immediate_positions)
-        ]
-        instruction = Instruction(encoding.name, operation.modifiers, dest, sources, immediates)
+        instruction = Instruction(
+            encoding.name, operation.modifiers, dest, sources, encoding.immediates(bits)
+        )
         placed = placement(unit, instruction)
         assert placed is not None
         for number, code in enumerate(codes):

@@ -199,7 +199,7 @@ def _immediate_bits(unit: int, instruction: Instruction, placed: Placement) -> i
         raise _error(unit, instruction, f"it takes {len(encoding.immediate_masks)} immediates")
     bits = 0
     for number, value in enumerate(instruction.immediates):
-        if not 0 <= value <= encoding.immediate_masks[number]:
+        if not 0 <= value < encoding.immediate_limits[number]:
             raise _error(unit, instruction, f"immediate {number} is out of range")
         bits |= value << encoding.immediate_positions[number]
     return bits

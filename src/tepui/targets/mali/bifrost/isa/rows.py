@@ -10,12 +10,15 @@ Sources are 3 bits each from bit 0 up, a letter each from `table.SOURCE_CODES`; 
     a:1         a modifier of source 1
     NAME@9      one of the `FIELDS`; NAME:1@9 applies it to source 1
     a           with no place: a modifier that this encoding always has
-    #5@3        a 5-bit immediate at bit 3
+    #20@3       an immediate below 20, at bit 3
     < > <=      the encoding holds only if the codes of sources 0 and 1 compare so
     [kind,rw]   a message, and whether it reads and writes staging registers
     void last   it has no result; it must be in a clause's last tuple
 
 A mnemonic in braces stands for several lines, whose fixed bits are given in the same order.
+
+Left out are the instructions whose effect is undocumented, and the integer forms of the two-source BRANCH,
+which Mesa's disassembler cannot tell apart and so cannot vouch for.
 """
 
 from typing import Final
@@ -61,9 +64,9 @@ FIELDS: Final = {
 FMA_ROWS: Final = """
 NOP 701963 . void
 MOV.i32 701968 p
-FMA.f32 000000 ppa WIDEN_FMA@9 ABS:0@12 ROUND@13 CLAMP@15 NEG:0@17 NEG:2@18 ABS:1@19 ABS:2@20
-FMA.v2f16 400000 ppa HALVES:0@9 HALVES:1@11 ROUND@13 CLAMP@15 NEG:0@17 NEG:2@18 HALVES:2@19
-FMA_RSCALE.f32 280000 ppaa RSCALE@12 ABS:0@15 NEG:0@16 NEG:2@17
+FMA.f32 000000 ppa WIDEN_FMA@9 ABS:0@12 ROUND@13 CLAMP@15 NEG:1@17 NEG:2@18 ABS:1@19 ABS:2@20
+FMA.v2f16 400000 ppa HALVES:0@9 HALVES:1@11 ROUND@13 CLAMP@15 NEG:1@17 NEG:2@18 HALVES:2@19
+FMA_RSCALE.f32 280000 ppaa RSCALE@12 ABS:0@15 NEG:1@16 NEG:2@17
 FADD.f32 2c0000 pp ABS:1@6 NEG:0@7 NEG:1@8 WIDEN_FMA@9 ABS:0@12 ROUND@13 CLAMP@15
 FADD.v2f16 6c0000 pp <= ABS_FIRST@6 NEG:0@7 NEG:1@8 HALVES:0@9 HALVES:1@11 ROUND@13 CLAMP@15
 FADD.v2f16 6c0000 pp > ABS_SECOND@6 NEG:0@7 NEG:1@8 HALVES:0@9 HALVES:1@11 ROUND@13 CLAMP@15
@@ -89,8 +92,8 @@ V2F32_TO_V2F16 6e8000 pp -|abs:0+abs:1@6 -|neg:0+neg:1@7 CLAMP@8 ROUND@10
 MKVEC.v2i16 70f000 pp HALF:0@6 HALF:1@7
 MKVEC.v4i8 710000 ppaa EVEN:0@12 EVEN:1@13 EVEN:2@14 EVEN:3@15
 {IADDC,ISUBB}.i32 27fc00,27fe00 ppa
-SHADDXL.i64 70e600 pp #3@6
-SHADDXL.{u32,s32} 70e000,70e800 pp #3@6 h0:1|h1:1|-@9
+SHADDXL.i64 70e600 pp #8@6
+SHADDXL.{u32,s32} 70e000,70e800 pp #8@6 h0:1|h1:1|-@9
 IMUL.i32 73c0c0 pp
 IMUL.i32 73c8c0 pp h0:1|h1:1@9 zext|sext@10
 IMUL.i32 73b0c0 pp b0:1|b1:1|b2:1|b3:1@9 zext|sext@11
@@ -201,7 +204,7 @@ MUX.i32 74000 aaa MUX@9
 MUX.v2i16 70000 aaa MUX@9 SWAP:2@11 SWAP:1@12 SWAP:0@13
 MUX.v4i8 74800 aaa neg|-/int_zero@9
 CLPER.i32 7c000 ra -|xor|accumulate|shift@6 subgroup2|subgroup4|subgroup8@8 INACTIVE@10
-WMASK 3d700 a #1@3 subgroup2|subgroup4|subgroup8@4
+WMASK 3d700 a #2@3 subgroup2|subgroup4|subgroup8@4
 CUBEFACE2 3de58 a
 CUBE_{S,T}SEL 3e000,3e400 aaa -|neg:0+neg:1@9
 SEG_ADD 3d500 a SEGMENT@3 -|preserve_null@7
@@ -212,10 +215,6 @@ BRANCHZ.i16 6f800 a.n ne|eq@3 !|h1:0|h0:0@4 void last
 BRANCHZ.{u32,s32} 6f000,6f008 a.n lt|le|ge|gt@9 void last
 BRANCHZ.f32 6f000 a.n !|!|!|!|!|ne|ge|le@9 void last
 BRANCHZ.f32 6f008 a.n !|!|!|!|!|eq|gt|lt@9 void last
-BRANCH.i32 68800 aan < eq void last
-BRANCH.i32 68800 aan > ne void last
-BRANCH.s32 68000 aan < lt|le|ge|gt@9 void last
-BRANCH.u32 68000 aan > lt|le|ge|gt@9 void last
 BRANCH.f32 68000 aan < !|!|!|!|!|eq|gt|lt@9 void last
 BRANCH.f32 68000 aan > !|!|!|!|!|ne|ge|le@9 void last
 DISCARD.f32 c8c00 aa [none,] eq|ne|lt|le@6 void
@@ -233,27 +232,27 @@ STORE.{i48,i64,i96,i128} 65a00,62e00,65c00,61200 aa [store,r] STORE_TO@6 void
 ATOM_CX d7400 aaa [atomic,rw]
 LD_CVT c9000 aan [load,w] VECTOR@9
 ST_CVT c9800 aan [store,r] VECTOR@9 void
-LD_ATTR_IMM 40000 aa [attribute,w] #4@6 VECTOR@11 FORMAT@13
-LD_ATTR_IMM c4000 aa [attribute,w] #4@6 VECTOR@11 auto
+LD_ATTR_IMM 40000 aa [attribute,w] #16@6 VECTOR@11 FORMAT@13
+LD_ATTR_IMM c4000 aa [attribute,w] #16@6 VECTOR@11 auto
 {LD_ATTR,LD_ATTR_TEX} 40400,40600 aaa [attribute,w] VECTOR@11 FORMAT@13
 {LD_ATTR,LD_ATTR_TEX} c4400,c4600 aaa [attribute,w] VECTOR@11 auto
-LEA_ATTR_IMM c0000 aa [attribute,w] #4@6 FORMAT@11
-LEA_ATTR_IMM c8000 aa [attribute,w] #4@6 auto
+LEA_ATTR_IMM c0000 aa [attribute,w] #16@6 FORMAT@11
+LEA_ATTR_IMM c8000 aa [attribute,w] #16@6 auto
 {LEA_ATTR,LEA_ATTR_TEX} c0400,c0600 aaa [attribute,w] FORMAT@11
 {LEA_ATTR,LEA_ATTR_TEX} c8400,c8600 aaa [attribute,w] auto
 LD_VAR 500c0 aa [varying,w] VECTOR@8 SAMPLE@10 f32|f16@19
-LD_VAR_SPECIAL 500a0 a [varying,w] point+v2|!|frag_w|frag_z@3 SAMPLE@10 f32|f16@19
-LD_VAR_IMM 50000 a [varying,w] #5@3 VECTOR@8 SAMPLE@10 f32|f16@19
+LD_VAR_SPECIAL 528a0 a [varying,w] point+v2|!|frag_w|frag_z@3 center+clobber|centroid+clobber@10 f32|f16@19
+LD_VAR_IMM 50000 a [varying,w] #20@3 VECTOR@8 SAMPLE@10 f32|f16@19
 LD_VAR_FLAT 538c3 .a [varying,w] VECTOR@8 f32|u32@10
 LD_VAR_FLAT d38c3 .a [varying,w] VECTOR@8 f16|s32@10
 LD_VAR_FLAT cf8c3 .a [varying,w] VECTOR@8 auto
-LD_VAR_FLAT_IMM 53803 . [varying,w] #5@3 VECTOR@8 f32|u32@10
-LD_VAR_FLAT_IMM d3803 . [varying,w] #5@3 VECTOR@8 f16|s32@10
-LD_VAR_FLAT_IMM cf803 . [varying,w] #5@3 VECTOR@8 auto
+LD_VAR_FLAT_IMM 53803 . [varying,w] #20@3 VECTOR@8 f32|u32@10
+LD_VAR_FLAT_IMM d3803 . [varying,w] #20@3 VECTOR@8 f16|s32@10
+LD_VAR_FLAT_IMM cf803 . [varying,w] #20@3 VECTOR@8 auto
 TEXC d7000 aan [tex,rw] -|skip@9
-TEXS_2D.{f32,f16} 58000,d8000 aa [tex,w] #3@6 #3@10 -|skip@9 LOD@13
-TEXS_CUBE.{f32,f16} 5c000,dc000 aaa [tex,w] #2@10 #2@12 -|skip@9
-VAR_TEX.{f32,f16} ca000,ca100 . [vartex,w] #3@0 #2@3 center+store|retrieve@5 -|skip@7 LOD@9
+TEXS_2D.{f32,f16} 58000,d8000 aa [tex,w] #8@6 #8@10 -|skip@9 LOD@13
+TEXS_CUBE.{f32,f16} 5c000,dc000 aaa [tex,w] #4@10 #4@12 -|skip@9
+VAR_TEX.{f32,f16} ca000,ca100 . [vartex,w] #8@0 #4@3 center+store|retrieve@5 -|skip@7 LOD@9
 ATEST c8f00 cn [atest,w] WIDEN:1@6
 ZS_EMIT d7800 aaa [z_stencil,w] !|stencil|z|stencil+z@9
 LD_TILE cb000 aan [tile,w] VECTOR@9

@@ -96,6 +96,7 @@ class Encoding:
         self.source_positions = [3 * index for index, letter in enumerate(tokens[0]) if letter != "."]
         self.fields: list[Field] = []
         self.immediate_positions: list[int] = []
+        self.immediate_limits: list[int] = []
         self.immediate_masks: list[int] = []
         self.order = ANY_ORDER
         self.message = NO_MESSAGE
@@ -117,8 +118,9 @@ class Encoding:
             self.reads_staging = "r" in staging
             self.writes_staging = "w" in staging
         elif token.startswith("#"):
-            width, position = token[1:].split("@")
-            self.immediate_masks.append((1 << int(width)) - 1)
+            limit, position = token[1:].split("@")
+            self.immediate_limits.append(int(limit))
+            self.immediate_masks.append((1 << (int(limit) - 1).bit_length()) - 1)
             self.immediate_positions.append(int(position))
         elif token not in ("void", "last"):
             self.fields.append(Field(token))
@@ -144,9 +146,14 @@ class Encoding:
             words -= field.vocabulary
         return -1 if words else bits
 
+    def immediates(self, bits: int) -> list[int]:
+        return [bits >> at & self.immediate_masks[n] for n, at in enumerate(self.immediate_positions)]
+
     def unpack(self, bits: int) -> list[str] | None:
         """The modifiers that `bits` mean, or None if they are not of this encoding."""
         if bits & self.mask != self.bits or not in_order(self.order, bits & 7, bits >> 3 & 7):
+            return None
+        if any([value >= self.immediate_limits[n] for n, value in enumerate(self.immediates(bits))]):
             return None
         words: list[str] = []
         for field in self.fields:
@@ -301,7 +308,7 @@ def _arranged_words(family: str, instruction: Instruction, arrangement: list[int
     if arrangement[2:] == [3, 2]:
         words = ["eq" if word == "ne" else "unencodable" for word in words]
     sources = [instruction.sources[place] for place in arrangement]  # an exchange is its own inverse
-    if family in ("FMA", "FMA_RSCALE") and len(sources) > 1 and sources[1] & NEG:
+    if family in ("FMA", "FMA_RSCALE") and len(sources) > 1 and sources[0] & NEG:
         sources[0] ^= NEG  # a product has one sign bit
         sources[1] ^= NEG
     for index, source in enumerate(sources):

@@ -1,0 +1,45 @@
+"""The simulators earn their trust on code that another compiler wrote."""
+
+import importlib
+
+import pytest
+
+from tepui.frontend.shader import SourceOptions
+from tepui.script.reader import read_script
+from tepui.script.runner import run_file
+from tepui.script.shaders import script_shaders
+from tepui.targets.mali.bifrost.isa.decode import decode
+from tepui.targets.mali.bifrost.isa.encode import encode
+from tepui.targets.mali.bifrost.statistics import statistics
+
+TOO_SLOW_FOR_MESA = "pressure_320_divergent"
+# Mesa 25.0's pressure scheduler moves a load of shared memory below a store to the same place.
+MISCOMPILED = "prefix_sum"
+
+pytestmark = pytest.mark.parametrize("chip", ["mali-g52", "mali-g610"])
+
+
+@pytest.fixture
+def peer(panfrost, root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    return importlib.import_module("mali_peer")
+
+
+def test_cases_pass_from_mesas_binaries(peer, chip, cases):
+    paths = [path for name, path in cases.items() if name not in (TOO_SLOW_FOR_MESA, MISCOMPILED)]
+    modules = [script_shaders(read_script(str(path)), SourceOptions())["compute"].spirv for path in paths]
+    peer.prefetch(modules, chip)
+    outcomes = [run_file(str(path), peer.mesa_backend(chip)) for path in paths]
+    assert [str(outcome) for outcome in outcomes if outcome.status != "PASS"] == []
+    if chip == "mali-g52":
+        for binary in (peer.mesa_binary(module, chip) for module in modules):
+            assert encode(decode(binary.code)) == binary.code
+            ours = statistics(binary.code, [])
+            for key in ("instructions", "tuples", "clauses", "cycles", "threads", "code_bytes"):
+                assert ours[key] == pytest.approx(binary.record[key], abs=1e-4)
+
+
+def test_mesas_prefix_sum_is_right_only_without_its_pressure_scheduler(peer, chip, cases, monkeypatch):
+    assert "expected 1, actual 0" in run_file(str(cases[MISCOMPILED]), peer.mesa_backend(chip)).why
+    monkeypatch.setenv("BIFROST_MESA_DEBUG", "nopsched")
+    assert run_file(str(cases[MISCOMPILED]), peer.mesa_backend(chip)).status == "PASS"
