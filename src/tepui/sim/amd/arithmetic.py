@@ -77,7 +77,7 @@ def dot(size: int, a_signed: bool, b_signed: bool) -> Meaning:
 
 def _permute(high: Array, low: Array, selectors: Array) -> Array:
     data = high.astype(np.uint64) << 32 | low
-    result = np.zeros((1, 1), np.uint64)
+    result: Array = np.zeros((1, 1), np.uint64)
     for shift in range(0, 32, 8):
         choice = (selectors >> shift & 255).astype(np.uint64)
         sign = (data >> 16 * (choice & 3) + 15 & 1) * 255

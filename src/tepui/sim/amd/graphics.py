@@ -34,7 +34,9 @@ def _load_parameter(inst: Inst, waves: Waves) -> None:
     """The terms go to the first three lanes of each quad that has an active one."""
     terms = _terms(inst, waves)
     words = np.stack([*terms, np.zeros_like(terms[0])], axis=2).reshape(waves.shape)
-    waves.set_vector(inst.dst, words, _across_quads(waves.active.reshape(waves.count, -1, 4).any(axis=2)))
+    waves.set_vector(
+        inst.dst, words, _across_quads(np.asarray(waves.active.reshape(waves.count, -1, 4).any(axis=2)))
+    )
 
 
 def interpolation(inst: Inst, launch: Launch) -> Action:

@@ -138,7 +138,7 @@ class _Search:
         self.walk(self.successors, source, None, step)
 
     def parameter_load_after_valu(self, load: int) -> None:
-        """Going back, the state is how many VALU instructions lie between, and whether one is transcendental."""
+        """Going back, the state is how many VALU instructions lie between, and if any is transcendental."""
         dst, wait = self.code[load].dst, self.code[load].imm
 
         def step(index: int, state: tuple[int, bool]) -> Iterator[tuple[int, bool]]:

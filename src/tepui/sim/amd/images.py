@@ -152,7 +152,7 @@ def _lookup(
 
 
 def _sample(inst: Inst, gfx11: bool, image: Image, sampler: Sampler, addresses: list[Array]) -> Words:
-    """`addresses` are of whole quads, whose inactive lanes count towards derivatives as they do in hardware."""
+    """`addresses` are of whole quads, whose inactive lanes count towards derivatives as in hardware."""
     traits, values = inst.op.traits, map(as_floats, addresses)
     offset, bias, reference = (
         next(values) if traits & t else None for t in (o.TEXEL_OFFSET, o.BIAS, o.DEPTH_COMPARE)

@@ -86,7 +86,8 @@ def _swizzle_sources(offset: int, lane: Array) -> Array:
         return lane & (32 | fixed) | lane + step & 31 & ~fixed
     if offset & 0x8000:
         return _dpp16_sources(offset & 255, lane)
-    return lane & 32 | (lane & offset | offset >> 5) & 31 ^ offset >> 10 & 31
+    sources: Array = lane & 32 | (lane & offset | offset >> 5) & 31 ^ offset >> 10 & 31
+    return sources
 
 
 def _scatter(waves: Waves, targets: Array, values: Array) -> Array:

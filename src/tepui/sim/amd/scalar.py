@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def _shift_add(count: int) -> Callable[[Array, Array], tuple[Array, Array]]:
 
 # By name, or by name less its types. Arguments: `dst` if it is read, the sources, then SCC or EXEC if read.
 # Where one value comes back, SCC (if written) says whether it is not zero.
-_MEANINGS: Final[dict[str, Callable[..., Array | tuple[Array, Array]]]] = {
+_MEANINGS: Final[dict[str, Callable[..., Any]]] = {
     "add_u32": lambda a, b: _carried(_wide(a) + b),
     "sub_u32": lambda a, b: _carried(_wide(a) - b),
     "addc": lambda a, b, scc: _carried(_wide(a) + b + scc),
@@ -110,7 +110,7 @@ _MEANINGS: Final[dict[str, Callable[..., Array | tuple[Array, Array]]]] = {
 }
 
 
-def _meaning(op: o.Opcode) -> Callable[..., Array | tuple[Array, Array]]:
+def _meaning(op: o.Opcode) -> Callable[..., Any]:
     name = op.name[2:].replace("k_", "_", 1) if op.format == o.SOPK else op.name[2:]
     return _MEANINGS.get(name) or _MEANINGS[re.sub(r"(_saveexec|_wrexec|_[biu]\d+)+$", "", name)]
 

@@ -217,7 +217,7 @@ def _vertex_result(launch: abi.Launch, exports: dict[int, Words]) -> VertexResul
     return result
 
 
-def _pixel_inputs(batch: QuadBatch) -> dict[str, Words]:
+def _pixel_inputs(batch: QuadBatch) -> dict[str, Array]:
     """Each is (quads, 4). With one sample, the centroid and the sample lie at the centre."""
     x, y, z = (batch.position[..., axis] for axis in range(3))
     facing = np.where(batch.front_facing, 1, -1)[:, None].repeat(4, axis=1)
@@ -229,7 +229,7 @@ def _pixel_inputs(batch: QuadBatch) -> dict[str, Words]:
         values |= {f"pull_model.{n}": batch.perspective[..., n] / batch.w for n in range(2)}
         values["pull_model.2"] = 1 / batch.w
         fixed = x.astype(np.uint32) & 0xFFFF | y.astype(np.uint32) << 16
-    words = {name: float_bits(value) for name, value in values.items()}
+    words: dict[str, Array] = {name: float_bits(value) for name, value in values.items()}
     return words | {"sample_coverage": batch.coverage.astype(np.uint32), "pos_fixed": fixed}
 
 

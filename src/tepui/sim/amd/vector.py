@@ -182,7 +182,7 @@ class _Compiler:
         kept = 0xFFFFFFFF ^ field << shift if selection & f.PRESERVE else 0
 
         def write(waves: Waves, value: Array) -> None:
-            word = bits.unsigned(value).astype(np.uint32) & field
+            word: Array = bits.unsigned(value).astype(np.uint32) & field
             if selection & f.SEXT:
                 word = bits.sign_extended(word, size)
             waves.set_vector(inst.dst, word << shift | waves[inst.dst] & kept, self.written_lanes(waves))

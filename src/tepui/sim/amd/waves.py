@@ -76,7 +76,7 @@ class Waves(dict[int, Array]):
             if code in (EXEC, EXEC_HI):
                 self._follow_exec()
 
-    def set_vector(self, code: int, words: Words, lanes: Mask | None = None) -> None:
+    def set_vector(self, code: int, words: Array, lanes: Mask | None = None) -> None:
         """Writes the active lanes, or else these."""
         self.flushed.discard(code)
         if lanes is not None or not self.all_active or words.shape != self.shape:
