@@ -24,7 +24,7 @@ DEPTH_MODE_UNIFORM: Final = "gl_DepthTextureMode"
 class SourceOptions(NamedTuple):
     """How source text becomes SPIR-V: `-D`, `-I`, `--stage` and `--entry`."""
 
-    defines: Mapping[str, object] = {}  # noqa: RUF012 (never changed, and must pickle)
+    defines: Mapping[str, object] = {}
     include_dirs: Sequence[str] = ()
     stage: str | None = None
     entry: str | None = None

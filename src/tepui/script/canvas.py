@@ -52,7 +52,8 @@ class Canvas:
             wrong = np.argwhere(~matches.all(axis=-1))
             row, column = wrong[0]
             raise ProbeError(
-                f"pixel ({x + column}, {y + row}): expected {spell(f'{value:g}' for value in probe.expected)}, "
+                f"pixel ({x + column}, {y + row}): "
+                f"expected {spell(f'{value:g}' for value in probe.expected)}, "
                 f"actual {spell(f'{value:g}' for value in actual[row, column])} "
                 f"({len(wrong)} of {width * height} pixels differ)"
             )

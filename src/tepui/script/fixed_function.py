@@ -31,7 +31,11 @@ def projection(bounds: Numbers, perspective: bool) -> Array:
 def transform_uniforms(matrix: Array) -> dict[str, ArrayLike]:
     """Every matrix, column by column, for this projection and an identity model-view."""
     identity = np.eye(4)
-    uniforms: dict[str, ArrayLike] = {"gl_NormalMatrix": np.eye(3), "gl_NormalScale": 1, "gl_DepthRange": (0, 1, 1)}
+    uniforms: dict[str, ArrayLike] = {
+        "gl_NormalMatrix": np.eye(3),
+        "gl_NormalScale": 1,
+        "gl_DepthRange": (0, 1, 1),
+    }
     for name, rows, count in (
         ("gl_ModelViewMatrix", identity, 1),
         ("gl_ProjectionMatrix", matrix, 1),

@@ -62,7 +62,9 @@ class VertexSource:
             raise TepuiError(f"the draw reads past the {rows} rows of [vertex data]")
         attributes = self._constants(locations)
         for column, words in self._columns:
-            location = int(column.attribute) if column.attribute.isdecimal() else locations.get(column.attribute)
+            location = (
+                int(column.attribute) if column.attribute.isdecimal() else locations.get(column.attribute)
+            )
             if location is None:
                 raise TepuiError(f"the vertex shader has no input named {column.attribute}")
             attributes[location + column.location_offset] = words
@@ -72,7 +74,9 @@ class VertexSource:
         if not command.indexed:
             return [list(range(command.first, command.first + command.count))]
         if command.count > len(self._indices):
-            raise TepuiError(f"the draw needs {command.count} indices, but [indices] has {len(self._indices)}")
+            raise TepuiError(
+                f"the draw needs {command.count} indices, but [indices] has {len(self._indices)}"
+            )
         runs = itertools.groupby(self._indices[: command.count], lambda index: restart and index == _RESTART)
         return [[command.first + index for index in run] for restarts, run in runs if not restarts]
 

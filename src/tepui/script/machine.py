@@ -66,7 +66,9 @@ class Machine:
             case c.Dispatch():
                 program = self._program("compute")
                 if all(command.groups):
-                    program.stages[0].executable.dispatch(self._resources(program), command.groups, self._monitor)
+                    program.stages[0].executable.dispatch(
+                        self._resources(program), command.groups, self._monitor
+                    )
             case c.Clear():
                 self.canvas.drawn.clear(command.color, command.depth, command.stencil)
             case c.DrawRect() | c.DrawArrays():

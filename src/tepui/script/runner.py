@@ -51,7 +51,9 @@ def run_script(script: Script, backend: Backend, options: RunOptions | None = No
     return outcome
 
 
-def _run(script: Script, shaders: dict[str, Shader], backend: Backend, options: RunOptions, outcome: Outcome) -> None:
+def _run(
+    script: Script, shaders: dict[str, Shader], backend: Backend, options: RunOptions, outcome: Outcome
+) -> None:
     pixel = options.trace if isinstance(options.trace, tuple) else None
     machine = Machine(script, shaders, backend, outcome.monitor, pixel)
     try:

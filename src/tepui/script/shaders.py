@@ -32,7 +32,9 @@ def load_shaders(path: str | os.PathLike[str], options: SourceOptions = _DEFAULT
     return [shaders[stage] for stage in wanted]
 
 
-def script_shaders(script: Script, options: SourceOptions = _DEFAULTS, complete: bool = False) -> dict[str, Shader]:
+def script_shaders(
+    script: Script, options: SourceOptions = _DEFAULTS, complete: bool = False
+) -> dict[str, Shader]:
     """The SPIR-V of each stage, by the stage's name, in pipeline order."""
     by_stage: dict[str, list[Section]] = {stage: [] for stage in SUFFIXES}
     for section in script.shader_sections:

@@ -71,7 +71,9 @@ class Texture:
         if levels == image.levels:
             return image
         width, height, depth = map(int, image.sizes[base])
-        view = Image(image.dim, width, height, depth, layers=image.layers, levels=levels, format=image.format.name)
+        view = Image(
+            image.dim, width, height, depth, layers=image.layers, levels=levels, format=image.format.name
+        )
         view.texels = image.texels[image.starts[base] : image.starts[base + levels]]
         view.swizzle = image.swizzle
         return view

@@ -17,7 +17,9 @@ Path = Sequence[str | int]
 
 
 def parse_path(name: str) -> Path:
-    return [int(index) if index else member for member, index in re.findall(r"([A-Za-z_]\w*)|\[(\d{1,9})\]", name)]
+    return [
+        int(index) if index else member for member, index in re.findall(r"([A-Za-z_]\w*)|\[(\d{1,9})\]", name)
+    ]
 
 
 def size_of(data_type: DataType) -> int:

@@ -58,7 +58,9 @@ def parse_vertex_data(section: Section) -> list[tuple[Column, Words]]:
         return []
     with at_line(lines[0][0]):
         columns = [_column(header) for header in lines[0][1].split()]
-    owners = [index for index, column in enumerate(columns) for _ in column.channels[: 1 if column.packed else 4]]
+    owners = [
+        index for index, column in enumerate(columns) for _ in column.channels[: 1 if column.packed else 4]
+    ]
     stored = [bytearray() for _ in columns]
     for number, line in lines[1:]:
         with at_line(number):
@@ -67,10 +69,7 @@ def parse_vertex_data(section: Section) -> list[tuple[Column, Words]]:
                 raise TepuiError(f"expected {len(owners)} values, found {len(words)}")
             for owner, word in zip(owners, words, strict=True):
                 stored[owner] += parse_scalar(word, "I" if columns[owner].packed else columns[owner].code)
-    return [
-        (column, column.words(bytes(data)))
-        for column, data in zip(columns, stored, strict=True)
-    ]
+    return [(column, column.words(bytes(data))) for column, data in zip(columns, stored, strict=True)]
 
 
 def parse_indices(section: Section) -> list[int]:
@@ -87,7 +86,9 @@ def _column(header: str) -> Column:
         if gl_type not in _GL_TYPES:
             raise SkipError(f"vertex data of type {gl_type} is not supported")
         code = _GL_TYPES[gl_type]
-        shape = ValueType(code, int(glsl_type)) if glsl_type in ("1", "2", "3", "4") else parse_type(glsl_type)
+        shape = (
+            ValueType(code, int(glsl_type)) if glsl_type in ("1", "2", "3", "4") else parse_type(glsl_type)
+        )
         offset = int(index or 0) * shape.columns + int(matrix_column or 0)
         return Column(name, code, "RGBA"[: shape.rows], "float" if shape.is_float else "integer", offset)
     location, _, format_name = header.partition("/")

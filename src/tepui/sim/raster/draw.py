@@ -64,7 +64,9 @@ def draw(call: Draw, geometry: Geometry, monitor: Monitor) -> None:
                     _shade_and_merge(call, vertices, scanned, monitor)
 
 
-def _scan(call: Draw, vertices: VertexResult, primitives: list[tuple[int, ...]]) -> Iterator[dict[int, Quads]]:
+def _scan(
+    call: Draw, vertices: VertexResult, primitives: list[tuple[int, ...]]
+) -> Iterator[dict[int, Quads]]:
     """The quads of consecutive primitives by their number, as many as are worth shading at once."""
     scanner = Scanner(vertices, call.state, call.framebuffer.width, call.framebuffer.height)
     scanned: dict[int, Quads] = {}
@@ -104,7 +106,9 @@ def _tested(call: Draw, quads: Quads, alive: Mask, z: Floats) -> Mask:
     if not call.framebuffer.depth_stencil:
         return alive
     passed = np.zeros(alive.shape, bool)
-    passed[alive] = call.framebuffer.test(call.state, quads.x[alive], quads.y[alive], z[alive], quads.front_facing)
+    passed[alive] = call.framebuffer.test(
+        call.state, quads.x[alive], quads.y[alive], z[alive], quads.front_facing
+    )
     return passed
 
 

@@ -80,7 +80,8 @@ class Framebuffer:
         compared = face.compare_mask & 0xFF
         passed = _COMPARE_OPS[face.compare_op](np.array(face.reference & compared), old & compared)
         failed, hidden, shown = (
-            _STENCIL_OPS[op](old, face.reference & 0xFF) for op in (face.fail_op, face.depth_fail_op, face.pass_op)
+            _STENCIL_OPS[op](old, face.reference & 0xFF)
+            for op in (face.fail_op, face.depth_fail_op, face.pass_op)
         )
         new = np.where(passed, np.where(depth_passed, shown, hidden), failed)
         self.stencil[pixels] = old ^ (old ^ new) & (face.write_mask & 0xFF)

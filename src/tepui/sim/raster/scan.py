@@ -174,7 +174,9 @@ class Scanner:
             np.stack([i * second_w / w, j * third_w / w], axis=-1, dtype=np.float32)[kept],
             z[kept],
             w[kept].astype(np.float32),
-            np.zeros((len(rows), 4, 2), np.float32) if point_coord is None else point_coord[rows].astype(np.float32),
+            np.zeros((len(rows), 4, 2), np.float32)
+            if point_coord is None
+            else point_coord[rows].astype(np.float32),
         )
 
 

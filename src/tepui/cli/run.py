@@ -1,0 +1,155 @@
+"""`tepui run`."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from tepui import files, limits
+from tepui.cli import options
+
+if TYPE_CHECKING:
+    from tepui.script.outcome import Outcome
+    from tepui.script.program import Backend
+    from tepui.script.runner import RunOptions
+
+
+def _lane(_: click.Context, __: click.Parameter, text: str | None) -> int | tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"([0-9]{1,10})(?:,([0-9]{1,10}))?", text)
+    if not found:
+        raise click.BadParameter(f"{text!r} is neither an invocation, such as 5, nor a pixel, such as 10,20")
+    return (int(found[1]), int(found[2])) if found[2] else int(found[1])
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@options.target("ir")
+@options.wave
+@options.defines
+@options.include_dirs
+@options.entry
+@options.spec
+@options.jobs
+@click.option("--image", metavar="OUT.png", help="Save the framebuffer as the script leaves it.")
+@click.option(
+    "--trace",
+    metavar="[LANE|X,Y]",
+    is_flag=False,
+    flag_value="0",
+    callback=_lane,
+    help="Show the instructions and values of one invocation, vertex or pixel.  [default: lane 0]",
+)
+@click.option(
+    "--steps",
+    type=click.IntRange(1),
+    default=limits.SIMULATED_STEPS,
+    show_default=True,
+    help="Stop a wave after this many instructions.",
+)
+def command(
+    paths: tuple[str, ...],
+    target: str,
+    wave: int,
+    defines: dict[str, str],
+    include_dirs: tuple[str, ...],
+    entry: str | None,
+    spec: dict[int, str],
+    jobs: int,
+    image: str | None,
+    trace: int | tuple[int, int] | None,
+    steps: int,
+) -> None:
+    """Run .shader_test files, or folders of them, and check their probes.
+
+    `-t ir` is the interpreter, and `-t vulkan` an installed driver; other targets run their machine code
+    on a simulator.
+
+    \b
+    Example:
+      tepui run examples/raymarch.shader_test -t gfx1030 --image raymarch.png
+    """
+    from tepui.frontend.shader import SourceOptions
+    from tepui.script.backends import TargetBackend
+    from tepui.script.outcome import Outcome
+    from tepui.script.runner import RunOptions
+    from tepui.targets.base import Options
+    from tepui.workers import map_isolated
+
+    scripts = files.find(paths, (".shader_test",))
+    if image and len(scripts) > 1:
+        raise click.UsageError("--image takes one file")
+    backend = TargetBackend(target, Options(wave=0 if wave == 32 else wave), spec)
+    settings = RunOptions(
+        SourceOptions(defines, include_dirs, entry=entry), steps, trace, picture=bool(image)
+    )
+    run = partial(_run, backend, settings)
+    outcomes = (
+        map(run, scripts)
+        if len(scripts) == 1
+        else map_isolated(run, scripts, lambda path, why: Outcome(path, "FAIL", why), jobs=jobs)
+    )
+    counts: Counter[str] = Counter()
+    for outcome in outcomes:
+        counts[outcome.status] += 1
+        _report(outcome)
+        if image:
+            _save_picture(outcome, image)
+    click.echo(f"{counts['PASS']} passed, {counts['FAIL']} failed, {counts['SKIP']} skipped")
+    if counts["FAIL"]:
+        raise click.exceptions.Exit(1)
+
+
+def _run(backend: Backend, settings: RunOptions, path: str) -> Outcome:
+    """A bug that one script meets costs only that script."""
+    import os
+
+    from tepui.errors import TepuiError
+    from tepui.script.outcome import Outcome
+    from tepui.script.runner import run_file
+
+    try:
+        return run_file(path, backend, settings)
+    except Exception as error:
+        if os.environ.get("TEPUI_TRACEBACK"):
+            raise
+        why = str(error) if isinstance(error, TepuiError) else f"internal compiler error: {error!r}"
+        return Outcome(path, "FAIL", why)
+
+
+def _report(outcome: Outcome) -> None:
+    for step in outcome.monitor.trace:
+        values = " ".join(f"{name}={_spelled(bits)}" for name, bits in step.values.items())
+        line = f"line {step.line}" if step.line else ""
+        click.echo(f"{line:>9} {step.place:>6}  {step.text:<56} {values}".rstrip())
+    for access in outcome.monitor.out_of_range:
+        line = f":{access.line}" if access.line else ""
+        address = f" (at {access.place})" if access.place else ""
+        click.echo(f"{outcome.file}{line}: warning: out of range: {access.what}{address}", err=True)
+    click.echo(str(outcome))
+
+
+def _spelled(bits: int) -> str:
+    """Values have no type, so a small one is shown as an integer, and a likely float as that too."""
+    import struct
+
+    if bits < 1 << 16:
+        return str(bits)
+    if bits < 1 << 32 and 1e-12 < abs(number := struct.unpack("<f", struct.pack("<I", bits))[0]) < 1e12:
+        return f"{bits:#x}({number:g})"
+    return f"{bits:#x}"
+
+
+def _save_picture(outcome: Outcome, path: str) -> None:
+    from PIL import Image
+
+    if outcome.picture is not None:
+        encoded = io.BytesIO()
+        Image.fromarray(outcome.picture).save(encoded, "PNG")
+        files.write(path, encoded.getvalue())
