@@ -6,12 +6,12 @@ false, and every method is still safe to call.
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable
 from typing import Final, final
 
 from tepui import limits
 from tepui.errors import LimitError
+from tepui.ir import floats
 from tepui.ir.fold import fold
 from tepui.ir.nodes import BREAK, CONTINUE, FALL, Block, If, Instr, Loop, Shader
 from tepui.ir.ops.alu import BCSEL
@@ -20,7 +20,6 @@ from tepui.ir.ops.op import ALU, COMMUTATIVE, PURE, Op
 from tepui.ir.variables import Arm, Variables
 
 _HASH_MASK: Final = (1 << 44) - 1
-_FLOAT_FORMATS: Final = {16: "<e", 32: "<f", 64: "<d"}
 
 
 @final
@@ -68,13 +67,16 @@ class Builder:
         return self.shader.const(1, int(value))
 
     def real(self, bits: int, value: float) -> Instr:
-        return self.shader.const(bits, int.from_bytes(struct.pack(_FLOAT_FORMATS[bits], value), "little"))
+        return self.shader.const(bits, floats.encode(value, bits))
 
     def alu(self, op: Op, a: Instr, b: Instr | None = None, c: Instr | None = None) -> Instr:
         """Any ALU op but a conversion. A comparison gives 1 bit."""
         args = [a] if b is None else [a, b] if c is None else [a, b, c]
         bits = op.result_bits or (1 if op.result_type == "b" else args[op.sized_by].bits)
         return self.emit(op, bits, 1, args, 0)
+
+    def alu_with(self, op: Op, a: Instr, constant: int) -> Instr:
+        return self.alu(op, a, self.const(op.operand_bits[1] or a.bits, constant))
 
     def convert(self, op: Op, bits: int, value: Instr) -> Instr:
         return self.emit(op, bits, 1, [value], 0)
@@ -85,6 +87,11 @@ class Builder:
         if vector.op is VEC:
             return vector.args[component].resolved()
         return self.emit(EXTRACT, vector.bits, 1, [vector], component)
+
+    def vector(self, components: list[Instr]) -> Instr:
+        if len(components) == 1:
+            return components[0]
+        return self.emit(VEC, components[0].bits, len(components), components, 0)
 
     def components(self, vector: Instr) -> list[Instr]:
         return [self.extract(vector, component) for component in range(vector.comps)]
@@ -99,6 +106,8 @@ class Builder:
         instr.line = self.line
         instr.exact = self.exact
         instr.relaxed = self.relaxed
+        for arg in args:
+            arg.uses += 1
         return self.place(instr)
 
     def place(self, instr: Instr) -> Instr:
@@ -107,14 +116,16 @@ class Builder:
         if traits & ALU and instr.comps == 1:
             simpler = self._simplified(instr)
             if simpler is not None:
-                return simpler
+                return _superseded(instr, simpler)
+        elif instr.op is EXTRACT and instr.args[0].op is VEC:
+            return _superseded(instr, instr.args[0].args[instr.imm].resolved())
         if traits & PURE:
             key = _hash(instr)
             twin = self._numbered.get(key)
             if twin is not None and twin.block.in_scope and twin.forward is None and _same(twin, instr):
                 twin.exact = twin.exact or instr.exact
                 twin.relaxed = twin.relaxed and instr.relaxed
-                return twin
+                return _superseded(instr, twin)
             self._numbered[key] = instr
         instr.block = self.block
         self.block.instrs.append(instr)
@@ -220,6 +231,11 @@ class Builder:
     def break_loop(self) -> None:
         self._jump(BREAK)
 
+    def break_if(self, condition: Instr) -> None:
+        self.begin_if(condition)
+        self.break_loop()
+        self.end_if()
+
     def continue_loop(self) -> None:
         self._jump(CONTINUE)
 
@@ -227,6 +243,13 @@ class Builder:
         self.leave(0)
         self.shader.resolve()
         return self.shader
+
+    def imitate(self, instr: Instr) -> None:
+        """Give new instructions the source line and the precision of `instr`."""
+        self.line, self.exact, self.relaxed = instr.line, instr.exact, instr.relaxed
+
+    def depth(self) -> int:
+        return len(self._open)
 
     def enter(self, block: Block) -> None:
         """Append to `block` from now on. The blocks still in scope must dominate it."""
@@ -259,6 +282,17 @@ class Builder:
             self.block.link(loop.after if jump == BREAK else loop.header)
             self._variables.note_jump(jump == BREAK)
             self.reachable = False
+
+
+def _superseded(instr: Instr, value: Instr) -> Instr:
+    """Keep the estimates of `Instr.uses` near the truth."""
+    value.uses += instr.uses
+    for arg in instr.args:
+        arg.uses -= 1
+        if arg.uses == 0 and arg is not value and arg.op.traits & ALU:
+            for inner in arg.args:
+                inner.uses -= 1
+    return value
 
 
 def _out_of_order(first: Instr, second: Instr) -> bool:

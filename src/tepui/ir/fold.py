@@ -163,7 +163,7 @@ def _to_integer(op: Op, bits: int, a: float) -> int:
 def _unary_float(op: Op, bits: int, a: float) -> float:
     if op is alu.FFRACT:
         below_one = 1.0 - math.ldexp(1.0, -floats.fraction_bits(bits) - 1)
-        return min(a - float(math.floor(a)), below_one) if math.isfinite(a) else math.nan
+        return min(abs(a - float(math.floor(a))), below_one) if math.isfinite(a) else math.nan
     if op is alu.F2F or not math.isfinite(a):
         return a
     if op is alu.FREXP_MANTISSA:

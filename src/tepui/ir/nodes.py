@@ -92,6 +92,7 @@ class Block:
         # a loop exit. A block that nothing reaches is empty and has no edges.
         self.preds: list[Block] = []
         self.succ: Block | None = None
+        self.is_header = False  # of a loop
         self.in_scope = False  # while building: its values may be used at the insertion point
         # Set by Shader.layout.
         self.index = 0
@@ -130,6 +131,7 @@ class Loop:
     def __init__(self, before: Block) -> None:
         self.before = before
         self.header = Block()
+        self.header.is_header = True
         self.after = Block()
         self.line = 0
         self.unroll = 0  # the author's hint: 1 to unroll it, -1 not to
@@ -195,6 +197,27 @@ class Shader:
                 construct.depth = 1 if block.loop is None else block.loop.depth + 1
                 pending.append(_placed(construct.header, construct, construct))
         return blocks
+
+    def restart(self) -> None:
+        """Drop the body, to build another."""
+        self.entry = Block()
+        for constant in self._floating.values():
+            constant.block = self.entry
+
+    def renumber(self, blocks: list[Block]) -> None:
+        """Make the ids dense again, and in program order."""
+        next_id = 0
+        for constant in self._floating.values():
+            constant.id = next_id
+            next_id += 1
+        for block in blocks:
+            for phi in block.phis:
+                phi.id = next_id
+                next_id += 1
+            for instr in block.instrs:
+                instr.id = next_id
+                next_id += 1
+        self.next_id = next_id
 
     def resolve(self) -> None:
         """Make every operand skip the values that have been replaced, and drop those."""

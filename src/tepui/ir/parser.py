@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
 import re
 from typing import Final, final
 
 from tepui import limits
 from tepui.errors import LimitError, TepuiError
-from tepui.ir import floats
+from tepui.ir import floats, ops
 from tepui.ir.declarations import KEYWORDS, declare
 from tepui.ir.interface import COMPUTE, Interface
 from tepui.ir.nodes import BREAK, CONTINUE, FILE_SHIFT, Block, If, Instr, Loop, Shader
@@ -27,6 +29,8 @@ def is_ir_text(data: bytes) -> bool:
 
 
 def parse_shader(text: str, file: str = "") -> Shader:
+    for family in pkgutil.iter_modules(ops.__path__):  # text may name any target's ops
+        importlib.import_module(f"{ops.__name__}.{family.name}")
     parser = _Parser()
     try:
         return parser.run(text)

@@ -38,6 +38,11 @@ def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -
     return changed
 
 
+def keep(builder: Builder, instr: Instr) -> Instr | None:
+    """For a sweep in which only the builder and its `simplify` make changes."""
+    return None
+
+
 def _rewrite_block(builder: Builder, block: Block, visit: Callable[[Builder, Instr], Instr | None]) -> bool:
     instrs, construct, jump, succ = block.instrs, block.construct, block.jump, block.succ
     block.instrs, block.construct, block.jump, block.succ = [], None, FALL, None
@@ -45,10 +50,12 @@ def _rewrite_block(builder: Builder, block: Block, visit: Callable[[Builder, Ins
     changed = False
     for instr in instrs:
         instr.resolve_args()
-        builder.line, builder.exact, builder.relaxed = instr.line, instr.exact, instr.relaxed
+        builder.imitate(instr)
         value = visit(builder, instr)
         if value is None:
             value = builder.place(instr)
+        else:
+            value.uses += instr.uses
         if value is not instr:
             instr.forward = value
             changed = True

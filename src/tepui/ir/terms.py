@@ -30,6 +30,12 @@ class Term:
         self.slot = 0  # where the size is found otherwise
         self.constant = False  # in a pattern, this variable matches only constants
         self.once = False  # in a pattern, this matches only a value with no other use
+        self.folds = True  # it holds no variable but those that match constants
+
+    def with_args(self, args: list[Term]) -> Term:
+        call = Term(CALL)
+        call.op, call.args, call.bits, call.slot, call.once = self.op, args, self.bits, self.slot, self.once
+        return call
 
     def size(self, sizes: list[int]) -> int:
         return self.bits if self.bits else sizes[self.slot]
@@ -38,7 +44,7 @@ class Term:
         """The masked value of a term that is neither a variable nor a call."""
         bits = self.size(sizes)
         if self.kind == FLOAT:
-            return floats.encode(self.number, bits)
+            return floats.encode(self.number, bits) if bits >= 16 else -1  # no constant is that
         value = self.args[0].size(sizes) if self.kind == SIZE else self.value
         return value & ((1 << bits) - 1)
 
@@ -60,7 +66,7 @@ class Binder:
             self.names.append(name)
             self.variables.append(term)
         term.value = self.names.index(name)
-        term.constant = name[0].isupper()
+        term.constant = term.folds = name[0].isupper()
         self.equate(term, self.variables[term.value])
         return term
 
@@ -86,6 +92,7 @@ class Binder:
     def call(self, op: Op, args: list[Term]) -> Term:
         term = self._new(CALL)
         term.op, term.args = op, args
+        term.folds = all([arg.folds for arg in args])
         for position, arg in enumerate(args):
             if op.operand_types[position] == "b":
                 self.fix(arg, 1)

@@ -128,7 +128,7 @@ class Variables:
         first = values[0]
         if all(value is first for value in values):
             return first
-        phi = self.shader.new(PHI, first.bits, first.comps, values, 0, block)
+        phi = self.shader.new(PHI, first.bits, max([value.comps for value in values]), values, 0, block)
         block.phis.append(phi)
         return phi
 

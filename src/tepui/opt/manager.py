@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from tepui.analysis.divergence import divergent_values
+from tepui.analysis.ranges import Ranges
 from tepui.analysis.uses import Census, count_uses
 from tepui.errors import InternalError, TepuiError
 from tepui.ir.nodes import Block, Shader
@@ -48,6 +49,8 @@ class Context:
         self.profile = profile
         self.options = options
         self.lowered = False  # from now on, only ops that the target has may be made
+        self.observed = True
+        self.reshaped = False  # the last rebuild changed control flow or removed phis
         self._blocks: list[Block] | None = None
         self._census: Census | None = None
         self._divergent: list[bool] | None = None
@@ -68,6 +71,10 @@ class Context:
         if self._divergent is None:
             self._divergent = divergent_values(self.shader)
         return self._divergent
+
+    def ranges(self) -> Ranges:
+        """For one pass: it follows the values that the pass builds."""
+        return Ranges(self.shader, self.blocks(), self.profile.subgroup_size)
 
     def inexact_sizes(self) -> int:
         """An OR of the float sizes at which a result may change, outside `precise` code."""
@@ -90,11 +97,14 @@ class Context:
             raise InternalError(f"the pass {step.name} failed: {error!r}") from error
         if changed:
             self.invalidate(step.preserves)
-            if options.validate:
-                validate(self.shader, step.name)
-            if options.observer is not None:
-                options.observer(step.name, self.shader)
+            self.report(step.name)
         return changed
+
+    def report(self, name: str) -> None:
+        if self.options.validate:
+            validate(self.shader, name)
+        if self.options.observer is not None and self.observed:
+            self.options.observer(name, self.shader)
 
     def invalidate(self, preserved: int = 0) -> None:
         if not preserved & LAYOUT:

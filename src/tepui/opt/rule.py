@@ -7,11 +7,14 @@ boolean expression that the analyses must show to be true, and that the prover a
 
 from __future__ import annotations
 
-from typing import final
+import re
+from typing import Final, final
 
 from tepui.errors import TepuiError
 from tepui.ir.expr import CALL, parse
 from tepui.ir.terms import Binder, Term
+
+_INNER_OP: Final = re.compile(r"\b(?!once\b)([a-z]\w*)(?:\[\w+\])?\(")
 
 
 @final
@@ -23,6 +26,11 @@ class Rule:
         self.exact = exact
         self.root = text.partition("(")[0].partition("[")[0].strip()  # the name of the pattern's op
         self._bound: BoundRule | None = None
+
+    def may_match(self, operands: list[str]) -> bool:
+        """False if the pattern's first inner op is none of these: that spares parsing most rules."""
+        inner = _INNER_OP.search(self.text.partition("->")[0], len(self.root))
+        return inner is None or inner[1] in operands
 
     def bound(self) -> BoundRule:
         if self._bound is None:
@@ -66,12 +74,22 @@ class BoundRule:
         self.names = binder.names
         self.variables = binder.variables
         self.slots = binder.slots
+        self.float_terms = _float_terms(self.pattern)
         if self.pattern.kind != CALL:
             raise TepuiError("the pattern must be an operation")
         if len(binder.names) > matched:
             raise TepuiError(f"`{binder.names[matched]}` is not in the pattern")
         if len(_matched_slots(self.pattern)) < binder.slots:
             raise TepuiError("the pattern leaves a size open: give it in brackets, as in u2u[32](a)")
+
+
+def _float_terms(term: Term) -> list[Term]:
+    found = [term] if term.kind == CALL and term.op.result_type == "f" else []
+    for position, arg in enumerate(term.args):
+        if term.kind == CALL and term.op.operand_types[position] == "f":
+            found.append(arg)
+        found += _float_terms(arg)
+    return found
 
 
 def _matched_slots(term: Term) -> set[int]:

@@ -8,25 +8,38 @@ conversion names its result's size, as in `u2u[64](a)`.
 
 from typing import Final
 
-from tepui.ir.ops.op import ASSOCIATIVE, COMMUTATIVE, COMPARISON, CONVERSION, TRANSCENDENTAL, alu
+from tepui.ir.ops.op import (
+    ASSOCIATIVE,
+    COMMUTATIVE,
+    COMPARISON,
+    CONVERSION,
+    EXPENSIVE,
+    MODIFIER,
+    MODULAR,
+    SHIFT,
+    SIGN_EXTENDS,
+    TRANSCENDENTAL,
+    ZERO_EXTENDS,
+    alu,
+)
 
 _MONOID: Final = COMMUTATIVE | ASSOCIATIVE
 
-BCSEL: Final = alu("bcsel", "b x x -> x")
+BCSEL: Final = alu("bcsel", "b x x -> x", MODULAR)
 
 # Bits. The first four serve booleans too. Shift counts are taken modulo the size.
-IAND: Final = alu("iand", "i i -> i", _MONOID)
-IOR: Final = alu("ior", "i i -> i", _MONOID)
-IXOR: Final = alu("ixor", "i i -> i", _MONOID)
-INOT: Final = alu("inot", "i -> i")
-ISHL: Final = alu("ishl", "i i32 -> i")
-ISHR: Final = alu("ishr", "i i32 -> i")
-USHR: Final = alu("ushr", "i i32 -> i")
-BIT_COUNT: Final = alu("bit_count", "i -> i32")
+IAND: Final = alu("iand", "i i -> i", _MONOID | MODULAR)
+IOR: Final = alu("ior", "i i -> i", _MONOID | MODULAR)
+IXOR: Final = alu("ixor", "i i -> i", _MONOID | MODULAR)
+INOT: Final = alu("inot", "i -> i", MODULAR)
+ISHL: Final = alu("ishl", "i i32 -> i", MODULAR | SHIFT)
+ISHR: Final = alu("ishr", "i i32 -> i", SIGN_EXTENDS | SHIFT)
+USHR: Final = alu("ushr", "i i32 -> i", ZERO_EXTENDS | SHIFT)
+BIT_COUNT: Final = alu("bit_count", "i -> i32", ZERO_EXTENDS)
 BIT_REVERSE: Final = alu("bit_reverse", "i -> i")
-FIND_LSB: Final = alu("find_lsb", "i -> i32")  # -1 for zero
-UFIND_MSB: Final = alu("ufind_msb", "i -> i32")  # -1 for zero
-IFIND_MSB: Final = alu("ifind_msb", "i -> i32", 0, "ufind_msb(bcsel(ilt(a, 0), inot(a), a))")
+FIND_LSB: Final = alu("find_lsb", "i -> i32", ZERO_EXTENDS)  # -1 for zero
+UFIND_MSB: Final = alu("ufind_msb", "i -> i32", ZERO_EXTENDS)  # -1 for zero
+IFIND_MSB: Final = alu("ifind_msb", "i -> i32", SIGN_EXTENDS, "ufind_msb(bcsel(ilt(a, 0), inot(a), a))")
 # Value, offset, width. Both counts are modulo 32, so a width of 32 needs a select around these.
 UBFE: Final = alu("ubfe", "i32 i32 i32 -> i32", 0, "iand(ushr(a, b), isub(ishl(1, c), 1))")
 IBFE: Final = alu(
@@ -36,33 +49,33 @@ IBFE: Final = alu(
     "bcsel(ieq(iand(c, 31), 0), 0, ishr(ishl(ishr(a, b), ineg(c)), ineg(c)))",
 )
 BIT_MASK: Final = alu("bit_mask", "i32 i32 -> i32", 0, "ishl(isub(ishl(1, a), 1), b)")  # width, offset
-BIT_SELECT: Final = alu("bit_select", "i i i -> i", 0, "ior(iand(a, b), iand(inot(a), c))")
+BIT_SELECT: Final = alu("bit_select", "i i i -> i", MODULAR, "ior(iand(a, b), iand(inot(a), c))")
 
-# Integers. Division truncates; by zero, the quotient and remainders are 0.
-IADD: Final = alu("iadd", "i i -> i", _MONOID)
-ISUB: Final = alu("isub", "i i -> i")
-IMUL: Final = alu("imul", "i i -> i", _MONOID)
+# Integers. Division truncates. By zero it is undefined: it folds to 0, and lowers to anything.
+IADD: Final = alu("iadd", "i i -> i", _MONOID | MODULAR)
+ISUB: Final = alu("isub", "i i -> i", MODULAR)
+IMUL: Final = alu("imul", "i i -> i", _MONOID | MODULAR)
 UMUL_HIGH: Final = alu("umul_high", "i i -> i", COMMUTATIVE)
 IMUL_HIGH: Final = alu("imul_high", "i i -> i", COMMUTATIVE)
-UDIV: Final = alu("udiv", "i i -> i")
-UMOD: Final = alu("umod", "i i -> i")
-IDIV: Final = alu("idiv", "i i -> i")
-IREM: Final = alu("irem", "i i -> i")  # with the dividend's sign
+UDIV: Final = alu("udiv", "i i -> i", ZERO_EXTENDS | EXPENSIVE)
+UMOD: Final = alu("umod", "i i -> i", ZERO_EXTENDS | EXPENSIVE)
+IDIV: Final = alu("idiv", "i i -> i", SIGN_EXTENDS | EXPENSIVE)
+IREM: Final = alu("irem", "i i -> i", SIGN_EXTENDS | EXPENSIVE)  # with the dividend's sign
 IMOD: Final = alu(
     "imod",
     "i i -> i",
-    0,
+    SIGN_EXTENDS | EXPENSIVE,
     "bcsel(iand(ine(irem(a, b), 0), ilt(ixor(a, b), 0)), iadd(irem(a, b), b), irem(a, b))",
 )
-INEG: Final = alu("ineg", "i -> i", 0, "isub(0, a)")
-IABS: Final = alu("iabs", "i -> i", 0, "imax(a, ineg(a))")
-ISIGN: Final = alu("isign", "i -> i", 0, "imin(imax(a, -1), 1)")
-IMIN: Final = alu("imin", "i i -> i", _MONOID, "bcsel(ilt(a, b), a, b)")
-IMAX: Final = alu("imax", "i i -> i", _MONOID, "bcsel(ilt(a, b), b, a)")
-UMIN: Final = alu("umin", "i i -> i", _MONOID, "bcsel(ult(a, b), a, b)")
-UMAX: Final = alu("umax", "i i -> i", _MONOID, "bcsel(ult(a, b), b, a)")
+INEG: Final = alu("ineg", "i -> i", MODULAR, "isub(0, a)")
+IABS: Final = alu("iabs", "i -> i", SIGN_EXTENDS, "imax(a, ineg(a))")
+ISIGN: Final = alu("isign", "i -> i", SIGN_EXTENDS, "imin(imax(a, -1), 1)")
+IMIN: Final = alu("imin", "i i -> i", _MONOID | SIGN_EXTENDS, "bcsel(ilt(a, b), a, b)")
+IMAX: Final = alu("imax", "i i -> i", _MONOID | SIGN_EXTENDS, "bcsel(ilt(a, b), b, a)")
+UMIN: Final = alu("umin", "i i -> i", _MONOID | ZERO_EXTENDS, "bcsel(ult(a, b), a, b)")
+UMAX: Final = alu("umax", "i i -> i", _MONOID | ZERO_EXTENDS, "bcsel(ult(a, b), b, a)")
 UADD_SAT: Final = alu("uadd_sat", "i i -> i", COMMUTATIVE, "bcsel(ult(iadd(a, b), a), -1, iadd(a, b))")
-USUB_SAT: Final = alu("usub_sat", "i i -> i", 0, "bcsel(ult(a, b), 0, isub(a, b))")
+USUB_SAT: Final = alu("usub_sat", "i i -> i", ZERO_EXTENDS, "bcsel(ult(a, b), 0, isub(a, b))")
 UMUL24: Final = alu("umul24", "i32 i32 -> i32", COMMUTATIVE, "imul(ubfe(a, 0, 24), ubfe(b, 0, 24))")
 IMUL24: Final = alu("imul24", "i32 i32 -> i32", COMMUTATIVE, "imul(ibfe(a, 0, 24), ibfe(b, 0, 24))")
 
@@ -77,23 +90,23 @@ def _dot_of_bytes(field: str) -> str:
 UDOT4X8: Final = alu("udot4x8", "i32 i32 i32 -> i32", COMMUTATIVE, _dot_of_bytes("ubfe"))
 IDOT4X8: Final = alu("idot4x8", "i32 i32 i32 -> i32", COMMUTATIVE, _dot_of_bytes("ibfe"))
 
-IEQ: Final = alu("ieq", "i i -> b", COMPARISON | COMMUTATIVE)
-INE: Final = alu("ine", "i i -> b", COMPARISON | COMMUTATIVE)
-ILT: Final = alu("ilt", "i i -> b", COMPARISON)
-IGE: Final = alu("ige", "i i -> b", COMPARISON)
-ULT: Final = alu("ult", "i i -> b", COMPARISON)
-UGE: Final = alu("uge", "i i -> b", COMPARISON)
+IEQ: Final = alu("ieq", "i i -> b", COMPARISON | COMMUTATIVE | ZERO_EXTENDS)
+INE: Final = alu("ine", "i i -> b", COMPARISON | COMMUTATIVE | ZERO_EXTENDS)
+ILT: Final = alu("ilt", "i i -> b", COMPARISON | SIGN_EXTENDS)
+IGE: Final = alu("ige", "i i -> b", COMPARISON | SIGN_EXTENDS)
+ULT: Final = alu("ult", "i i -> b", COMPARISON | ZERO_EXTENDS)
+UGE: Final = alu("uge", "i i -> b", COMPARISON | ZERO_EXTENDS)
 
 # Floats. There is no subtraction: add the `fneg`.
-FNEG: Final = alu("fneg", "f -> f")  # these two change the sign bit and nothing else
-FABS: Final = alu("fabs", "f -> f")
+FNEG: Final = alu("fneg", "f -> f", MODIFIER)  # these two change the sign bit and nothing else
+FABS: Final = alu("fabs", "f -> f", MODIFIER)
 FADD: Final = alu("fadd", "f f -> f", COMMUTATIVE)
 FMUL: Final = alu("fmul", "f f -> f", COMMUTATIVE)
 FFMA: Final = alu("ffma", "f f f -> f", COMMUTATIVE)  # rounded once
 FDIV: Final = alu("fdiv", "f f -> f")
 FMIN: Final = alu("fmin", "f f -> f", _MONOID)  # a NaN loses to a number, and -0 is below +0
 FMAX: Final = alu("fmax", "f f -> f", _MONOID)
-FSAT: Final = alu("fsat", "f -> f", 0, "fmin(fmax(a, 0.0), 1.0)")
+FSAT: Final = alu("fsat", "f -> f", MODIFIER, "fmin(fmax(a, 0.0), 1.0)")
 FSIGN: Final = alu("fsign", "f -> f", 0, "bcsel(flt(0.0, a), 1.0, bcsel(flt(a, 0.0), -1.0, 0.0))")
 FFLOOR: Final = alu("ffloor", "f -> f")
 FCEIL: Final = alu("fceil", "f -> f")

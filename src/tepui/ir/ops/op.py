@@ -24,6 +24,13 @@ UNIFORM: Final = 1 << 15  # the same in every active lane, whatever the operands
 DIVERGENT: Final = 1 << 16  # may differ between lanes, whatever the operands
 SYSTEM_VALUE: Final = 1 << 17
 TEXTURE: Final = 1 << 18  # its operands are laid out as `textures.TextureOperands` says
+# How a narrow integer op is done at a wider size: on operands with any high bits, or extended.
+MODULAR: Final = 1 << 19
+SIGN_EXTENDS: Final = 1 << 20
+ZERO_EXTENDS: Final = 1 << 21
+SHIFT: Final = 1 << 22  # its second operand is taken modulo the size
+MODIFIER: Final = 1 << 23  # hardware applies it to an operand or a result for nothing
+EXPENSIVE: Final = 1 << 24  # a long sequence on every GPU
 
 # Address spaces, as a bit set.
 SPACE_SSBO: Final = 1 << 0

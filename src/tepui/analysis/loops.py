@@ -1,0 +1,101 @@
+"""The tests that end a loop, and how many trips it makes."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.analysis.divergence import contains
+from tepui.ir.fold import fold
+from tepui.ir.nodes import BREAK, If, Instr, Loop
+from tepui.ir.ops.alu import INOT
+from tepui.ir.ops.core import CONST, PHI
+from tepui.ir.ops.op import ALU
+
+_LONGEST_TEST: Final = 24  # instructions that a loop's test may depend on
+
+
+@final
+class Exit:
+    """An `if` that every trip passes, one arm of which leaves the loop."""
+
+    def __init__(self, branch: If, by_then: bool) -> None:
+        self.branch = branch
+        self.by_then = by_then
+        inverted = branch.condition.op is INOT
+        self.condition = branch.condition.args[0] if inverted else branch.condition
+        self.taken_if = by_then != inverted  # the value of `condition` that leaves
+
+
+def exits(loop: Loop) -> list[Exit]:
+    """Empty unless the only way round the loop is off the end of its body."""
+    found: list[Exit] = []
+    block = loop.header
+    while block.construct is not None:
+        branch = block.construct
+        if isinstance(branch, If) and len(branch.after.preds) == 1:
+            if branch.then_block.last_in_region().jump == BREAK:
+                found.append(Exit(branch, True))
+            elif branch.else_block.last_in_region().jump == BREAK:
+                found.append(Exit(branch, False))
+        block = branch.after
+    preds = loop.header.preds
+    return found if len(preds) == 2 and preds[1] is block and block.jump != BREAK else []
+
+
+def trips(loop: Loop, way_out: Exit, most: int, flush: int) -> int:
+    """How many whole trips are made before `way_out` is taken; -1 if unknown or over `most`.
+
+    The test is simply run, so any arithmetic on constants will do, floats included.
+    """
+    needed = _slice(loop, way_out.condition)
+    if not needed:
+        return -1
+    phis = [instr for instr in needed if instr.op is PHI]
+    values = {phi.id: phi.args[0].resolved().imm for phi in phis}
+    for trip in range(most + 1):
+        for instr in needed:
+            if instr.op is not PHI:
+                operands = [_value(arg, values) for arg in instr.args]
+                values[instr.id] = fold(instr.op, instr.bits, instr.args[0].bits, operands, flush)
+        if (values[way_out.condition.id] != 0) == way_out.taken_if:
+            return trip
+        following = [_value(phi.args[1], values) for phi in phis]
+        for position, phi in enumerate(phis):
+            values[phi.id] = following[position]
+    return -1
+
+
+def _value(value: Instr, values: dict[int, int]) -> int:
+    return values[value.id] if value.id in values else value.resolved().imm
+
+
+def _slice(loop: Loop, condition: Instr) -> list[Instr]:
+    """What `condition` depends on in the loop, operands first; empty unless that is all constants."""
+    ordered: list[Instr] = []
+    if not contains(loop, condition.block) or not _gather(loop, condition, ordered, _LONGEST_TEST):
+        return []
+    position = 0
+    while position < len(ordered):
+        instr = ordered[position]
+        if instr.op is PHI and not _gather(loop, instr.args[1], ordered, _LONGEST_TEST):
+            return []
+        position += 1
+    return ordered
+
+
+def _gather(loop: Loop, value: Instr, ordered: list[Instr], depth: int) -> bool:
+    if not contains(loop, value.block):
+        return value.resolved().op is CONST
+    if value in ordered:
+        return True
+    if value.op is PHI:
+        if value.block is not loop.header or value.args[0].resolved().op is not CONST:
+            return False
+    elif depth == 0 or not value.has(ALU) or value.comps != 1:
+        return False
+    else:
+        for arg in value.args:
+            if not _gather(loop, arg, ordered, depth - 1):
+                return False
+    ordered.append(value)
+    return len(ordered) <= _LONGEST_TEST

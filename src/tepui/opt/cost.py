@@ -1,0 +1,16 @@
+"""A rough size of instructions, for deciding what to unroll and flatten."""
+
+from __future__ import annotations
+
+from tepui.ir.nodes import Instr
+from tepui.ir.ops.core import EXTRACT, VEC
+from tepui.ir.ops.op import EXPENSIVE, MODIFIER, SYSTEM_VALUE, TEXTURE, TRANSCENDENTAL
+
+
+def cost(instr: Instr) -> int:
+    traits = instr.op.traits
+    if traits & (MODIFIER | SYSTEM_VALUE) or instr.op is EXTRACT or instr.op is VEC:
+        return 0
+    if traits & EXPENSIVE:
+        return 3 if instr.args[1].is_const() else 16
+    return 2 if traits & (TRANSCENDENTAL | TEXTURE) else 1

@@ -1,0 +1,120 @@
+"""Integer division and the high half of a product, for targets that lack them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+from tepui.opt.lower_sizes import Pair
+
+_JUST_BELOW_2_32: Final = 4294966784.0  # low enough that the reciprocal is never too large
+
+
+def unsigned_by_constant(builder: Builder, a: Instr, divisor: int, highest: int) -> Instr:
+    """`a / divisor` for `a <= highest`, by Granlund and Montgomery's multiplication."""
+    bits = a.bits
+    if divisor > highest:
+        return builder.const(bits, 0)
+    shift, factor = _reciprocal(divisor, highest, 0)
+    if factor * highest >> bits == 0 and shift < bits:
+        return builder.alu_with(alu.USHR, builder.alu(alu.IMUL, a, builder.const(bits, factor)), shift)
+    shift, factor = _reciprocal(divisor, highest, bits)
+    if factor >> bits == 0:
+        return builder.alu_with(
+            alu.USHR, builder.alu(alu.UMUL_HIGH, a, builder.const(bits, factor)), shift - bits
+        )
+    if divisor & 1 == 0:
+        twos = (divisor & -divisor).bit_length() - 1
+        return unsigned_by_constant(
+            builder, builder.alu_with(alu.USHR, a, twos), divisor >> twos, highest >> twos
+        )
+    high = builder.alu(alu.UMUL_HIGH, a, builder.const(bits, factor))  # without the factor's top bit
+    mean = builder.alu(alu.IADD, builder.alu_with(alu.USHR, builder.alu(alu.ISUB, a, high), 1), high)
+    return builder.alu_with(alu.USHR, mean, shift - bits - 1)
+
+
+def signed_by_constant(builder: Builder, a: Instr, divisor: int) -> Instr:
+    bits, size = a.bits, abs(divisor)
+    if size == 1:
+        quotient = a
+    elif size & (size - 1) == 0:
+        shift = size.bit_length() - 1
+        bias = builder.alu_with(
+            alu.USHR, builder.alu_with(alu.ISHR, a, bits - 1 if shift > 1 else 0), bits - shift
+        )
+        quotient = builder.alu_with(alu.ISHR, builder.alu(alu.IADD, a, bias), shift)
+    else:
+        shift, factor = _reciprocal(size, 1 << (bits - 1), bits)
+        high = builder.alu(alu.IMUL_HIGH, a, builder.const(bits, factor))
+        if factor >> (bits - 1):
+            high = builder.alu(alu.IADD, high, a)
+        floor = builder.alu_with(alu.ISHR, high, shift - bits)
+        quotient = builder.alu(alu.IADD, floor, builder.alu_with(alu.USHR, a, bits - 1))
+    return quotient if divisor > 0 else builder.alu(alu.INEG, quotient)
+
+
+def _reciprocal(divisor: int, highest: int, shift: int) -> tuple[int, int]:
+    """The least shift from `shift` on, and its factor, such that `a * factor >> shift` is the quotient."""
+    while -(1 << shift) % divisor * highest >= 1 << shift:
+        shift += 1
+    return shift, -(-(1 << shift) // divisor)
+
+
+def unsigned_32(builder: Builder, a: Instr, b: Instr, remainder: bool) -> Instr:
+    """From a float reciprocal and one Newton step, which leaves the quotient at most 2 too low."""
+    was_exact, builder.exact, builder.relaxed = builder.exact, True, False
+    estimate = builder.alu(alu.FRCP, builder.convert(alu.U2F, 32, b))
+    inverse = builder.convert(
+        alu.F2U, 32, builder.alu(alu.FMUL, estimate, builder.real(32, _JUST_BELOW_2_32))
+    )
+    builder.exact = was_exact
+    error = builder.alu(alu.IMUL, inverse, builder.alu(alu.INEG, b))
+    inverse = builder.alu(alu.IADD, inverse, builder.alu(alu.UMUL_HIGH, inverse, error))
+    quotient = builder.alu(alu.UMUL_HIGH, a, inverse)
+    rest = builder.alu(alu.ISUB, a, builder.alu(alu.IMUL, quotient, b))
+    for _ in range(2):
+        short = builder.alu(alu.UGE, rest, b)
+        quotient = builder.alu(alu.IADD, quotient, builder.convert(alu.B2I, 32, short))
+        rest = builder.alu(alu.UMIN, rest, builder.alu(alu.ISUB, rest, b))
+    return rest if remainder else quotient
+
+
+def unsigned_64(builder: Builder, a: Instr, b: Instr, remainder: bool) -> Instr:
+    """Long division, a bit a trip. The dividend's bits shift out as the quotient's shift in."""
+    quotient, rest, count = Pair(builder), Pair(builder), builder.variable(32)
+    quotient.write(a)
+    rest.write(builder.const(64, 0))
+    builder.write(count, builder.u32(64))
+    builder.begin_loop()
+    carry = builder.alu_with(alu.ILT, builder.alu(alu.HIGH_32, rest.read()), 0)
+    doubled = builder.alu(
+        alu.IOR, builder.alu_with(alu.ISHL, rest.read(), 1), builder.alu_with(alu.USHR, quotient.read(), 63)
+    )
+    fits = builder.alu(alu.IOR, carry, builder.alu(alu.UGE, doubled, b))
+    quotient.write(
+        builder.alu(
+            alu.IOR, builder.alu_with(alu.ISHL, quotient.read(), 1), builder.convert(alu.B2I, 64, fits)
+        )
+    )
+    rest.write(builder.alu(alu.BCSEL, fits, builder.alu(alu.ISUB, doubled, b), doubled))
+    builder.write(count, builder.alu_with(alu.ISUB, builder.read(count), 1))
+    builder.break_if(builder.alu_with(alu.IEQ, builder.read(count), 0))
+    builder.end_loop()
+    return rest.read() if remainder else quotient.read()
+
+
+def high_product(builder: Builder, a: Instr, b: Instr) -> Instr:
+    """`umul_high` from the four products of halves."""
+    half = a.bits // 2
+    mask = builder.const(a.bits, (1 << half) - 1)
+    a0, a1 = builder.alu(alu.IAND, a, mask), builder.alu_with(alu.USHR, a, half)
+    b0, b1 = builder.alu(alu.IAND, b, mask), builder.alu_with(alu.USHR, b, half)
+    lowest = builder.alu_with(alu.USHR, builder.alu(alu.IMUL, a0, b0), half)
+    first = builder.alu(alu.IADD, builder.alu(alu.IMUL, a1, b0), lowest)
+    second = builder.alu(alu.IADD, builder.alu(alu.IMUL, a0, b1), builder.alu(alu.IAND, first, mask))
+    carried = builder.alu(
+        alu.IADD, builder.alu_with(alu.USHR, first, half), builder.alu_with(alu.USHR, second, half)
+    )
+    return builder.alu(alu.IADD, builder.alu(alu.IMUL, a1, b1), carried)

@@ -1,0 +1,44 @@
+"""If-conversion: which ifs are cheaper as both arms and a select. `rebuild` does the converting."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.analysis.motion import OTHER_LANES, SPECULATED, may_move
+from tepui.ir.nodes import FALL, Block, If
+from tepui.ir.ops.op import KILLS_LANES
+from tepui.opt.cost import cost
+
+_NEVER: Final = 1 << 30
+_HINTED_FACTOR: Final = 8  # how much more the author's `flatten` is worth
+
+
+def flattened_ifs(blocks: list[Block], limit: int) -> list[bool]:
+    """By the index of the block before each `if`. Inner ifs are decided first."""
+    flattened = [False] * len(blocks)
+    remaining = [0] * len(blocks)  # the cost from each block to the end of its region
+    for index in range(len(blocks) - 1, -1, -1):
+        block = blocks[index]
+        branch = block.construct
+        rest = 0 if branch is None and block.jump == FALL else _NEVER
+        if isinstance(branch, If) and len(branch.after.preds) == 2:
+            arms = remaining[branch.then_block.index] + remaining[branch.else_block.index]
+            flattened[index] = arms <= (
+                limit * _HINTED_FACTOR if branch.flatten > 0 else 0 if branch.flatten else limit
+            )
+            if flattened[index]:
+                rest = arms + len(branch.after.phis) + remaining[branch.after.index]
+        if isinstance(block.parent, If) and rest < _NEVER:
+            rest += _speculation_cost(block, limit * _HINTED_FACTOR)
+        remaining[index] = min(rest, _NEVER)
+    return flattened
+
+
+def _speculation_cost(block: Block, most: int) -> int:
+    total = 0
+    for instr in block.instrs:
+        total += cost(instr)
+        # An op that kills lanes has a condition of its own, to take the arm's.
+        if total > most or not (instr.has(KILLS_LANES) or may_move(instr, SPECULATED | OTHER_LANES)):
+            return _NEVER
+    return total

@@ -1,0 +1,73 @@
+"""The last algebra: products and sums become `ffma`, and the late rules make the target's compound ops.
+
+A product is fused only if every use of it is a sum, so that the multiplication always goes.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Block, Instr
+from tepui.ir.ops import alu
+from tepui.ir.rewrite import keep, rewrite
+from tepui.opt.manager import Context, Pass
+from tepui.opt.matcher import Matcher, rule_set
+from tepui.opt.rules import late
+
+
+@final
+class _Fuser:
+    def __init__(self, context: Context) -> None:
+        self.sizes = context.profile.fuses & context.inexact_sizes()
+        self.fusable = _only_summed(context.blocks(), context.shader.next_id)
+        rules = rule_set("late", late.RULES, context.profile.late_rules)
+        self.matcher = Matcher(context, rules, context.ranges())
+
+    def simplify(self, builder: Builder, instr: Instr) -> Instr | None:
+        if instr.op is alu.FADD and instr.bits & self.sizes and not instr.exact:
+            first, second = instr.args[0], instr.args[1]
+            if self._is_product(second) and not (self._is_product(first) and first.uses < second.uses):
+                return _fused(builder, second, first)
+            if self._is_product(first):
+                return _fused(builder, first, second)
+        return self.matcher.apply(builder, instr)
+
+    def _is_product(self, value: Instr) -> bool:
+        product = value.args[0] if value.op is alu.FNEG else value
+        return (
+            product.op is alu.FMUL
+            and not product.exact
+            and product.id < len(self.fusable)
+            and self.fusable[product.id]
+        )
+
+
+def _fused(builder: Builder, term: Instr, addend: Instr) -> Instr:
+    if term.op is alu.FMUL:
+        return builder.alu(alu.FFMA, term.args[0], term.args[1], addend)
+    product = term.args[0]
+    return builder.alu(alu.FFMA, product.args[0], builder.alu(alu.FNEG, product.args[1]), addend)
+
+
+def _only_summed(blocks: list[Block], count: int) -> list[bool]:
+    """By id, whether every use is a sum, or a negation of which that is true."""
+    summed = [0] * count
+    only = [False] * count
+    for block in reversed(blocks):
+        for instr in reversed(block.instrs):
+            only[instr.id] = summed[instr.id] == instr.uses
+            if (instr.op is alu.FADD and not instr.exact) or (instr.op is alu.FNEG and only[instr.id]):
+                for arg in instr.args:
+                    summed[arg.id] += 1
+    return only
+
+
+def fuse(context: Context) -> bool:
+    context.census()
+    builder = Builder(context.shader)
+    builder.simplify = _Fuser(context).simplify
+    return rewrite(builder, keep)
+
+
+FUSE: Final = Pass("fuse", fuse)

@@ -1,0 +1,146 @@
+"""Replaces the ALU ops that a target lacks. What replaces them is simplified, and lowered, in turn.
+
+Float ops go first of all, since they alone can change a result; `check` starts from there. The rest
+go late, once nothing more can be learnt from them.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.errors import UnsupportedError
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops.op import ALU, CONVERSION, EXPENSIVE, MODULAR, SHIFT, SIGN_EXTENDS, ZERO_EXTENDS
+from tepui.ir.rewrite import keep, rewrite
+from tepui.ir.terms import meaning_of
+from tepui.opt import division
+from tepui.opt.lower_sizes import SizeLowerer
+from tepui.opt.manager import Context, Pass
+from tepui.opt.matcher import Matcher, instantiate, involves_floats, rule_set
+from tepui.opt.profile import Profile
+from tepui.opt.rules import lowering
+from tepui.opt.simplify import Simplifier, algebra
+
+
+def is_native(profile: Profile, instr: Instr) -> bool:
+    op = instr.op
+    source_bits = instr.args[max(op.sized_by, 0)].bits
+    if profile.has(op, instr.bits if op.traits & CONVERSION else source_bits, source_bits):
+        return True
+    # Every target can make a wide value and take it apart, and has booleans.
+    return (
+        op is alu.PACK_64 or op is alu.HIGH_32 or (op is alu.U2U and instr.bits == 32 and source_bits == 64)
+    )
+
+
+@final
+class _Lowerer:
+    def __init__(self, context: Context) -> None:
+        self.profile = context.profile
+        self.ranges = context.ranges()
+        self.simplifier = Simplifier(context, algebra(context), self.ranges)
+        self.recipes = Matcher(context, rule_set("lowering", lowering.RULES, []), self.ranges)
+        self.recipes.lowering = True
+
+    def lower_float(self, builder: Builder, instr: Instr) -> Instr | None:
+        return self._lower(builder, instr) if _is_lacking_float(self.profile, instr) else None
+
+    def simplify_or_lower(self, builder: Builder, instr: Instr) -> Instr | None:
+        simpler = self.simplifier.simplify(builder, instr)
+        return (
+            simpler if simpler is not None or is_native(self.profile, instr) else self._lower(builder, instr)
+        )
+
+    def _lower(self, builder: Builder, instr: Instr) -> Instr:
+        op, args = instr.op, instr.args
+        bits = args[max(op.sized_by, 0)].bits
+        if op.traits & CONVERSION and bits == instr.bits and op.operand_types == op.result_type:
+            return args[0]
+        if bits < 32 and op.traits & (MODULAR | SIGN_EXTENDS | ZERO_EXTENDS):
+            return _widened_integer(builder, instr, bits)
+        if bits == 16 and op.operand_types[0] == "f" and not op.traits & CONVERSION and op is not alu.FFRACT:
+            if self.profile.has(op, 32, 32):
+                return _widened_float(builder, instr)
+        if op.traits & EXPENSIVE and not op.meaning:
+            quotient = self._divided(builder, instr)
+            if quotient is not None:
+                return quotient
+        if op is alu.UMUL_HIGH and bits >= 32:
+            return division.high_product(builder, args[0], args[1])
+        value = self.recipes.apply(builder, instr)
+        if value is None and op.meaning:
+            value = instantiate(builder, meaning_of(op, instr.bits, args[0].bits), args, [])
+        if value is None:
+            raise UnsupportedError(f"this target has no {op.name} from {args[0].bits} to {instr.bits} bits")
+        return value
+
+    def _divided(self, builder: Builder, instr: Instr) -> Instr | None:
+        op, a, b = instr.op, instr.args[0], instr.args[1]
+        unsigned, remainder = op.traits & ZERO_EXTENDS != 0, op is alu.UMOD or op is alu.IREM
+        if b.is_const():
+            if b.imm == 0:
+                return b
+            if unsigned:
+                quotient = division.unsigned_by_constant(builder, a, b.imm, self.ranges.of(a).high)
+            else:
+                quotient = division.signed_by_constant(builder, a, b.signed())
+            return builder.alu(alu.ISUB, a, builder.alu(alu.IMUL, quotient, b)) if remainder else quotient
+        if not unsigned:
+            return None
+        if a.bits == 32:
+            return division.unsigned_32(builder, a, b, remainder)
+        return division.unsigned_64(builder, a, b, remainder)
+
+
+def _widened_integer(builder: Builder, instr: Instr, bits: int) -> Instr:
+    op = instr.op
+    args = list(instr.args)
+    for position, arg in enumerate(args):
+        if op.traits & SHIFT and position == 1:
+            args[position] = builder.alu_with(alu.IAND, arg, bits - 1)
+        elif op.traits & MODULAR and arg.op is alu.U2U and arg.args[0].bits == 32:
+            args[position] = arg.args[0]
+        elif op.operand_types[position] != "b":
+            args[position] = builder.convert(alu.I2I if op.traits & SIGN_EXTENDS else alu.U2U, 32, arg)
+    if op.result_type == "b" or op.result_bits:
+        return builder.emit(op, instr.bits, 1, args, 0)
+    return builder.convert(alu.U2U, bits, builder.emit(op, 32, 1, args, 0))
+
+
+def _widened_float(builder: Builder, instr: Instr) -> Instr:
+    args = [builder.convert(alu.F2F, 32, arg) if arg.bits == 16 else arg for arg in instr.args]
+    if instr.op.result_type != "f":
+        return builder.emit(instr.op, instr.bits, 1, args, 0)
+    return builder.convert(alu.F2F, 16, builder.emit(instr.op, 32, 1, args, 0))
+
+
+def _is_lacking_float(profile: Profile, instr: Instr) -> bool:
+    op = instr.op
+    return op.traits & (ALU | CONVERSION) == ALU and involves_floats(op) and not is_native(profile, instr)
+
+
+def lower_floats(context: Context) -> bool:
+    for block in context.blocks():
+        for instr in block.instrs:
+            if _is_lacking_float(context.profile, instr):
+                builder = Builder(context.shader)
+                builder.simplify = _Lowerer(context).lower_float
+                return rewrite(builder, keep)
+    return False
+
+
+def lower(context: Context) -> bool:
+    context.lowered = True
+    sizes = SizeLowerer(context)
+    changed = sizes.lower_phis()
+    context.invalidate()
+    context.census()
+    builder = Builder(context.shader)
+    builder.simplify = _Lowerer(context).simplify_or_lower
+    return rewrite(builder, sizes.visit) or changed
+
+
+LOWER_FLOATS: Final = Pass("lower_floats", lower_floats)
+LOWER: Final = Pass("lower", lower)

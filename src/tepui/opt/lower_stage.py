@@ -1,0 +1,97 @@
+"""Fills in what the target and the workgroup's size settle: system values, ballot words and `discard`."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir.builder import Builder
+from tepui.ir.interface import COMPUTE
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu, stage, subgroup
+from tepui.ir.ops.op import SYSTEM_VALUE, Op
+from tepui.ir.rewrite import rewrite
+from tepui.opt.manager import Context, Pass
+
+
+@final
+class _StageLowerer:
+    def __init__(self, context: Context) -> None:
+        self.profile = context.profile
+        self.interface = context.shader.interface
+        self.lanes = context.profile.subgroup_size
+        self.words = (self.lanes + 31) // 32 or 4
+
+    def visit(self, builder: Builder, instr: Instr) -> Instr | None:
+        op = instr.op
+        if op.traits & SYSTEM_VALUE:
+            return self._system_value(builder, op, instr.imm)
+        if op is stage.DISCARD and self.profile.discard is not None:
+            return builder.emit(self.profile.discard, 0, 0, instr.args, 0)
+        if op is subgroup.BALLOT and instr.comps > self.words:
+            words = builder.components(builder.emit(op, 32, self.words, instr.args, 0))
+            return builder.vector(words + [builder.u32(0)] * (instr.comps - self.words))
+        if op is subgroup.COUNT_BELOW and len(instr.args) > self.words:
+            return builder.emit(op, 32, 1, instr.args[: self.words], 0)
+        if op is subgroup.REDUCE and instr.get(subgroup.CLUSTER) == 1:
+            return instr.args[0]
+        if op is subgroup.REDUCE and 0 < self.lanes <= instr.get(subgroup.CLUSTER):
+            return builder.emit(op, instr.bits, 1, instr.args, subgroup.CLUSTER.replace(instr.imm, 0))
+        return None
+
+    def _read(self, builder: Builder, op: Op, axis: int) -> Instr:
+        return self._system_value(builder, op, axis) or builder.emit(op, 32, 1, [], axis)
+
+    def _system_value(self, builder: Builder, op: Op, axis: int) -> Instr | None:
+        size, invocations = self.interface.workgroup_size, self.interface.invocations()
+        if self.lanes and op is stage.SUBGROUP_SIZE:
+            return builder.u32(self.lanes)
+        if self.interface.stage != COMPUTE:
+            return None
+        if op is stage.LOCAL_ID and size[axis] == 1:
+            return builder.u32(0)
+        if self.lanes and op is stage.NUM_SUBGROUPS:
+            return builder.u32((invocations + self.lanes - 1) // self.lanes)
+        if op is stage.SUBGROUP_ID and invocations <= self.lanes:
+            return builder.u32(0)
+        if op is stage.LOCAL_INDEX and invocations == max(size):
+            return self._read(builder, stage.LOCAL_ID, size.index(invocations))
+        return None if self.profile.has(op, 32, 32) else self._computed(builder, op, axis)
+
+    def _computed(self, builder: Builder, op: Op, axis: int) -> Instr | None:
+        size = self.interface.workgroup_size
+        if op is stage.GLOBAL_ID:
+            first = builder.alu_with(alu.IMUL, self._read(builder, stage.WORKGROUP_ID, axis), size[axis])
+            return builder.alu(alu.IADD, first, self._read(builder, stage.LOCAL_ID, axis))
+        if op is stage.SUBGROUP_ID:  # the same in all lanes, as the op promises
+            number = builder.alu_with(alu.UDIV, self._read(builder, stage.LOCAL_INDEX, 0), self.lanes)
+            return (
+                builder.emit(subgroup.READ_FIRST, 32, 1, [number], 0) if self.profile.scalar_unit else number
+            )
+        if op is not stage.LOCAL_INDEX:
+            return None
+        index = builder.u32(0)
+        for inner in (2, 1, 0):
+            scaled = builder.alu_with(alu.IMUL, index, size[inner])
+            index = builder.alu(alu.IADD, scaled, self._read(builder, stage.LOCAL_ID, inner))
+        return index
+
+
+def lower_stage(context: Context) -> bool:
+    census = context.census()
+    if context.shader.interface.stage != COMPUTE and not any(
+        [
+            census.count(op)
+            for op in (
+                stage.DISCARD,
+                stage.SUBGROUP_SIZE,
+                subgroup.BALLOT,
+                subgroup.COUNT_BELOW,
+                subgroup.REDUCE,
+            )
+        ]
+    ):
+        return False
+    return rewrite(Builder(context.shader), _StageLowerer(context).visit)
+
+
+LOWER_STAGE: Final = Pass("lower_stage", lower_stage)

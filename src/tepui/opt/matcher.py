@@ -1,0 +1,192 @@
+"""Applies rules to one instruction at a time, as the builder is about to place it.
+
+The replacement is built through the same builder, so it is simplified in turn, and one sweep reaches
+what repeated sweeps would. An instruction costs one look-up, by its op and its operands' ops; the
+few rules found there are tried in the order that they were written.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.analysis.ranges import Ranges
+from tepui.ir.builder import Builder
+from tepui.ir.expr import CALL, VARIABLE
+from tepui.ir.nodes import Instr
+from tepui.ir.ops.core import CONST
+from tepui.ir.ops.op import COMMUTATIVE, CONVERSION, Op
+from tepui.ir.terms import Term
+from tepui.opt.manager import Context
+from tepui.opt.rule import BoundRule, Rule
+
+_DEEPEST: Final = 24  # replacements within replacements; only rules that undo each other get there
+
+
+@final
+class Variant:
+    """A rule, with one order of its pattern's commutative operands."""
+
+    def __init__(self, rule: BoundRule, pattern: Term) -> None:
+        self.rule = rule
+        self.pattern = pattern
+
+
+@final
+class RuleSet:
+    def __init__(self, rules: list[Rule]) -> None:
+        self._by_root: dict[str, list[Rule]] = {}
+        for rule in rules:
+            self._by_root.setdefault(rule.root, []).append(rule)
+        self._candidates: dict[int, list[Variant]] = {}
+
+    def candidates(self, instr: Instr) -> list[Variant]:
+        key = instr.op.id
+        for arg in instr.args:
+            key = key << 10 | arg.op.id
+        found = self._candidates.get(key)
+        if found is None:
+            found = self._candidates[key] = self._select(instr.op, [arg.op for arg in instr.args])
+        return found
+
+    def _select(self, root: Op, operands: list[Op]) -> list[Variant]:
+        found = []
+        names = [op.name for op in operands]
+        for rule in self._by_root.get(root.name, []):
+            if rule.may_match(names):
+                for pattern in _orders(rule.bound().pattern):
+                    if all([_admits(arg, operands[position]) for position, arg in enumerate(pattern.args)]):
+                        found.append(Variant(rule.bound(), pattern))
+        return found
+
+
+_RULE_SETS: Final[dict[str, RuleSet]] = {}
+
+
+def rule_set(name: str, built_in: list[Rule], extra: list[Rule]) -> RuleSet:
+    """The tables for `extra` and then the rules called `name`. They fill as they are used."""
+    key = name + "".join([f"\n{rule.exact} {rule.text}" for rule in extra])
+    if key not in _RULE_SETS:
+        _RULE_SETS[key] = RuleSet(extra + built_in)
+    return _RULE_SETS[key]
+
+
+def _admits(term: Term, op: Op) -> bool:
+    if term.kind == CALL:
+        return term.op is op
+    return op is CONST or (term.kind == VARIABLE and not term.constant)
+
+
+def _orders(term: Term) -> list[Term]:
+    if term.kind != CALL:
+        return [term]
+    choices: list[list[Term]] = [[]]
+    for arg in term.args:
+        choices = [[*chosen, order] for chosen in choices for order in _orders(arg)]
+    if term.op.traits & COMMUTATIVE and (term.args[1].kind == CALL or not _is_constant(term.args[1])):
+        choices += [[chosen[1], chosen[0], *chosen[2:]] for chosen in choices]  # constants are always last
+    return [term.with_args(chosen) for chosen in choices]
+
+
+def _is_constant(leaf: Term) -> bool:
+    return leaf.kind != VARIABLE or leaf.constant
+
+
+@final
+class Matcher:
+    def __init__(self, context: Context, rules: RuleSet, ranges: Ranges) -> None:
+        self.rules = rules
+        self.ranges = ranges
+        self.profile = context.profile
+        self.inexact_sizes = context.inexact_sizes()
+        self.lowered = context.lowered
+        self.lowering = False  # these rules must apply: even to `precise` code, making any op
+        self._depth = 0
+        self._unbound = context.shader.undef(32)
+        # The match being tried.
+        self._values: list[Instr] = []
+        self._sizes: list[int] = []
+        self._precise = False
+
+    def apply(self, builder: Builder, instr: Instr) -> Instr | None:
+        """The value of the first rule's replacement that applies, if any does."""
+        for variant in self.rules.candidates(instr):
+            rule = variant.rule
+            self._values = [self._unbound] * len(rule.names)
+            self._sizes = [0] * rule.slots
+            self._precise = False
+            if self._match(variant.pattern, instr) and self._allowed(rule, instr):
+                self._depth += 1
+                was_exact = builder.exact
+                builder.exact = was_exact or self._precise
+                value = instantiate(builder, rule.replacement, self._values, self._sizes)
+                builder.exact = was_exact
+                self._depth -= 1
+                return value
+        return None
+
+    def _match(self, term: Term, value: Instr) -> bool:
+        if term.bits:
+            if term.bits != value.bits:
+                return False
+        elif self._sizes[term.slot] == 0:
+            self._sizes[term.slot] = value.bits
+        elif self._sizes[term.slot] != value.bits:
+            return False
+        if term.kind == CALL:
+            if value.op is not term.op or value.comps != 1 or (term.once and value.uses > 1):
+                return False
+            self._precise = self._precise or value.exact
+            for position in range(len(term.args)):
+                if not self._match(term.args[position], value.args[position]):
+                    return False
+            return True
+        if term.kind != VARIABLE:
+            return value.op is CONST and value.imm == term.literal(self._sizes)
+        bound = self._values[term.value]
+        if bound is self._unbound and value is not bound and (value.op is CONST or not term.constant):
+            self._values[term.value] = value
+            return True
+        return bound is value and value is not self._unbound
+
+    def _allowed(self, rule: BoundRule, instr: Instr) -> bool:
+        if not self.lowering:
+            if not rule.exact and (self._precise or not self._may_change(rule)):
+                return False
+            if self._depth >= _DEEPEST or not self._target_has(rule.replacement):
+                return False
+        guard = rule.guard
+        return guard is None or self.ranges.of_term(guard, self._values, self._sizes).low == 1
+
+    def _may_change(self, rule: BoundRule) -> bool:
+        for term in rule.float_terms:
+            if not term.size(self._sizes) & self.inexact_sizes:
+                return False
+        return self.inexact_sizes != 0
+
+    def _target_has(self, term: Term) -> bool:
+        """Integer ops that the target lacks are welcome until they have been lowered."""
+        if term.kind != CALL or term.folds:
+            return True
+        op = term.op
+        if self.lowered or involves_floats(op):
+            source_bits = term.args[max(op.sized_by, 0)].size(self._sizes)
+            bits = term.size(self._sizes) if op.traits & CONVERSION else source_bits
+            if not self.profile.has(op, bits, source_bits):
+                return False
+        for arg in term.args:
+            if not self._target_has(arg):
+                return False
+        return True
+
+
+def involves_floats(op: Op) -> bool:
+    return op.result_type == "f" or op.operand_types[0] == "f"
+
+
+def instantiate(builder: Builder, term: Term, values: list[Instr], sizes: list[int]) -> Instr:
+    if term.kind == VARIABLE:
+        return values[term.value]
+    if term.kind != CALL:
+        return builder.const(term.size(sizes), term.literal(sizes))
+    args = [instantiate(builder, arg, values, sizes) for arg in term.args]
+    return builder.emit(term.op, term.size(sizes), 1, args, 0)

@@ -1,0 +1,184 @@
+"""Which loops to dissolve into straight code and ifs. `rebuild` does the copying.
+
+A loop that never goes round, as early returns and switches leave, always goes. One with a known
+number of trips goes if it is small, if its author asked, or if that frees a local array from memory.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui import limits
+from tepui.analysis.divergence import contains
+from tepui.analysis.loops import Exit, exits, trips
+from tepui.analysis.ranges import Ranges
+from tepui.ir.fold import fold
+from tepui.ir.nodes import BREAK, FALL, Block, If, Instr, Loop
+from tepui.ir.ops import alu
+from tepui.ir.ops.core import CONST, PHI
+from tepui.ir.ops.op import ALU, SPACE_LOCAL
+from tepui.opt.cost import cost
+from tepui.opt.manager import Context
+
+_MOST_TRIPS: Final = 32
+_MOST_NEEDED_TRIPS: Final = 256  # for a loop that is hinted or indexes an array
+_LARGEST_NEEDED: Final = 16_000
+_DEEPEST_INDEX: Final = 8
+
+
+@final
+class Unrolling:
+    """The loop becomes `trips` copies of its body, and one more as far as `way_out`."""
+
+    def __init__(self, trips: int, way_out: Exit | None) -> None:
+        self.trips = trips
+        self.way_out = way_out  # None for a loop that never goes round
+
+
+@final
+class Unroller:
+    """Looks at the shader before it is rebuilt. Its lists are indexed by block."""
+
+    def __init__(self, context: Context, ranges: Ranges, enabled: bool) -> None:
+        blocks = context.blocks()
+        self._limit = context.profile.unroll_cost
+        self._flush = context.shader.flushed
+        self._ranges = ranges
+        self._enabled = enabled
+        self._budget = limits.INSTRUCTIONS // 8 - context.shader.next_id  # for all the copies together
+        self.splits = [False] * len(blocks)  # the `if` after this block holds a break of a dissolvable loop
+        # For each loop's header.
+        self._dissolvable = [False] * len(blocks)
+        self._own_cost = [0] * len(blocks)
+        self._cost = [0] * len(blocks)  # with inner loops as they will be
+        self._holds_loop = [False] * len(blocks)
+        self._indexes_array = [False] * len(blocks)
+        self._planned: list[Unrolling | None] = [None] * len(blocks)
+        for index in range(len(blocks) - 1, -1, -1):
+            loop = blocks[index].loop
+            if loop is not None:
+                self._measure(blocks[index], loop)
+
+    def plan(self, loop: Loop, depth: int) -> Unrolling | None:
+        """Asked on reaching the loop, when its bounds may have become constants."""
+        header = loop.header.index
+        unrolling = self._planned[header] or self._decide(loop)
+        if (
+            unrolling is None
+            or depth + (unrolling.trips + 1) * (len(loop.after.preds) - 1) > limits.NESTING // 2
+        ):
+            return None
+        growth = unrolling.trips * self._own_cost[header]
+        if growth and growth > self._budget:
+            return None
+        self._budget -= growth
+        return unrolling
+
+    def _measure(self, block: Block, loop: Loop) -> None:
+        header = loop.header.index
+        if self._enabled:
+            for instr in block.instrs:
+                self._cost[header] += cost(instr)
+                if instr.op.space == SPACE_LOCAL and instr.args[0].op is not CONST:
+                    self._note_counters(instr.args[0])
+            self._own_cost[header] += len(block.instrs) + 1
+        if block is not loop.header:
+            return
+        self._dissolvable[header] = self._mark_splits(loop)
+        unrolling = self._planned[header] = self._decide(loop)
+        outer = loop.before.loop
+        if outer is not None:
+            copies = 1 if unrolling is None else max(unrolling.trips, 1)
+            self._cost[outer.header.index] += copies * self._cost[header]
+            self._own_cost[outer.header.index] += self._own_cost[header]
+            if unrolling is None or self._holds_loop[header]:
+                self._holds_loop[outer.header.index] = True
+
+    def _note_counters(self, index: Instr) -> None:
+        """If `index` is made of nothing but loop counters, mark their loops."""
+        counters: list[Instr] = []
+        if _made_of_counters(index, _DEEPEST_INDEX, counters):
+            for counter in counters:
+                self._indexes_array[counter.block.index] = True
+
+    def _mark_splits(self, loop: Loop) -> bool:
+        """Whether every break can become the end of an arm, with the rest of the loop in the other."""
+        for pred in loop.after.preds:
+            branch = pred.parent
+            while isinstance(branch, If) and not self.splits[branch.before.index]:
+                if len(branch.after.preds) > 1 and not _only_breaks(branch.after):
+                    return False
+                self.splits[branch.before.index] = True
+                branch = branch.before.parent
+        return bool(loop.after.preds)
+
+    def _decide(self, loop: Loop) -> Unrolling | None:
+        header = loop.header.index
+        if not self._dissolvable[header]:
+            return None
+        if len(loop.header.preds) == 1:
+            return Unrolling(0, None)
+        if not self._enabled:
+            return None
+        best: Unrolling | None = None
+        most = self._most_trips(loop)
+        for way_out in exits(loop):
+            count = trips(loop, way_out, most, self._flush)
+            if count < 0:
+                count = self._bounded_trips(loop, way_out, most)
+            if count >= 0:
+                best, most = Unrolling(count, way_out), count - 1
+        return best
+
+    def _most_trips(self, loop: Loop) -> int:
+        header = loop.header.index
+        size = max(self._cost[header], 1)
+        if loop.unroll >= 0 and (loop.unroll > 0 or self._indexes_array[header]):
+            return max(1, min(_MOST_NEEDED_TRIPS, _LARGEST_NEEDED // size))
+        if loop.unroll < 0 or self._holds_loop[header]:
+            return 1
+        return max(1, min(_MOST_TRIPS, self._limit // size))
+
+    def _bounded_trips(self, loop: Loop, way_out: Exit, most: int) -> int:
+        """Trips of `for (i = start; i < LIMIT; i += STEP)`, if all the starts in range agree."""
+        test = way_out.condition
+        if test.op not in (alu.ULT, alu.UGE, alu.ILT, alu.IGE) or not contains(loop, test.block):
+            return -1
+        counter, limit = test.args[0], test.args[1]
+        if counter.op is not PHI or counter.block is not loop.header or limit.op is not CONST:
+            return -1
+        advanced = counter.args[1]
+        if advanced.op is not alu.IADD or advanced.args[0] is not counter or advanced.args[1].op is not CONST:
+            return -1
+        start, step = self._ranges.of(counter.args[0]), advanced.args[1].imm
+        for trip in range(min(most, 1 if loop.unroll <= 0 else most) + 1):
+            if start.high + trip * step >> (counter.bits - 1):
+                break
+            lowest = fold(test.op, 1, counter.bits, [start.low + trip * step, limit.imm], 0)
+            if lowest != fold(test.op, 1, counter.bits, [start.high + trip * step, limit.imm], 0):
+                break
+            if (lowest != 0) == way_out.taken_if:
+                return trip
+        return -1
+
+
+def _made_of_counters(value: Instr, depth: int, counters: list[Instr]) -> bool:
+    if value.op is PHI and value.block.is_header:
+        counters.append(value)
+        return True
+    if value.op is CONST:
+        return True
+    return (
+        depth > 0
+        and value.has(ALU)
+        and all([_made_of_counters(arg, depth - 1, counters) for arg in value.args])
+    )
+
+
+def _only_breaks(block: Block) -> bool:
+    """Whether nothing happens between the start of `block` and a break."""
+    while not block.instrs and block.construct is None:
+        if block.jump != FALL or not isinstance(block.parent, If):
+            return block.jump == BREAK
+        block = block.parent.after
+    return False
