@@ -46,8 +46,8 @@ def _unequal(ours: list[str], theirs: list[str]) -> list[tuple[str, str]]:
 
 
 def _valhall_line(line: str) -> str:
-    """Mesa calls two of TEX_GRADIENT's flags `lod_mode`, and does not print the third."""
-    return re.sub(r"lod_(bias|clamp)_disable", "lod_mode", line).replace(".derivative_enable", "")
+    """Mesa calls two of TEX_GRADIENT's flags `lod_mode`, and does not print the others."""
+    return re.sub(r"\.(derivative|force_delta)_enable", "", re.sub(r"lod_\w+_disable", "lod_mode", line))
 
 
 def _sorted_modifiers(text: str) -> str:

@@ -66,7 +66,8 @@ class Vertices:
         return OUTPUT_BASE + SLOT_BYTES * np.atleast_1d(slot).astype(np.int64)
 
     def require_own(self, lanes: Lanes, vertex: Words, instance: Words) -> None:
-        if (vertex != self.ids[lanes.index]).any() or (instance != self.instance).any():
+        own_instance = self.given.instance_index if self.valhall else self.instance
+        if (vertex != self.ids[lanes.index]).any() or (instance != own_instance).any():
             raise SimulationError("the vertex and instance ids are not the lane's own")
 
     def attribute(self, lanes: Lanes, locations: Words) -> list[Words]:

@@ -19,7 +19,7 @@ BIFROST_VERTEX_ID: Final = 61  # add `raw_vertex_offset`
 BIFROST_INSTANCE_ID: Final = 62
 VALHALL_OUTPUT_INDEX: Final = 59  # for LEA_BUF_IMM; add POINT_SIZE_INDEX to reach the 16-bit point size
 VALHALL_VERTEX_ID: Final = 60
-VALHALL_INSTANCE_ID: Final = 61
+VALHALL_INSTANCE_ID: Final = 61  # add `base_instance` for LD_ATTR too
 POINT_SIZE_INDEX: Final = 4
 
 # Byte offsets in a descriptor.
