@@ -51,7 +51,9 @@ def apply(op: Op, bits: int, source_bits: int, args: list[Range]) -> Range:
     if op is alu.BCSEL:
         return union(args[1], args[2])
     if op is alu.UBFE and args[2].is_constant():
-        return _binary(alu.IAND, 32, _shift(alu.USHR, 32, args[0], args[1]), exactly((1 << args[2].low % 32) - 1))
+        return _binary(
+            alu.IAND, 32, _shift(alu.USHR, 32, args[0], args[1]), exactly((1 << args[2].low % 32) - 1)
+        )
     if len(args) != 2:
         return anything(bits)
     if op.traits & COMPARISON:

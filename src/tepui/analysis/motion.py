@@ -62,7 +62,7 @@ def effects(instr: Instr) -> int:
     if traits & BARRIER:
         return (_DEVICE | SPACE_SHARED) * (1 | 1 << READ_SHIFT)
     if traits & KILLS_LANES:
-        return OTHER_LANES
+        return OTHER_LANES | SPECULATED
     spaces = _DEVICE if instr.op.space & _DEVICE else instr.op.space
     reads = traits & READS_MEMORY != 0 and not is_readonly(instr)
     return (spaces if traits & WRITES_MEMORY else 0) | (spaces << READ_SHIFT if reads else 0)

@@ -14,7 +14,7 @@ class Census:
         self.counts = [0] * len(OPS)
         self.traits = 0  # of all the instructions together
         self.sizes = 0  # likewise, of their results
-        self.ifs = 0
+        self.accesses = 0  # loads, stores and atomics
         self.loops = 0
 
     def count(self, op: Op) -> int:
@@ -34,12 +34,13 @@ def count_uses(blocks: list[Block]) -> Census:
             counts[instr.op.id] += 1
             census.traits |= instr.op.traits
             census.sizes |= instr.bits
+            if instr.op.offset_operand >= 0:
+                census.accesses += 1
             for arg in instr.args:
                 arg.uses += 1
         construct = block.construct
         if isinstance(construct, If):
             construct.condition.uses += 1
-            census.ifs += 1
         elif isinstance(construct, Loop):
             census.loops += 1
     for block in blocks:

@@ -120,9 +120,14 @@ class Builder:
         elif instr.op is EXTRACT and instr.args[0].op is VEC:
             return _superseded(instr, instr.args[0].args[instr.imm].resolved())
         if traits & PURE:
-            key = _hash(instr)
+            key = hash_of(instr)
             twin = self._numbered.get(key)
-            if twin is not None and twin.block.in_scope and twin.forward is None and _same(twin, instr):
+            if (
+                twin is not None
+                and twin.block.in_scope
+                and twin.forward is None
+                and same_operation(twin, instr)
+            ):
                 twin.exact = twin.exact or instr.exact
                 twin.relaxed = twin.relaxed and instr.relaxed
                 return _superseded(instr, twin)
@@ -300,7 +305,7 @@ def _out_of_order(first: Instr, second: Instr) -> bool:
     return first.op is CONST or (second.op is not CONST and first.id > second.id)
 
 
-def _hash(instr: Instr) -> int:
+def hash_of(instr: Instr) -> int:
     key = (instr.imm ^ instr.imm >> 28) & 0xFFFFFFF
     key = key << 16 ^ instr.op.id << 7 ^ instr.bits + instr.comps
     for arg in instr.args:
@@ -308,7 +313,7 @@ def _hash(instr: Instr) -> int:
     return key
 
 
-def _same(a: Instr, b: Instr) -> bool:
+def same_operation(a: Instr, b: Instr) -> bool:
     if (
         a.op is not b.op
         or a.bits != b.bits

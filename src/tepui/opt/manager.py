@@ -49,7 +49,6 @@ class Context:
         self.profile = profile
         self.options = options
         self.lowered = False  # from now on, only ops that the target has may be made
-        self.observed = True
         self.reshaped = False  # the last rebuild changed control flow or removed phis
         self._blocks: list[Block] | None = None
         self._census: Census | None = None
@@ -82,7 +81,7 @@ class Context:
         strict = interface.special_values_kept | interface.denormals_flushed
         return (16 | 32 | 64) & ~strict if self.options.inexact else 0
 
-    def run(self, step: Pass) -> bool:
+    def run(self, step: Pass, observed: bool = True) -> bool:
         options = self.options
         if step.name in options.disabled:
             return False
@@ -97,13 +96,13 @@ class Context:
             raise InternalError(f"the pass {step.name} failed: {error!r}") from error
         if changed:
             self.invalidate(step.preserves)
-            self.report(step.name)
+            self.report(step.name, observed)
         return changed
 
-    def report(self, name: str) -> None:
+    def report(self, name: str, observed: bool = True) -> None:
         if self.options.validate:
             validate(self.shader, name)
-        if self.options.observer is not None and self.observed:
+        if self.options.observer is not None and observed:
             self.options.observer(name, self.shader)
 
     def invalidate(self, preserved: int = 0) -> None:

@@ -1,59 +1,119 @@
-"""The order of the passes."""
+"""The order of the passes, and their names."""
 
 from __future__ import annotations
 
 from typing import Final
 
+from tepui.errors import UsageError
 from tepui.ir.nodes import If, Shader
-from tepui.opt import arrays, dead_code, fuse, lower, lower_booleans, lower_stage, simplify
-from tepui.opt.manager import Context, Options
+from tepui.opt.addresses import ADDRESSES
+from tepui.opt.arrays import LOWER_ARRAYS, SPLIT_ARRAYS
+from tepui.opt.dead_code import DEAD_CODE
+from tepui.opt.forward import FORWARD
+from tepui.opt.from_ssa import FROM_SSA
+from tepui.opt.fuse import FUSE
+from tepui.opt.hoist import HOIST
+from tepui.opt.lower import LOWER, LOWER_FLOATS
+from tepui.opt.lower_booleans import BOOLEANS_TO_8, BOOLEANS_TO_16, BOOLEANS_TO_32, LOWER_BOOLEANS
+from tepui.opt.lower_stage import LOWER_STAGE
+from tepui.opt.manager import Context, Options, Pass
+from tepui.opt.merge import MERGE
 from tepui.opt.profile import Profile
+from tepui.opt.shrink import SHRINK
+from tepui.opt.simplify import ALGEBRA_ONLY, FLATTEN, SIMPLIFY, TO_SSA, UNROLL
+from tepui.opt.sink import SINK
+from tepui.opt.subgroups import SUBGROUPS
+from tepui.opt.vectorise import VECTORISE
 
 _MOST_ROUNDS: Final = 6
+
+PASSES: Final = [
+    LOWER_FLOATS,
+    LOWER_STAGE,
+    SIMPLIFY,
+    ALGEBRA_ONLY,
+    FLATTEN,
+    UNROLL,
+    DEAD_CODE,
+    SPLIT_ARRAYS,
+    LOWER_ARRAYS,
+    SUBGROUPS,
+    ADDRESSES,
+    FORWARD,
+    SHRINK,
+    MERGE,
+    LOWER,
+    FUSE,
+    VECTORISE,
+    HOIST,
+    LOWER_BOOLEANS,
+    BOOLEANS_TO_8,
+    BOOLEANS_TO_16,
+    BOOLEANS_TO_32,
+    SINK,
+    FROM_SSA,
+    TO_SSA,
+]
+
+
+def find_pass(name: str, options: Options) -> Pass:
+    known = {step.name: step for step in PASSES + options.passes}
+    if name not in known:
+        raise UsageError(f"there is no pass `{name}`; the passes are {', '.join(known)}")
+    return known[name]
+
+
+def run_passes(shader: Shader, profile: Profile, options: Options, names: list[str]) -> None:
+    """Run just these passes, once each."""
+    context = Context(shader, profile, options)
+    for step in [find_pass(name, options) for name in names]:
+        context.run(step)
 
 
 def optimise(shader: Shader, profile: Profile, options: Options | None = None) -> None:
     """Optimise `shader` in place and lower it to what `profile` has."""
     context = Context(shader, profile, options or Options())
-    context.observed = False
-    context.run(dead_code.DEAD_CODE)
-    for step in [*profile.float_lowerings, lower.LOWER_FLOATS]:
-        context.run(step)
-    context.observed = True
-    context.report(lower.LOWER_FLOATS.name)
-    context.run(lower_stage.LOWER_STAGE)
+    _run(context, [DEAD_CODE, *profile.float_lowerings, LOWER_FLOATS], False)
+    context.report(LOWER_FLOATS.name)
+    context.run(LOWER_STAGE)
     _simplify(context)
-    if context.run(arrays.LOWER_ARRAYS):
+    built_in = [step.name for step in PASSES]
+    if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
-    for step in [*profile.lowerings, lower.LOWER]:
-        context.run(step)
+    if _run(context, [SUBGROUPS, ADDRESSES, FORWARD]):
+        context.run(DEAD_CODE)
+    _run(context, [SHRINK, MERGE, *profile.lowerings, LOWER])
     _tidy(context)
-    context.run(fuse.FUSE)
-    for step in profile.late_passes:
-        context.run(step)
+    _run(context, [FUSE, *profile.late_passes])
     _tidy(context)
-    context.run(lower_booleans.LOWER_BOOLEANS)
+    if context.run(VECTORISE):
+        context.run(DEAD_CODE)
+    _run(context, [HOIST, LOWER_BOOLEANS, SINK])
+
+
+def _run(context: Context, steps: list[Pass], observed: bool = True) -> bool:
+    return any([context.run(step, observed) for step in steps])
 
 
 def _simplify(context: Context) -> None:
-    context.run(arrays.SPLIT_ARRAYS)
+    """Another round is worth it only if control flow or memory changed: the rules finish in one."""
+    context.run(SPLIT_ARRAYS)
     for _ in range(_MOST_ROUNDS):
         context.reshaped = False
-        context.run(simplify.SIMPLIFY)
-        context.run(dead_code.DEAD_CODE)
-        if not (context.run(arrays.SPLIT_ARRAYS) or context.reshaped):
+        _run(context, [SIMPLIFY, DEAD_CODE])
+        if not (context.run(SPLIT_ARRAYS) or context.reshaped):
             break
 
 
 def _tidy(context: Context) -> None:
     """Leave no dead code, no constant `if` and no register."""
-    context.run(dead_code.DEAD_CODE)
-    while context.shader.registers or any(
-        [
-            isinstance(block.construct, If) and block.construct.condition.is_floating()
-            for block in context.blocks()
-        ]
-    ):
-        if not context.run(simplify.TO_SSA):
-            break
-        context.run(dead_code.DEAD_CODE)
+    context.run(DEAD_CODE)
+    while _needs_rebuilding(context) and context.run(TO_SSA):
+        context.run(DEAD_CODE)
+
+
+def _needs_rebuilding(context: Context) -> bool:
+    for block in context.blocks():
+        if isinstance(block.construct, If) and block.construct.condition.is_floating():
+            return True
+    return bool(context.shader.registers)

@@ -45,6 +45,7 @@ class Profile:
 
         self.flatten_cost = 8  # an `if` whose arms cost no more becomes selects
         self.unroll_cost = 832  # a loop that costs no more when unrolled is unrolled
+        self.hoist_budget = 8  # the registers that hoisting may add to a loop
 
         # The target's own steps, in the order that they run.
         self.float_lowerings: list[Pass] = []  # first of all; only these may change a result

@@ -1,0 +1,89 @@
+"""Loop-invariant motion, within a budget of registers.
+
+What is hoisted stays live through the loop, so each loop may gain only a few values; one that takes
+the place of its own operands is free. Modifiers and comparisons cost next to nothing where they are
+used, so they leave only when something else that leaves needs them.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.analysis.motion import OTHER_LANES, SPECULATED, loop_effects, may_move
+from tepui.ir.nodes import Block, Instr, Loop
+from tepui.ir.ops.core import EXTRACT, VEC
+from tepui.ir.ops.op import ALU, COMPARISON, MODIFIER, SYSTEM_VALUE
+from tepui.opt.manager import DIVERGENCE, LAYOUT, USES, Context, Pass
+
+
+@final
+class _Hoister:
+    def __init__(self, context: Context) -> None:
+        self.changed = False
+        self._budget = context.profile.hoist_budget
+        self._effects = loop_effects(context.blocks())
+        self._may_follow = [False] * context.shader.next_id  # invariant, but still in the loop
+        self._hoisted_uses = [0] * context.shader.next_id
+
+    def hoist_from(self, loop: Loop) -> None:
+        gained = 0
+        crossed = self._effects[loop.header.index] | OTHER_LANES
+        block: Block | None = loop.header
+        spine: list[Block] = []  # the blocks outside the loop's ifs and inner loops
+        while block is not None:
+            spine.append(block)
+            for instr in block.instrs:
+                self._may_follow[instr.id] = False
+                if self._is_invariant(instr, loop) and may_move(instr, crossed):
+                    gained += self._consider(instr, loop, gained)
+            crossed |= SPECULATED
+            block = None if block.construct is None else block.construct.after
+        for block in spine:
+            block.instrs = [instr for instr in block.instrs if instr.block is block]
+
+    def _is_invariant(self, instr: Instr, loop: Loop) -> bool:
+        for arg in instr.args:
+            if arg.block.index >= loop.header.index and not (
+                self._may_follow[arg.id] and arg.block.loop is loop
+            ):
+                return False
+        return True
+
+    def _consider(self, instr: Instr, loop: Loop, gained: int) -> int:
+        """Hoist it if the budget allows, and say how many more values are then live."""
+        if instr.has(MODIFIER | COMPARISON | SYSTEM_VALUE) or instr.op is EXTRACT or instr.op is VEC:
+            self._may_follow[instr.id] = True
+            return 0
+        gain = 1 if instr.has(ALU) else instr.comps
+        for arg in instr.args:
+            gain -= int(not arg.is_floating() and self._hoisted_uses[arg.id] + 1 >= arg.uses)
+        if gain > 0 and gained + gain > self._budget:
+            return 0
+        pending = [instr]
+        while pending:
+            needed = [arg for arg in pending[-1].args if arg.block.index >= loop.header.index]
+            if needed:
+                pending.append(needed[0])
+            else:
+                self._move(pending.pop(), loop.before)
+        return gain
+
+    def _move(self, instr: Instr, block: Block) -> None:
+        for arg in instr.args:
+            self._hoisted_uses[arg.id] += 1
+        instr.block = block
+        block.instrs.append(instr)
+        self.changed = True
+
+
+def hoist(context: Context) -> bool:
+    if not context.census().loops:
+        return False
+    hoister = _Hoister(context)
+    for block in reversed(context.blocks()):
+        if isinstance(block.construct, Loop):
+            hoister.hoist_from(block.construct)
+    return hoister.changed
+
+
+HOIST: Final = Pass("hoist", hoist, LAYOUT | USES | DIVERGENCE)

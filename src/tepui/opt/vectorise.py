@@ -1,0 +1,145 @@
+"""Pairs 16-bit operations into packed ones.
+
+Each 16-bit value has a *home*: the 32-bit word that it is half of, or itself. Two instructions of a
+block pair up if they have one op and their operands have the same homes, for then the packed operands
+cost at most a swizzle, and are all ready where the first of the two stands. A pair is in turn the
+home of its results. Neighbouring loop phis that are advanced alike start as pairs.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Block, Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops.core import EXTRACT, PHI, VEC
+from tepui.ir.ops.op import COMMUTATIVE
+from tepui.ir.rewrite import rewrite
+from tepui.opt.manager import Context, Pass
+
+_CONSTANT_HOME: Final = 0
+_ID_BITS: Final = 28
+
+
+@final
+class _Vectoriser:
+    def __init__(self, context: Context) -> None:
+        self.shader = context.shader
+        self.packable = {
+            op.id
+            for op in context.profile.packed
+            if op.result_type != "b" and not any(op.operand_bits) and "b" not in op.operand_types
+        }
+        self.partners: dict[int, Instr] = {}  # by the id of the first of each pair
+        self.phis: list[Instr] = []  # the packed ones
+        self._homes: dict[int, int] = {}
+        self._made: dict[int, Instr] = {}  # by the id of the second, its half of the packed value
+        for block in context.blocks():
+            if block.is_header:
+                self._pair_phis(block)
+        self.shader.resolve()
+        for block in context.blocks():
+            self._pair_instructions(block)
+
+    def _pair_phis(self, block: Block) -> None:
+        waiting: dict[int, Instr] = {}
+        for phi in list(block.phis):
+            op = phi.args[-1].op
+            if phi.bits != 16 or phi.comps != 1 or (op.id not in self.packable and op is not PHI):
+                continue
+            first = waiting.pop(op.id, None)
+            if first is None:
+                waiting[op.id] = phi
+                continue
+            edges = [
+                self.shader.new(VEC, 16, 2, [first.args[n], phi.args[n]], 0, pred)
+                for n, pred in enumerate(block.preds)
+            ]
+            for edge in edges:
+                edge.block.instrs.append(edge)
+            block.phis.append(self.shader.new(PHI, 16, 2, edges, 0, block))
+            for component, half in enumerate((first, phi)):
+                half.forward = self.shader.new(EXTRACT, 16, 1, [block.phis[-1]], component, block)
+                block.instrs.insert(0, half.forward)
+            self.phis.append(block.phis[-1])
+
+    def _home(self, value: Instr) -> int:
+        if value.is_floating():
+            return _CONSTANT_HOME
+        if _is_half(value):
+            return 1 + (value.args[0].id << 3 | (value.imm >> 1))
+        return self._homes.get(value.id, 1 + (value.id << 3))
+
+    def _pair_instructions(self, block: Block) -> None:
+        waiting: dict[int, Instr] = {}
+        for instr in block.instrs:
+            if instr.bits != 16 or instr.comps != 1 or instr.op.id not in self.packable:
+                continue
+            args = instr.args
+            if instr.has(COMMUTATIVE) and self._home(args[0]) < self._home(args[1]):
+                args[0], args[1] = args[1], args[0]
+            key = instr.op.id
+            for arg in args:
+                key = key << _ID_BITS | self._home(arg)
+            first = waiting.pop(key, None)
+            if first is None:
+                waiting[key] = instr
+            else:
+                self.partners[first.id] = instr
+                self._homes[instr.id] = self._home(first)
+
+    def visit(self, builder: Builder, instr: Instr) -> Instr | None:
+        if instr.op is VEC and instr.bits == 16 and instr.comps == 2:
+            return _whole(instr.args[0], instr.args[1])
+        second = self.partners.get(instr.id)
+        if second is None:
+            return self._made.get(instr.id)
+        builder.exact = instr.exact or second.exact
+        args = [
+            _packed(builder, arg, self._early(builder, second.args[n])) for n, arg in enumerate(instr.args)
+        ]
+        packed = builder.emit(instr.op, 16, 2, args, 0)
+        self._made[second.id] = builder.extract(packed, 1)
+        return builder.extract(packed, 0)
+
+    def _early(self, builder: Builder, value: Instr) -> Instr:
+        """An operand of the second of a pair, where the first stands."""
+        if value.id in self._made:
+            return self._made[value.id]
+        if _is_half(value):
+            return builder.emit(value.op, 16, 1, [value.args[0].resolved()], value.imm)
+        return value.resolved()
+
+
+def _is_half(value: Instr) -> bool:
+    return (
+        value.op is EXTRACT or value.op is alu.HIGH_16 or (value.op is alu.U2U and value.args[0].bits == 32)
+    )
+
+
+def _whole(low: Instr, high: Instr) -> Instr | None:
+    """The packed value whose halves these are, if there is one."""
+    if low.op is EXTRACT and high.op is EXTRACT and low.imm == 0 and high.imm == 1:
+        if low.args[0] is high.args[0] and low.args[0].comps == 2:
+            return low.args[0]
+    return None
+
+
+def _packed(builder: Builder, low: Instr, high: Instr) -> Instr:
+    if low is high and low.is_floating():
+        return low
+    return _whole(low, high) or builder.vector([low, high])
+
+
+def vectorise(context: Context) -> bool:
+    if not context.profile.packed or not context.census().sizes & 16:
+        return False
+    vectoriser = _Vectoriser(context)
+    if not vectoriser.partners and not vectoriser.phis:
+        return False
+    rewrite(Builder(context.shader), vectoriser.visit)
+    return True
+
+
+VECTORISE: Final = Pass("vectorise", vectorise)
