@@ -11,7 +11,7 @@ from typing import Final
 from tepui.targets.mali.code import CodeBlock, link
 
 # Valhall's branch takes a nonzero source unless it has `eq`. Bifrost's only ever compare integers here.
-_OPPOSITE: Final = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt", "": "eq"}
+_OPPOSITE: Final = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "": "eq"}
 
 
 def tidy_branches(blocks: list[CodeBlock]) -> list[CodeBlock]:

@@ -130,8 +130,9 @@ _NO_DEST: Final = 0xC0
 class SourceField:
     """Where one source and its modifiers are encoded."""
 
-    def __init__(self, shift: int, swizzle: Choice | None, marks: str) -> None:
+    def __init__(self, shift: int, kind: str, swizzle: Choice | None, marks: str) -> None:
         self.shift = shift
+        self.kind = kind + marks
         self.swizzle = swizzle
         self.pair = "2" in marks
         self.flags: dict[int, int] = {}  # the instruction's bit for each of NEG, ABS and NOT
@@ -200,11 +201,12 @@ class Form:
         marks = item[len(kind) :]
         if "T" in item:
             kind = re.sub(r"^(?:v\d)?(?:(f)|[ius])", lambda found: found[1] or "i", self.name.split(".")[1])
+        marks = marks.lstrip("T")
         swizzle = None
         if kind:
             shifts, names = SWIZZLES[kind]
             swizzle = Choice("swizzle", shifts[self._next_byte], names)
-        self.sources.append(SourceField(8 * self._next_byte, swizzle, marks))
+        self.sources.append(SourceField(8 * self._next_byte, kind, swizzle, marks))
         self._next_byte += 1
 
 

@@ -1,0 +1,246 @@
+"""Turns allocated machine IR into real instructions on real registers."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend import mir
+from tepui.backend.mir import VECTOR, MachineBlock, MachineInstr, Move, Program
+from tepui.targets.mali import operation as pseudo
+from tepui.targets.mali.code import (
+    GLOBAL_MEMORY,
+    LOCAL_MEMORY,
+    SAMPLE_POSITION,
+    SHARED_MEMORY,
+    CodeBlock,
+    Step,
+    run_of,
+)
+from tepui.targets.mali.instruction import (
+    MODIFIER_MASK,
+    NO_REGISTER,
+    VALUE_SHIFT,
+    ZERO,
+    Instruction,
+    T,
+    constant,
+    register,
+    special,
+)
+from tepui.targets.mali.operation import Operation, in_register
+from tepui.targets.mali.valhall.isa.fields import CONSTANT_INDEX
+
+_MEMORIES: Final = GLOBAL_MEMORY | SHARED_MEMORY | LOCAL_MEMORY
+_THREAD_MEMORY: Final = special("thread_local_pointer")
+_LINK_REGISTER: Final = 48
+_BLEND_SCRATCH: Final = 0xFFFF
+
+
+def expand(program: Program, valhall: bool, spill_offset: int) -> list[CodeBlock]:
+    """`spill_offset` is the byte in thread storage where spill slots begin."""
+    return _Expander(program, valhall, spill_offset).run()
+
+
+@final
+class _Expander:
+    def __init__(self, program: Program, valhall: bool, spill_offset: int) -> None:
+        self.program = program
+        self.valhall = valhall
+        self.spill_offset = spill_offset
+        self.starts = [CodeBlock() for _ in program.blocks]
+        self.end = CodeBlock()
+        self.blocks: list[CodeBlock] = []
+        self.line = 0
+
+    def run(self) -> list[CodeBlock]:
+        for block in self.program.blocks:
+            self.blocks.append(self.starts[block.index])
+            body = block.end_of_body()
+            for instr in block.instrs[:body]:
+                self._instruction(instr)
+            for moves in block.edge_moves[VECTOR]:
+                self._moves(moves)
+            if body < len(block.instrs):
+                self._terminator(block, block.instrs[body])
+        return [*self.blocks, self.end]
+
+    def _emit(
+        self, name: str, modifiers: str, dest: int, sources: list[int], immediates: list[int] | None = None
+    ) -> Step:
+        return self._append(Instruction(name, modifiers, dest, sources, immediates))
+
+    def _append(self, instruction: Instruction) -> Step:
+        step = Step(instruction, self.line)
+        self.blocks[-1].steps.append(step)
+        return step
+
+    def _message(self, instruction: Instruction, staging: int, reads: int, writes: int) -> Step:
+        instruction.staging, instruction.reads, instruction.writes = (
+            staging if reads else NO_REGISTER,
+            reads,
+            writes,
+        )
+        step = self._append(instruction)
+        step.is_message = True
+        return step
+
+    # Copies and spills
+
+    def _moves(self, moves: list[Move]) -> None:
+        for move in moves:
+            if move.swap:
+                self._swap(move.target, move.source)
+            elif move.source_bank == mir.CONSTANT:
+                self._set(move.target, move.source)
+            else:
+                self._emit(
+                    "MOV.i32",
+                    "",
+                    move.target,
+                    [register(move.source) if move.source_bank == VECTOR else move.source],
+                )
+
+    def _set(self, dest: int, bits: int) -> None:
+        if self.valhall and bits not in CONSTANT_INDEX:
+            self._emit("IADD_IMM.i32", "", dest, [ZERO], [bits])
+        else:
+            self._emit("MOV.i32", "", dest, [constant(bits)])
+
+    def _swap(self, first: int, second: int) -> None:
+        a, b = register(first), register(second)
+        if self.valhall:
+            for name, dest in (("IADD.u32", first), ("ISUB.u32", second), ("ISUB.u32", first)):
+                self._emit(name, "", dest, [a, b])
+        else:  # both halves of a tuple read before either writes
+            self._emit("MOV.i32", "", first, [b]).leads = True
+            self._emit("MOV.i32", "", second, [a])
+
+    def _spill_slot(self, name: str, dest: int, slot: int) -> Instruction:
+        byte = self.spill_offset + 4 * slot
+        if self.valhall:
+            return Instruction(
+                name, "force" if dest == NO_REGISTER else "force.unsigned", dest, [_THREAD_MEMORY], [byte]
+            )
+        return Instruction(name, "tl", dest, [constant(byte), ZERO])
+
+    # Instructions
+
+    def _instruction(self, instr: MachineInstr) -> None:
+        self.line = instr.line or self.line
+        if instr.moves:
+            self._moves(instr.moves)
+        operation = instr.payload
+        if isinstance(operation, Operation):
+            self._operation(instr, operation)
+        elif instr.kind == mir.SPILL:
+            store = self._spill_slot("STORE.i32", NO_REGISTER, instr.slot)
+            self._message(store, instr.operand_registers[0], 1, 0).stores = LOCAL_MEMORY
+        elif instr.kind == mir.RELOAD:
+            load = self._spill_slot("LOAD.i32", instr.result_registers[0], instr.slot)
+            self._message(load, NO_REGISTER, 0, 1).loads = LOCAL_MEMORY
+
+    def _operation(self, instr: MachineInstr, operation: Operation) -> None:
+        name, results = operation.name, instr.result_registers
+        sources = _sources(instr, operation)
+        dest = results[0] if results else NO_REGISTER
+        if operation.is_message:
+            step = self._send(
+                instr, operation, Instruction(name, operation.modifiers, dest, sources, operation.immediates)
+            )
+        elif len(results) == 2:
+            step = self._two_results(operation, sources, results)
+        elif name == pseudo.EXIT_IF:
+            step = self._emit(
+                "BRANCHZ" if self.valhall else "BRANCHZ.i32", "" if self.valhall else "ne", dest, sources
+            )
+            self.blocks[-1].target = self.end
+            self.blocks.append(CodeBlock())
+        else:
+            step = self._emit(name, operation.modifiers, dest, sources, operation.immediates)
+        step.crosses_lanes, step.needs_helpers = operation.crosses_lanes, operation.needs_helpers
+        if operation.pairs:
+            step.reads |= 2 << (sources[0] >> VALUE_SHIFT)
+
+    def _send(self, instr: MachineInstr, operation: Operation, message: Instruction) -> Step:
+        name, writes = message.name, len(instr.results)
+        staging = instr.operand_registers[0] if operation.staged else NO_REGISTER
+        if name == pseudo.ATOMIC:
+            operand = [register(staging)] if operation.staged else []
+            first = f"ATOM_C{'' if operand else '1'}{'_RETURN' if writes else ''}.i32"
+            self._emit(first, message.modifiers, NO_REGISTER, message.sources + operand).leads = True
+            message = Instruction(
+                "ATOM_CX", "", message.dest, [*message.sources, (operand or message.sources)[0]]
+            )
+        elif name == "LEA_ATTR_TEX":  # images are in the first table of attributes
+            self._emit("DTSEL_IMM", "attribute_1", NO_REGISTER, message.sources[:1]).leads = True
+            message.sources[0] = T
+        elif name == "BLEND":
+            message.dest, writes = NO_REGISTER if self.valhall else _LINK_REGISTER, 0
+        step = self._message(message, staging, operation.staged, writes)
+        step.loads, step.stores = instr.reads & _MEMORIES, instr.writes & _MEMORIES
+        if name == "BLEND":
+            step.writes |= _BLEND_SCRATCH | 1 << _LINK_REGISTER
+        elif name.startswith(("LD_VAR", "VAR_TEX")):
+            step.stores = SAMPLE_POSITION
+        return step
+
+    def _two_results(self, operation: Operation, sources: list[int], results: list[int]) -> Step:
+        name, modifiers, (low, high) = operation.name, operation.modifiers, results
+        if name == pseudo.DESCRIPTOR:
+            return self._descriptor(sources, operation.immediates[0], low)
+        if name == pseudo.ADDRESS:
+            return self._address(modifiers, sources, operation.immediates[0], results)
+        if name == pseudo.CUBEFACE:
+            self._emit("CUBEFACE1", "", low, sources).leads = True
+            return self._emit("CUBEFACE2", "", high, [T])
+        if name == pseudo.SEGMENT:
+            self._emit("SEG_ADD", modifiers, low, sources[:1]).leads = True
+            return self._emit("SEG_ADD", modifiers, high, sources[1:])
+        step = self._emit(name, modifiers, low, sources, operation.immediates)
+        step.writes = run_of(low, 2)
+        return step
+
+    def _address(self, kind: str, sources: list[int], shift: int, results: list[int]) -> Step:
+        low, high, offset = sources
+        self._emit("SHADDXL." + kind, "", results[0], [low, offset], [shift]).leads = True
+        return self._emit("SHADDXH.i32", "", results[1], [high, high])
+
+    def _descriptor(self, table: list[int], place: int, dest: int) -> Step:
+        """A buffer's address. Its own two registers hold what is needed on the way."""
+        if self.valhall:
+            handle = constant(place)
+            if place not in CONSTANT_INDEX:
+                self._set(dest, place)
+                handle = register(dest)
+            return self._message(Instruction("LEA_BUFFER", "", dest, [ZERO, handle]), NO_REGISTER, 0, 2)
+        if place:
+            self._set(dest, place)
+            self._address("u32", [*table, register(dest)], 0, [dest, dest + 1])
+            table = [register(dest), register(dest + 1)]
+        return self._message(Instruction("LOAD.i64", "", dest, table), NO_REGISTER, 0, 2)
+
+    def _terminator(self, block: MachineBlock, instr: MachineInstr) -> None:
+        operation, current = instr.payload, self.blocks[-1]
+        assert isinstance(operation, Operation)
+        self._moves(instr.moves)
+        self.line = instr.line or self.line
+        current.target, current.jumps = (
+            self.starts[block.succs[VECTOR][-1].index],
+            operation.name == pseudo.JUMP,
+        )
+        if current.jumps and self.valhall:
+            step = self._emit("BRANCHZ", "eq", NO_REGISTER, [ZERO])
+        else:
+            step = self._emit(operation.name, operation.modifiers, NO_REGISTER, _sources(instr, operation))
+        # The other side of a branch may load a varying too, and the two must not overlap.
+        step.loads = SAMPLE_POSITION if current.jumps else 0
+
+
+def _sources(instr: MachineInstr, operation: Operation) -> list[int]:
+    registers, position = instr.operand_registers, operation.staged
+    sources = operation.sources.copy()
+    for index in range(len(sources)):
+        if in_register(sources[index]):
+            sources[index] = register(registers[position]) | sources[index] & MODIFIER_MASK
+            position += 1 + (operation.pairs >> index & 1)
+    return sources

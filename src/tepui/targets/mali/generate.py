@@ -1,0 +1,143 @@
+"""From optimised IR to Mali machine code: select, allocate, expand, finish and encode each program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui.analysis.uses import count_uses
+from tepui.backend.dead_code import remove_dead_code
+from tepui.backend.mir import RELOAD, SPILL, VECTOR, Program
+from tepui.errors import UnsupportedError
+from tepui.ir import interface
+from tepui.ir.clone import clone
+from tepui.ir.nodes import Instr, Shader
+from tepui.ir.ops import stage
+from tepui.targets.base import Binary, Options
+from tepui.targets.mali.bifrost import finish as bifrost_finish
+from tepui.targets.mali.bifrost.isa.encode import encode as encode_clauses
+from tepui.targets.mali.bifrost.preload import preload_messages
+from tepui.targets.mali.branches import tidy_branches
+from tepui.targets.mali.code import CodeBlock
+from tepui.targets.mali.expand import expand
+from tepui.targets.mali.layout import Layout
+from tepui.targets.mali.registers import FEW, fit_registers
+from tepui.targets.mali.select import outputs
+from tepui.targets.mali.select.context import Selection
+from tepui.targets.mali.select.emitter import Emitter
+from tepui.targets.mali.select.program import select
+from tepui.targets.mali.valhall import finish as valhall_finish
+from tepui.targets.mali.valhall.isa.encoder import encode as encode_instructions
+
+PARTS: Final = ["position", "varying"]
+
+
+def generate(target: str, valhall: bool, lanes: int, shader: Shader, options: Options) -> Binary:
+    return _Generator(target, valhall, lanes, shader, options).run()
+
+
+def slot_address(clause_address: int, slot: int) -> int:
+    """Bifrost's instructions have no addresses of their own, so listings number them from their clause's."""
+    return clause_address + slot
+
+
+def _is_position(store: Instr) -> bool:
+    return store.get(stage.LOCATION) in (interface.POSITION, interface.POINT_SIZE)
+
+
+@final
+class _Generator:
+    def __init__(self, target: str, valhall: bool, lanes: int, shader: Shader, options: Options) -> None:
+        self.valhall = valhall
+        self.lanes = lanes
+        self.options = options
+        self.layout = Layout(shader)
+        self.binary = Binary(target, options, shader, b"")
+        self.binary.abi = self.layout.launch
+        self.layout.launch.registers = FEW
+        # The program being made.
+        self.shader = shader
+        self.write_outputs: Callable[[Selection], None] | None = None
+
+    def run(self) -> Binary:
+        shader = self.shader
+        if shader.flushed:
+            raise UnsupportedError("the Mali targets keep denormals, and this shader asks to flush them")
+        if shader.interface.dual_source:
+            raise UnsupportedError("dual-source blending is not supported on the Mali targets")
+        if shader.interface.stage == interface.VERTEX:
+            self._add_vertex_programs()
+        else:
+            self._add(
+                shader, outputs.write_fragment if shader.interface.stage == interface.FRAGMENT else None, ""
+            )
+        return self.binary
+
+    def _add_vertex_programs(self) -> None:
+        """The position gets a program of its own, so that a culled vertex costs no more than that."""
+        shader = self.shader
+        stores = [instr for instr in shader.layout()[-1].instrs if instr.op is stage.STORE_OUTPUT]
+        if not self.valhall and any([store.get(stage.LOCATION) == interface.POINT_SIZE for store in stores]):
+            self._add(shader, outputs.write_varyings, "")  # only Valhall's position program can give a size
+        elif all([_is_position(store) for store in stores]):
+            self._add(shader, outputs.write_position, "")
+        else:
+            self._add(_keeping_outputs(shader, True), outputs.write_position, PARTS[0])
+            self.layout.launch.varying_program = len(self.binary.code)
+            self._add(_keeping_outputs(shader, False), outputs.write_varyings, PARTS[1])
+
+    def _add(self, shader: Shader, write_outputs: Callable[[Selection], None] | None, part: str) -> None:
+        self.shader, self.write_outputs = shader, write_outputs
+        launch = self.layout.launch
+        loops = count_uses(shader.layout()).loops
+        program, registers = fit_registers(self._select, self.options)
+        launch.registers = max(launch.registers, registers)
+        launch.scratch_bytes = max(
+            launch.scratch_bytes, self.layout.scratch_bytes(program.spill_slots[VECTOR])
+        )
+        kinds = [instr.kind for block in program.blocks for instr in block.instrs] if program.spilled else []
+        for name, count in (("loops", loops), ("spills", kinds.count(SPILL)), ("fills", kinds.count(RELOAD))):
+            self.binary.counts[f"{part}.{name}"] = count
+        blocks = tidy_branches(expand(program, self.valhall, self.layout.spill_offset))
+        self.binary.code += self._finish_valhall(blocks) if self.valhall else self._finish_bifrost(blocks)
+
+    def _select(self, shares_pointers: bool) -> Program:
+        emitter = Emitter(self.valhall, self.layout)
+        emitter.shares_pointers = shares_pointers
+        program = select(
+            Selection(self.shader, emitter, self.lanes, self.options.push_uniforms), self.write_outputs
+        )
+        remove_dead_code(program)
+        if not self.valhall and self._has_helpers():
+            self.layout.launch.preloads = []
+            preload_messages(emitter)
+        return program
+
+    def _has_helpers(self) -> bool:
+        return self.shader.interface.stage == interface.FRAGMENT
+
+    def _note(self, address: int, line: int) -> None:
+        self.binary.addresses.append(len(self.binary.code) + address)
+        self.binary.lines.append(line)
+        self.binary.blocks.append(-1)
+
+    def _finish_valhall(self, blocks: list[CodeBlock]) -> bytes:
+        steps = valhall_finish.finish(blocks, self._has_helpers())
+        for index, step in enumerate(steps):
+            self._note(8 * index, step.line)
+        return encode_instructions([step.instruction for step in steps])
+
+    def _finish_bifrost(self, blocks: list[CodeBlock]) -> bytes:
+        clauses, lines = bifrost_finish.finish(blocks, self._has_helpers())
+        code = encode_clauses(clauses)
+        for index, clause in enumerate(clauses):
+            for slot, line in enumerate(lines[index]):
+                self._note(slot_address(clause.address, slot), line)
+        return code
+
+
+def _keeping_outputs(shader: Shader, position: bool) -> Shader:
+    part = clone(shader)
+    last = part.layout()[-1]
+    last.instrs = [i for i in last.instrs if i.op is not stage.STORE_OUTPUT or _is_position(i) == position]
+    return part

@@ -1,0 +1,170 @@
+"""Gives a shader's resources their places in PanVK's calling convention, as selection asks for them."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.errors import LimitError
+from tepui.ir import interface as declared
+from tepui.ir.interface import Binding
+from tepui.ir.nodes import Shader
+from tepui.targets.mali import abi
+from tepui.targets.mali.instruction import VALUE_SHIFT, uniform
+
+UNIFORM_WORDS: Final = 128
+UNSIZED_DESCRIPTORS: Final = 256  # the elements that an unsized descriptor array is given
+
+_FIRST_PAGE: Final = 64  # Valhall cannot read a later word together with a constant
+_SETS: Final = 15
+_USER_SLOTS: Final = 32
+_DESCRIPTORS: Final = 1 << 16
+_NEAR_SCRATCH: Final = 1 << 14  # spill slots must be within Valhall's 16-bit offsets
+
+
+@final
+class Layout:
+    def __init__(self, shader: Shader) -> None:
+        self.bindings = shader.interface.bindings
+        self.launch = abi.Launch(shader.interface.stage)
+        self.launch.workgroup_size = list(shader.interface.workgroup_size)
+        self.launch.shared_bytes = shader.interface.shared_bytes
+        self.launch.constant_data = b"".join([_padded(array) for array in shader.constant_arrays])
+        self.constant_offsets = _offsets([len(array) for array in shader.constant_arrays], 0)
+        array_bytes = _offsets(shader.local_arrays, 0)[-1]
+        self.array_offsets = _offsets(
+            shader.local_arrays, _NEAR_SCRATCH if array_bytes > _NEAR_SCRATCH else 0
+        )
+        self.spill_offset = 0 if array_bytes > _NEAR_SCRATCH else array_bytes
+        self._words: dict[str, int] = {}
+        self._pairs: dict[int, int] = {}
+        self._first_descriptors: dict[int, int] = {}
+        self._tabled: dict[str, int] = {}
+        self._lay_out_sets()
+
+    def scratch_bytes(self, spill_slots: int) -> int:
+        if 4 * spill_slots > _NEAR_SCRATCH:
+            raise LimitError(f"the shader spills more than {_NEAR_SCRATCH:,} bytes a thread")
+        return max(self.array_offsets[-1], self.spill_offset + 4 * spill_slots)
+
+    # Fast-access uniforms
+
+    def word(self, name: str) -> int:
+        """The source that reads the uniform of this name."""
+        index = self._words.get(name, -1)
+        if index < 0:
+            fau = self.launch.fau
+            index = self._words[name] = len(fau)
+            fau.append(name)
+        return uniform(index)
+
+    def has_room_for(self, words: int) -> bool:
+        return len(self.launch.fau) + words <= UNIFORM_WORDS
+
+    def pair(self, low: str, high: str) -> int:
+        """The source that reads `low`, in a 64-bit word whose other half is `high`."""
+        fau = self.launch.fau
+        index = self._words.get(low, -1)
+        if index < 0 or index & 1 or fau[index + 1 : index + 2] != [high]:
+            index = self._append_pair(low, high)
+            self._words[low], self._words[high] = index, index + 1
+        return uniform(index)
+
+    def address(self, name: str) -> int:
+        return self.pair(name + ".lo", name + ".hi")
+
+    def together(self, first: int, second: int) -> int:
+        """Where two uniforms are repeated as a pair, so that one instruction can read both; or -1."""
+        low, high = first >> VALUE_SHIFT, second >> VALUE_SHIFT
+        index = self._pairs.get(low << 8 | high, -1)
+        fau = self.launch.fau
+        if index < 0 and len(fau) + 16 < _FIRST_PAGE:
+            index = self._pairs[low << 8 | high] = self._append_pair(fau[low], fau[high])
+            self._pairs[high << 8 | low] = index + 1
+        return -1 if index < 0 else uniform(index)
+
+    def _append_pair(self, low: str, high: str) -> int:
+        fau = self.launch.fau
+        if len(fau) & 1:
+            fau.append("unused")
+        fau += [low, high]
+        return len(fau) - 2
+
+    # Descriptors
+
+    def _lay_out_sets(self) -> None:
+        by_place: dict[int, Binding] = {}
+        for binding in self.bindings:
+            known = by_place.get(_place(binding))
+            if known is None or _span(binding) > _span(known):
+                by_place[_place(binding)] = binding
+        if sum([_span(binding) for binding in by_place.values()]) > _DESCRIPTORS:
+            raise LimitError(f"Mali shaders have at most {_DESCRIPTORS:,} descriptors")
+        sets = self.launch.sets
+        for place in sorted(by_place):
+            binding = by_place[place]
+            if binding.set >= _SETS:
+                raise LimitError(
+                    f"Mali has {_SETS} descriptor sets, and `{binding.name}` is in set {binding.set}"
+                )
+            sets += [[] for _ in range(binding.set + 1 - len(sets))]
+            self._first_descriptors[place] = len(sets[binding.set])
+            parts = ["texture", "sampler"] if stride(binding) == 2 else [""]
+            for element in range(binding.count or UNSIZED_DESCRIPTORS):
+                sets[binding.set] += [_name(binding, element, part) for part in parts]
+
+    def descriptor(self, binding: Binding, sampler: bool = False) -> int:
+        """The index in its set of a binding's first descriptor. The next element's is `stride` further."""
+        return self._first_descriptors[_place(binding)] + int(sampler and stride(binding) == 2)
+
+    def tabled(self, table: list[str], binding: Binding, part: str) -> int:
+        """The index of a binding's first element in one of Bifrost's tables."""
+        part = part if stride(binding) == 2 else ""
+        first = _name(binding, 0, part)
+        if first not in self._tabled:
+            self._tabled[first] = len(table)
+            table += [_name(binding, at, part) for at in range(binding.count or UNSIZED_DESCRIPTORS)]
+        return self._tabled[first]
+
+    # Varyings
+
+    def packed_slot(self, location: int) -> int:
+        """Bifrost numbers only the varyings that a shader has."""
+        varyings = self.launch.varyings
+        if location not in varyings:
+            varyings.append(location)
+        return varyings.index(location)
+
+    def sparse_slot(self, location: int) -> int:
+        """Valhall keeps a varying at its location, and built-in ones after the user's."""
+        if location < _USER_SLOTS:
+            return location
+        self.launch.varyings = self.launch.varyings or list(range(_USER_SLOTS))
+        return self.packed_slot(location)
+
+
+def stride(binding: Binding) -> int:
+    return 2 if binding.kind == declared.COMBINED_IMAGE_SAMPLER else 1
+
+
+def _span(binding: Binding) -> int:
+    return stride(binding) * (binding.count or UNSIZED_DESCRIPTORS)
+
+
+def _place(binding: Binding) -> int:
+    return binding.set << 32 | binding.binding
+
+
+def _name(binding: Binding, element: int, part: str) -> str:
+    return abi.descriptor_name(binding.set, binding.binding, element, part)
+
+
+def _padded(array: bytes) -> bytes:
+    return array + bytes(-len(array) % 16)
+
+
+def _offsets(sizes: list[int], start: int) -> list[int]:
+    """Where each array begins, and then where the last ends."""
+    offsets = [start]
+    for size in sizes:
+        offsets.append(offsets[-1] + size + -size % 16)
+    return offsets

@@ -1,0 +1,84 @@
+"""What Mali asks of the optimiser."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.ir.ops import alu, core, stage, subgroup
+from tepui.ir.ops.op import (
+    ALU,
+    CONVERSION,
+    OPS,
+    SPACE_CONSTANT,
+    SPACE_LOCAL,
+    SPACE_SHARED,
+    SPACE_SSBO,
+    SPACE_UBO,
+    Op,
+)
+from tepui.opt.profile import Profile
+from tepui.targets.mali.lowering import LOWER_FLOATS, USE_MEDIUMP
+from tepui.targets.mali.select import conditions, floats, integers
+from tepui.targets.mali.select.accesses import ACCESS_BITS
+from tepui.targets.mali.select.addresses import LARGEST_OFFSET
+
+_FLOAT_PAIRS: Final = [
+    *[alu.FADD, alu.FMUL, alu.FFMA, alu.FMIN, alu.FMAX, alu.FSAT, alu.FNEG, alu.FABS],
+    *[alu.FFLOOR, alu.FCEIL, alu.FTRUNC, alu.FROUND_EVEN],
+]
+_INTEGER_PAIRS: Final = [alu.IADD, alu.ISUB, alu.IMUL]
+_HALF_SCALARS: Final = [alu.FRCP, alu.FRSQ, alu.FEQ, alu.FNEU, alu.FLT, alu.FGE, alu.PACK_32, alu.HIGH_16]
+_ANY_SIZE: Final = [
+    alu.BCSEL,
+    alu.IAND,
+    alu.IOR,
+    alu.IXOR,
+    alu.INOT,
+]  # what is above a narrow value does no harm
+_MOVES_BETWEEN_LANES: Final = [
+    *[subgroup.READ_FIRST, subgroup.READ_LANE, subgroup.SHUFFLE, subgroup.SHUFFLE_XOR],
+    *[subgroup.QUAD_BROADCAST, subgroup.QUAD_SWAP],
+]
+
+
+def _access_fits(op: Op, bits: int, comps: int, alignment: int, uniform: bool) -> bool:
+    return bits * comps in ACCESS_BITS
+
+
+def _base_fits(op: Op, base: int) -> bool:
+    return 0 <= base <= LARGEST_OFFSET
+
+
+def make_profile(valhall: bool, lanes: int, mediump: bool) -> Profile:
+    profile = Profile()
+    profile.subgroup_size = lanes
+    profile.boolean_bits = 32
+    profile.fuses = 16 | 32
+    profile.packed = _FLOAT_PAIRS + _INTEGER_PAIRS
+    profile.access_fits, profile.base_fits = _access_fits, _base_fits
+    profile.wrapping_spaces = SPACE_UBO | SPACE_SSBO | SPACE_SHARED | SPACE_LOCAL | SPACE_CONSTANT
+    profile.hole_bytes = 8
+    profile.select_array_bytes = 64
+    profile.float_lowerings = [USE_MEDIUMP, LOWER_FLOATS] if mediump else [LOWER_FLOATS]
+    _declare_operations(profile, valhall)
+    return profile
+
+
+def _declare_operations(profile: Profile, valhall: bool) -> None:
+    selected = floats.SELECTORS | integers.SELECTORS | conditions.SELECTORS
+    for op in OPS:
+        if not op.traits & ALU or op is alu.PACK_64:
+            continue
+        if op not in selected or (op is alu.UMUL_HIGH and not valhall):
+            profile.lacks([op])
+        elif op.traits & CONVERSION or op in _ANY_SIZE:
+            profile.lacks([op], 64)
+        else:
+            profile.lacks([op], 8 | 64 if op in profile.packed or op in _HALF_SCALARS else 8 | 16 | 64)
+    for op in (alu.F2I, alu.F2U):
+        for source_bits in (16, 32):
+            profile.set_native(op, 8, source_bits, False)
+            profile.set_native(op, 16, source_bits, False)
+    profile.lacks([core.PHI, *_MOVES_BETWEEN_LANES], 64)
+    profile.lacks([subgroup.REDUCE, subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN], 8 | 16 | 64)
+    profile.lacks([stage.LOCAL_INDEX, stage.SUBGROUP_ID])

@@ -1,0 +1,1 @@
+"""Instruction selection for Bifrost and Valhall, whose operations are much the same."""

@@ -1,0 +1,223 @@
+"""Addresses of memory accesses, shared between the accesses that differ only by a constant."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend.mir import Group
+from tepui.ir.interface import Binding
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu, memory
+from tepui.ir.ops.core import CONST
+from tepui.ir.ops.op import SPACE_CONSTANT, SPACE_GLOBAL, SPACE_LOCAL, SPACE_PUSH, SPACE_SHARED, WRITES_MEMORY
+from tepui.targets.mali import abi
+from tepui.targets.mali.instruction import ZERO, constant, special
+from tepui.targets.mali.layout import stride
+from tepui.targets.mali.operation import DESCRIPTOR, NO_IMMEDIATES, Operation
+from tepui.targets.mali.select import idioms
+from tepui.targets.mali.select.emitter import results_of
+from tepui.targets.mali.select.sources import ALL_ONES, high_word
+from tepui.targets.mali.select.values import Values
+
+LARGEST_OFFSET: Final = 0x7FFF  # in a Valhall load or store
+LARGEST_ATOMIC_OFFSET: Final = 0x7F
+
+_TABLE_SHIFT: Final = 24
+_LOADS_WORTH_A_POINTER: Final = 12
+_WORKGROUP_MEMORY: Final = special("workgroup_local_pointer")
+THREAD_MEMORY: Final = special("thread_local_pointer")
+
+
+@final
+class Address:
+    """Two words, and on Valhall an offset for the instruction's own field."""
+
+    def __init__(self, low: int, high: int, offset: int = 0) -> None:
+        self.low = low
+        self.high = high
+        self.offset = offset
+
+
+def _key(tag: int, first: int, second: int, third: int = 0) -> int:
+    """Negative, so that it is no source."""
+    return ~(((first << 48 | second) << 48 | third) << 2 | tag)
+
+
+@final
+class Addresses:
+    def __init__(self, values: Values, bindings: list[Binding]) -> None:
+        self.v = values
+        self.e = values.e
+        self.bindings = bindings
+        self._accesses: dict[int, int] = {}  # how many share a place and a variable offset
+        self._written_places: dict[int, int] = {}  # for each buffer, at how many such places
+
+    def note(self, instr: Instr) -> None:
+        """Called for every access before any is selected."""
+        key = _place_key(instr)
+        count = self._accesses[key] = self._accesses.get(key, 0) + 1
+        if instr.op.traits & WRITES_MEMORY and memory.BINDING in instr.op.fields:
+            binding = instr.get(memory.BINDING)
+            again = 1 if instr.block.loop is None and count == 1 else 2
+            self._written_places[binding] = self._written_places.get(binding, 0) + again
+
+    # Descriptors
+
+    def binding(self, instr: Instr) -> Binding:
+        return self.bindings[instr.get(memory.BINDING)]
+
+    def handle(self, binding: Binding, index: Instr, sampler: bool = False) -> int:
+        """Valhall's name for a descriptor."""
+        first = (binding.set + 1) << _TABLE_SHIFT | self.e.layout.descriptor(binding, sampler)
+        return self.sum(idioms.scale(self.e, self.v.word(index), stride(binding)), first)
+
+    def sum(self, source: int, amount: int) -> int:
+        """A source plus a constant, computed once."""
+        if idioms.is_constant(source) or not amount:
+            return idioms.add(self.e, source, constant(amount))
+        key = _key(0, source, amount)
+        known = self.e.recall(key)
+        if known is None:
+            idioms.add(self.e, source, constant(amount))
+            known = self.e.remember(key)
+        return results_of(known)[0]
+
+    def read_descriptor(self, binding: Binding, index: Instr, byte: int, bits: int) -> list[int]:
+        """The words that hold `bits` of a descriptor, from a byte on."""
+        e, count = self.e, (bits + 31) // 32
+        first = abi.DESCRIPTOR_BYTES * e.layout.descriptor(binding) + byte
+        offset = self.sum(idioms.scale(e, self.v.word(index), abi.DESCRIPTOR_BYTES * stride(binding)), first)
+        if e.valhall:
+            table = constant(abi.DESCRIPTOR_TABLE << _TABLE_SHIFT | binding.set + 1)
+            load = Operation(f"LD_BUFFER.i{bits}", "unsigned", [offset, table], NO_IMMEDIATES)
+        else:
+            start = e.layout.address(f"set{binding.set}")
+            address = self._plus(Address(start, high_word(start)), offset, 0, False)
+            load = Operation(f"LOAD.i{bits}", "", [address.low, address.high], NO_IMMEDIATES)
+        return results_of(e.message(load, [], count))
+
+    def _buffer(self, binding: Binding, index: Instr) -> Address:
+        """Where a buffer starts."""
+        e = self.e
+        if index.op is CONST:
+            return self._fixed_buffer(binding, e.layout.descriptor(binding) + index.imm)
+        key = _key(1, self.v.source(index), binding.set, binding.binding)
+        known = e.recall(key)
+        if known is None:
+            if e.valhall:
+                e.message(
+                    Operation("LEA_BUFFER", "", [ZERO, self.handle(binding, index)], NO_IMMEDIATES), [], 2
+                )
+            else:
+                self.read_descriptor(binding, index, abi.BIFROST_BUFFER_ADDRESS, 64)
+            known = e.remember(key)
+        return _address(results_of(known))
+
+    def _fixed_buffer(self, binding: Binding, descriptor: int) -> Address:
+        e, key = self.e, _key(2, binding.set, descriptor)
+        known = e.reuse(key) if e.shares_pointers else e.recall(key)
+        if known is None or (not e.shares_pointers and known not in e.block.instrs[-32:]):
+            if e.valhall:
+                operation = Operation(DESCRIPTOR, "", [], [(binding.set + 1) << _TABLE_SHIFT | descriptor])
+            else:
+                start = e.layout.address(f"set{binding.set}")
+                operation = Operation(
+                    DESCRIPTOR, "", [start, high_word(start)], [abi.DESCRIPTOR_BYTES * descriptor]
+                )
+            known = e.build(operation, [e.new_value(), e.new_value()], [])
+            known.add_group(Group(True, 0, 2, 2 if e.valhall else 1))
+            if e.shares_pointers:
+                e.hoist(key, known)
+            else:
+                e.block.instrs.append(known)
+                e.remember(key)
+        return _address(results_of(known))
+
+    # Accesses
+
+    def offset(self, instr: Instr) -> int:
+        """An access's whole 32-bit offset in its buffer or memory."""
+        return self.sum(self.v.word(instr.args[instr.op.offset_operand]), self._base(instr))
+
+    def _base(self, instr: Instr) -> int:
+        base, layout = instr.get(memory.BASE), self.e.layout
+        if instr.op.space == SPACE_LOCAL:
+            base += layout.array_offsets[instr.get(memory.ARRAY)]
+        elif instr.op.space == SPACE_CONSTANT:
+            base += layout.constant_offsets[instr.get(memory.ARRAY)]
+        return base & ALL_ONES
+
+    def prefers_pointer(self, load: Instr) -> bool:
+        """Valhall: whether loading through an address saves enough offsets to pay for getting it."""
+        sharing = self._accesses[_place_key(load)]
+        written = self._written_places.get(load.get(memory.BINDING), 0) > 1
+        return sharing >= _LOADS_WORTH_A_POINTER or (written and sharing > 1)
+
+    def of(self, instr: Instr, largest_offset: int) -> Address:
+        """An access's 64-bit address."""
+        e, space = self.e, instr.op.space
+        offset = instr.args[instr.op.offset_operand]
+        if space == SPACE_GLOBAL:
+            return self._displaced(self._pointer(offset), instr.get(memory.BASE), largest_offset)
+        if space == SPACE_SHARED or space == SPACE_LOCAL:
+            low = _WORKGROUP_MEMORY if space == SPACE_SHARED else THREAD_MEMORY
+            start = Address(low, high_word(low))
+        elif space == SPACE_PUSH or space == SPACE_CONSTANT:
+            low = e.layout.address("push_constants_address" if space == SPACE_PUSH else "constant_data")
+            start = Address(low, high_word(low))
+        elif (
+            e.valhall
+            and self._written_places.get(instr.get(memory.BINDING), 0) == 1
+            and not self._is_shared(instr)
+        ):
+            sources = [self.offset(instr), self.handle(self.binding(instr), instr.args[0])]
+            return _address(results_of(e.message(Operation("LEA_BUFFER", "", sources, NO_IMMEDIATES), [], 2)))
+        else:
+            start = self._buffer(self.binding(instr), instr.args[0])
+        return self._within(start, instr, largest_offset)
+
+    def _is_shared(self, instr: Instr) -> bool:
+        return self._accesses[_place_key(instr)] > 1
+
+    def _pointer(self, value: Instr) -> Address:
+        if value.op is alu.PACK_64:
+            return _address(self.v.words(value.args))
+        return Address(constant(value.imm & ALL_ONES), constant(value.imm >> 32))
+
+    def _within(self, start: Address, instr: Instr, largest_offset: int) -> Address:
+        """The sum of offset and base wraps, so an offset that a small base follows may be negative."""
+        offset, base = instr.args[instr.op.offset_operand], self._base(instr)
+        if offset.op is CONST:
+            return self._displaced(start, base + offset.imm & ALL_ONES, largest_offset)
+        apart = self.e.valhall or self._is_shared(instr)
+        if base and (base > LARGEST_OFFSET or not apart):
+            return self._plus(start, self.offset(instr), 0, False)
+        shift = self.v.exact_shift(offset)
+        index = self.v.word(offset.args[0] if shift else offset)
+        return self._displaced(self._plus(start, index, shift, True), base, largest_offset)
+
+    def _displaced(self, address: Address, amount: int, largest_offset: int) -> Address:
+        near = amount & largest_offset if self.e.valhall else 0
+        far = self._plus(address, constant(amount - near), 0, False)
+        return Address(far.low, far.high, near)
+
+    def _plus(self, address: Address, offset: int, shift: int, signed: bool) -> Address:
+        if offset == ZERO:
+            return address
+        key = _key(3, address.low << 48 | address.high, offset, shift << 1 | signed)
+        known = self.e.recall(key)
+        if known is None:
+            idioms.offset_address(self.e, address.low, address.high, offset, shift, signed)
+            known = self.e.remember(key)
+        return _address(results_of(known))
+
+
+def _address(words: list[int]) -> Address:
+    return Address(words[0], words[1])
+
+
+def _place_key(instr: Instr) -> int:
+    op = instr.op
+    offset = instr.args[op.offset_operand]
+    key = (0 if offset.op is CONST else offset.id + 1) << 12 | instr.imm & memory.BINDING.mask
+    return key << 9 | op.space

@@ -1,0 +1,71 @@
+"""What the selectors of one program share."""
+
+from __future__ import annotations
+
+from typing import final
+
+from tepui.analysis.divergence import Divergence
+from tepui.backend.mir import Value
+from tepui.ir.interface import COMPUTE
+from tepui.ir.nodes import Block, If, Instr, Shader
+from tepui.ir.ops.op import NEEDS_HELPERS, WRITES_MEMORY
+from tepui.targets.mali.select.addresses import Addresses
+from tepui.targets.mali.select.emitter import Emitter
+from tepui.targets.mali.select.values import Values
+
+
+@final
+class Selection:
+    def __init__(self, shader: Shader, emitter: Emitter, lanes: int, push_uniforms: bool) -> None:
+        self.shader = shader
+        self.interface = shader.interface
+        self.blocks = shader.layout()
+        self.lanes = lanes
+        self.push_uniforms = push_uniforms
+        self.e = emitter
+        self.v = Values(shader, emitter)
+        self.addresses = Addresses(self.v, shader.interface.bindings)
+        self.outputs: dict[int, Instr] = {}  # by 4 * location + component
+        self.fenced = False  # some barrier has no instruction, so memories are not ordered apart
+        self.votes = False  # subgroup operations can tell whether a lane has stopped
+        self.demoted: Value | None = None  # true in lanes that have become helpers, if the shader asks
+        self._divergence: Divergence | None = None
+        self._for_helpers: list[bool] | None = None
+
+    def has_every_lane(self, block: Block) -> bool:
+        """Whether the whole warp is known to run this block."""
+        if self.interface.stage != COMPUTE or self.interface.invocations() % self.lanes:
+            return False
+        while block.parent is not None:
+            if self._divergence is None:
+                self._divergence = Divergence(self.shader)
+            construct = block.parent
+            if isinstance(construct, If):
+                if self._divergence.values[construct.condition.id]:
+                    return False
+            elif self._divergence.divergent_jumps(construct):
+                return False
+            block = construct.before
+        return True
+
+    def helpers_need(self, value: Instr) -> bool:
+        """Whether a derivative, or the way to one, may depend on this value."""
+        if self._for_helpers is None:
+            self._for_helpers = self._find_what_helpers_need()
+        return self._for_helpers[value.id]
+
+    def _find_what_helpers_need(self) -> list[bool]:
+        pending: list[Instr] = []
+        for block in self.blocks:
+            for instr in block.instrs:
+                if instr.op.traits & (NEEDS_HELPERS | WRITES_MEMORY):
+                    pending += instr.args
+            if isinstance(block.construct, If):
+                pending.append(block.construct.condition)
+        needed = [False] * self.shader.next_id
+        while pending:
+            value = pending.pop()
+            if not needed[value.id]:
+                needed[value.id] = True
+                pending += value.args
+        return needed

@@ -1,0 +1,302 @@
+"""Appends machine instructions, keeping each within what it may read besides registers.
+
+An instruction reads at most 64 bits of uniforms and constants. The rest goes through registers, and
+each such register is filled once: outside any loop, in a block that dominates all its uses. Where that
+takes too many registers, the spiller fills it again instead.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend import mir
+from tepui.backend.mir import KEEP, MACHINE, REMAT, VECTOR, Group, MachineBlock, MachineInstr, Program, Value
+from tepui.targets.mali.instruction import (
+    CONSTANT,
+    KIND_MASK,
+    MODIFIER_MASK,
+    NEG,
+    REGISTER,
+    TARGET,
+    UNIFORM,
+    VALUE_SHIFT,
+    ZERO,
+    constant,
+    register,
+)
+from tepui.targets.mali.layout import Layout
+from tepui.targets.mali.operation import LIVE_LANES, NO_IMMEDIATES, Operation, bare
+from tepui.targets.mali.select import sources as legal
+from tepui.targets.mali.valhall.isa.encoder import may_share
+from tepui.targets.mali.valhall.isa.table import form_named
+
+_MESSAGE_LATENCY: Final = 100
+NO_SOURCE: Final = -1
+
+
+@final
+class Hoisted:
+    """An instruction that reads no register, and so can be anywhere above its uses."""
+
+    def __init__(self, instr: MachineInstr, block: MachineBlock) -> None:
+        self.instr = instr
+        self.block = block
+
+
+@final
+class Emitter:
+    def __init__(self, valhall: bool, layout: Layout) -> None:
+        self.valhall = valhall
+        self.layout = layout
+        self.program = Program()
+        self.block = self.program.place(MachineBlock())
+        self.line = 0
+        self.shares_pointers = True  # a buffer's address is fetched once, and keeps two registers
+        self.scope = [self.block]  # the blocks that dominate the current one, and it
+        self.outside_loops = 0  # inside a loop: how many of those are outside every loop
+        self._entry = MachineInstr(mir.ENTRY, [], [], 0)
+        self._preloaded: dict[int, int] = {}
+        self._hoisted: dict[int, Hoisted] = {}
+        self._remembered: dict[int, Hoisted] = {}
+        self.block.instrs.append(self._entry)
+
+    # Values and sources
+
+    def new_value(self) -> Value:
+        return self.program.new_value(VECTOR, 1, self.line)
+
+    def operand(self, source: int) -> Value:
+        """A source without modifiers, for a phi or a group: the allocator moves it into place."""
+        if source & KIND_MASK == REGISTER:
+            return self.program.values[source >> VALUE_SHIFT]
+        return mir.constant(source >> VALUE_SHIFT) if source & KIND_MASK == CONSTANT else mir.physical(source)
+
+    def preloaded(self, number: int) -> int:
+        """The value that a register holds when the shader starts."""
+        if number not in self._preloaded:
+            self._preloaded[number] = register(self.preload([self.new_value()], number)[0].id)
+        return self._preloaded[number]
+
+    def preload(self, values: list[Value], first: int) -> list[Value]:
+        self._entry.add_group(Group(True, len(self._entry.results), len(values))).fixed = first
+        self._entry.results += values
+        return values
+
+    def in_register(self, source: int) -> int:
+        """The same source, read from a register."""
+        if source & KIND_MASK == REGISTER:
+            return source
+        return self.private_copy(bare(source), bare(source)) | source & MODIFIER_MASK
+
+    def private_copy(self, key: int, word: int) -> int:
+        """A register holding a constant or uniform, shared by all who ask with this key."""
+        instr = self.reuse(key)
+        if instr is None:
+            instr = mir.copy(self.new_value(), self.operand(word), self.line)
+            instr.flags = REMAT
+            self.hoist(key, instr)
+        return register(instr.results[0].id)
+
+    # Sharing
+
+    def hoist(self, key: int, instr: MachineInstr) -> None:
+        """Place an instruction without operands here or before the enclosing loops, for `reuse`."""
+        block = self.scope[self.outside_loops - 1]
+        block.instrs.insert(block.end_of_body(), instr)
+        self._hoisted[key] = Hoisted(instr, block)
+
+    def reuse(self, key: int) -> MachineInstr | None:
+        """What was hoisted under this key, moved up if it does not yet dominate the current block."""
+        known = self._hoisted.get(key)
+        if known is None:
+            return None
+        block = self._dominator_of(known.block)
+        if block is not known.block:
+            old = known.instr
+            moved = MachineInstr(old.kind, old.results, old.operands, old.line)
+            moved.payload, moved.flags, moved.groups = old.payload, old.flags, old.groups
+            old.results, old.groups = [], mir.NO_GROUPS  # which leaves it dead
+            block.instrs.insert(block.end_of_body(), moved)
+            known.instr, known.block = moved, block
+        return known.instr
+
+    def _dominator_of(self, block: MachineBlock) -> MachineBlock:
+        """The nearest block that dominates both the current one and this earlier one."""
+        depth = len(self.scope) - 1
+        while self.scope[depth].index > block.index:
+            depth -= 1
+        return self.scope[depth]
+
+    def remember(self, key: int) -> MachineInstr:
+        """Note the last instruction, for `recall`."""
+        self._remembered[key] = Hoisted(self.block.instrs[-1], self.block)
+        return self.block.instrs[-1]
+
+    def recall(self, key: int) -> MachineInstr | None:
+        """What was remembered under this key, if it dominates the current block."""
+        known = self._remembered.get(key)
+        return known.instr if known is not None and self._dominator_of(known.block) is known.block else None
+
+    # Instructions
+
+    def accepts(self, name: str, modifiers: str, sources: list[int]) -> bool:
+        """Whether the instruction can apply its sources' modifiers."""
+        marks = 0
+        for source in sources:
+            marks |= source
+        if not marks & MODIFIER_MASK:
+            return True
+        return (
+            legal.valhall_accepts(name, sources)
+            if self.valhall
+            else legal.bifrost_accepts(name, modifiers, sources)
+        )
+
+    def op(self, name: str, modifiers: str, sources: list[int], immediates: list[int] = NO_IMMEDIATES) -> int:
+        """An arithmetic instruction with one result."""
+        result = self.new_value()
+        self.append(Operation(name, modifiers, sources, immediates), [result], [])
+        return register(result.id)
+
+    def append(self, operation: Operation, results: list[Value], staged: list[Value]) -> MachineInstr:
+        instr = self.build(operation, results, staged)
+        self.block.instrs.append(instr)
+        return instr
+
+    def build(self, operation: Operation, results: list[Value], operands: list[Value]) -> MachineInstr:
+        """An instruction that is yet to be placed. `operands` are those that come before its sources'."""
+        for source in operation.sources:
+            if source & KIND_MASK != REGISTER:
+                self._ration(operation)
+                break
+        for index, source in enumerate(operation.sources):
+            if source & KIND_MASK == REGISTER and not operation.pairs >> index & 1:
+                operands.append(self.program.values[source >> VALUE_SHIFT])
+        instr = MachineInstr(MACHINE, results, operands, self.line)
+        instr.payload = operation
+        return instr
+
+    def message(
+        self, operation: Operation, staged: list[int], count: int, pair: list[int] | None = None
+    ) -> MachineInstr:
+        """A message that reads the `staged` sources and writes `count` registers.
+
+        On Valhall, `pair` is the two words of a 64-bit source, which goes before the operation's own.
+        """
+        operands = [self.operand(source) for source in staged]
+        if pair is not None:
+            direct = pair[0] & KIND_MASK not in (REGISTER, CONSTANT) and _is_pair(pair[0], pair[1])
+            operation.sources.insert(0, pair[0] if direct else register(0))
+            if not direct:
+                operation.pairs = 1
+                operands += [self.operand(pair[0]), self.operand(pair[1])]
+        operation.staged, operation.is_message = len(staged), True
+        instr = self.append(operation, [self.new_value() for _ in range(count)], operands)
+        reads = instr.add_group(self._staging(False, len(staged))) if staged else None
+        if operation.pairs:
+            instr.add_group(Group(False, len(staged), 2, 2))
+        if count:
+            writes = instr.add_group(self._staging(True, count))
+            writes.tied = None if self.valhall else reads  # Bifrost's header names one run of registers
+            instr.latency = _MESSAGE_LATENCY
+        return instr
+
+    def _staging(self, results: bool, count: int) -> Group:
+        return Group(results, 0, count, 2 if self.valhall and count > 1 else 1)
+
+    def _ration(self, operation: Operation) -> None:
+        """Move to registers the constants and uniforms that the instruction cannot read directly.
+
+        Those that are in a register already are the first to give way.
+        """
+        sources = operation.sources
+        taken: list[int] = []
+        if not self.valhall and operation.name.startswith("BRANCH"):
+            taken.append(TARGET)
+        waiting: list[int] = []
+        for index, source in enumerate(sources):
+            if source & KIND_MASK == REGISTER:
+                continue
+            if bare(source) in self._hoisted:
+                waiting.append(index)
+            else:
+                self._admit(operation, index, taken)
+        for index in waiting:
+            self._admit(operation, index, taken)
+
+    def _admit(self, operation: Operation, index: int, taken: list[int]) -> None:
+        sources = operation.sources
+        source = direct = sources[index]
+        if source & KIND_MASK == CONSTANT:
+            if self.valhall:
+                direct = legal.valhall_constant(operation.name, index, source)
+            elif bare(source) == ZERO and legal.bifrost_has_zero(
+                operation.name, operation.modifiers, sources, index
+            ):
+                return
+        word = bare(direct)
+        if direct == NO_SOURCE:
+            sources[index] = self._from_register(operation.name, index, source)
+        elif word in taken or self._joins(word, taken):
+            if word not in taken:
+                taken.append(word)
+                if (
+                    self.valhall
+                    and word & KIND_MASK != CONSTANT
+                    and form_named(operation.name).sources[index].pair
+                ):
+                    taken.append(legal.high_word(word))
+            sources[index] = direct
+        elif not self._repeat_as_pair(sources, index, taken):
+            sources[index] = self.in_register(source)
+
+    def _joins(self, word: int, taken: list[int]) -> bool:
+        if len(taken) != 1:
+            return not taken
+        if self.valhall:
+            return may_share(taken[0], word)
+        if word & KIND_MASK == CONSTANT:
+            return taken[0] & KIND_MASK in (CONSTANT, TARGET)
+        return _is_pair(min(word, taken[0]), max(word, taken[0]))
+
+    def _repeat_as_pair(self, sources: list[int], index: int, taken: list[int]) -> bool:
+        """Two uniforms from different pairs can be uploaded once more, side by side."""
+        word = bare(sources[index])
+        if len(taken) != 1 or word & KIND_MASK != UNIFORM or taken[0] & KIND_MASK != UNIFORM:
+            return False
+        if self.valhall and any([source & KIND_MASK == CONSTANT for source in sources]):
+            return False
+        first = self.layout.together(taken[0], word)
+        if first == NO_SOURCE:
+            return False
+        second = first ^ 1 << VALUE_SHIFT
+        for position, source in enumerate(sources):
+            if bare(source) == taken[0] or bare(source) == word:
+                sources[position] = (second if bare(source) == word else first) | source & MODIFIER_MASK
+        taken[:] = [first, second]
+        return True
+
+    def _from_register(self, name: str, index: int, source: int) -> int:
+        """A Valhall constant outside the table. Its negation may be in a register already."""
+        negated = constant(source >> VALUE_SHIFT ^ legal.SIGN)
+        if source not in self._hoisted and negated in self._hoisted and not source & MODIFIER_MASK:
+            if form_named(name).sources[index].kind in ("f32-", "-"):
+                return self.in_register(negated) | NEG
+        return self.in_register(source)
+
+
+def _is_pair(low: int, high: int) -> bool:
+    return not low >> VALUE_SHIFT & 1 and high == legal.high_word(low)
+
+
+def results_of(instr: MachineInstr) -> list[int]:
+    return [register(value.id) for value in instr.results]
+
+
+def order(instr: MachineInstr, loads: int, stores: int) -> MachineInstr:
+    """Say which memories a message reads and writes. A store counts only in lanes that are alive."""
+    instr.reads, instr.writes = loads | LIVE_LANES if stores else loads, stores
+    if stores:
+        instr.flags |= KEEP
+        instr.latency = 0
+    return instr

@@ -1,0 +1,241 @@
+"""Small computations on sources, spelled for whichever architecture is being selected."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend.mir import Group, MachineInstr
+from tepui.targets.mali.instruction import (
+    CONSTANT,
+    KIND_MASK,
+    MODIFIER_MASK,
+    NEG,
+    NOT,
+    SWIZZLE_MASK,
+    VALUE_SHIFT,
+    ZERO,
+    constant,
+    register,
+    swizzle,
+)
+from tepui.targets.mali.operation import ADDRESS, LIVE_LANES, NO_IMMEDIATES, Operation, bare, in_register
+from tepui.targets.mali.select.emitter import Emitter
+from tepui.targets.mali.select.sources import (
+    ALL_ONES,
+    BYTE_PAIRS,
+    BYTES,
+    H1,
+    H10,
+    H11,
+    TRUE,
+    valhall_constant,
+)
+
+MINUS_ZERO: Final = ZERO | NEG
+
+_LOW_WORD: Final = swizzle("w0")
+_B1: Final = BYTES[1]
+
+
+def is_constant(source: int) -> bool:
+    return source & KIND_MASK == CONSTANT
+
+
+def add(e: Emitter, a: int, b: int) -> int:
+    """Valhall adds any constant to an unmodified source, and Bifrost a plain pair on either unit."""
+    if is_constant(a):
+        a, b = b, a
+    if is_constant(a):
+        return constant((a >> VALUE_SHIFT) + (b >> VALUE_SHIFT) & ALL_ONES)
+    if b == ZERO:
+        return a
+    if e.valhall and is_constant(b):
+        return e.op("IADD_IMM.i32", "", [a], [b >> VALUE_SHIFT])
+    return e.op("IADD.u32", "", [a, b])
+
+
+def subtract(e: Emitter, a: int, b: int) -> int:
+    return e.op("ISUB.u32", "", [a, b])
+
+
+def scale(e: Emitter, a: int, factor: int) -> int:
+    """An integer times a positive constant."""
+    if is_constant(a):
+        return constant((a >> VALUE_SHIFT) * factor & ALL_ONES)
+    if factor <= 2:
+        return a if factor == 1 else add(e, a, a)
+    if factor & factor - 1:
+        return e.op("IMUL.i32", "", [a, constant(factor)])
+    return shift_left(e, a, factor.bit_length() - 1)
+
+
+def shift_logic(e: Emitter, name: str, modifiers: str, value: int, count: int, other: int) -> int:
+    """A shift and then AND, OR or XOR with `other`, which may be inverted. `modifiers` are Valhall's."""
+    if e.valhall:
+        return e.op(name, modifiers, [value, count, other])
+    if name == "LSHIFT_XOR.i32" or name == "RSHIFT_XOR.i32":
+        modifiers, other = "not_result" if bool(modifiers) != bool(other & NOT) else "", other & ~NOT
+    return e.op(name, "not" if modifiers else "", [value, other, count])
+
+
+def shift_left(e: Emitter, value: int, count: int) -> int:
+    return shift_logic(e, "LSHIFT_OR.i32", "", value, constant(count), ZERO)
+
+
+def bit_field(e: Emitter, value: int, offset: int, width: int) -> int:
+    return shift_logic(e, "RSHIFT_AND.i32", "", value, constant(offset), constant((1 << width) - 1))
+
+
+def bit_and(e: Emitter, a: int, b: int) -> int:
+    return shift_logic(e, "LSHIFT_AND.i32", "", a, ZERO, b)
+
+
+def highest_bit(e: Emitter, value: int) -> int:
+    """Its index, or -1."""
+    return subtract(e, constant(31), e.op("CLZ.u32", "", [value]))
+
+
+def compare_name(e: Emitter, kind: str, condition: str, combine: str = "OR") -> str:
+    """`kind` is the type in the name, such as `f32` or `u32`."""
+    family = "FCMP" if "f" in kind else "ICMP"
+    if e.valhall:
+        return f"{family}_{combine}.{kind}"
+    return f"{family}.{_bifrost_kind(kind, condition)}"
+
+
+def _bifrost_kind(kind: str, condition: str) -> str:
+    return "i32" if kind in ("u32", "s32") and condition in ("eq", "ne") else kind
+
+
+def compare(e: Emitter, kind: str, condition: str, a: int, b: int) -> int:
+    """All ones where the condition holds."""
+    return e.op(compare_name(e, kind, condition), condition + ".m1", [a, b, ZERO] if e.valhall else [a, b])
+
+
+def choose(e: Emitter, kind: str, condition: str, a: int, b: int, if_true: int, if_false: int) -> int:
+    return e.op(
+        "CSEL." + (kind if e.valhall else _bifrost_kind(kind, condition)),
+        condition,
+        [a, b, if_true, if_false],
+    )
+
+
+def choose_by_mask(e: Emitter, mask: int, if_true: int, if_false: int) -> int:
+    if not e.valhall:
+        return e.op("MUX.i32", "", [if_false, if_true, mask])
+    # Compare with a constant that is being read anyway.
+    if if_true == TRUE or if_false == TRUE:
+        return choose(e, "u32", "eq", mask, TRUE, if_true, if_false)
+    return choose(e, "u32", "ne", mask, ZERO, if_true, if_false)
+
+
+def multiply(e: Emitter, a: int, b: int, clamp: str = "") -> int:
+    return e.op("FMA.f32", clamp, [a, b, MINUS_ZERO])
+
+
+def float_add(e: Emitter, a: int, b: int) -> int:
+    """Of 32-bit floats. Any constant comes second."""
+    if e.valhall and is_constant(b) and not a & MODIFIER_MASK and valhall_constant("FADD.f32", 1, b) < 0:
+        return e.op("FADD_IMM.f32", "", [a], [b >> VALUE_SHIFT])
+    return e.op("FADD.f32", "", [a, b])
+
+
+def half_lane(e: Emitter, source: int) -> int:
+    """A 16-bit source for the conversions and MKVEC, where Valhall spells the high half as a pair."""
+    return source & ~SWIZZLE_MASK | H11 if e.valhall and source & SWIZZLE_MASK == H1 else source
+
+
+def widen_half(e: Emitter, source: int) -> int:
+    return e.op("U16_TO_U32", "", [low_lane(e, source)])
+
+
+def low_lane(e: Emitter, source: int) -> int:
+    """Likewise, but only the low lane of the pair matters."""
+    return source & ~SWIZZLE_MASK | H10 if e.valhall and source & SWIZZLE_MASK == H1 else source
+
+
+def pack_halves(e: Emitter, low: int, high: int) -> int:
+    """A word of two 16-bit sources."""
+    if is_constant(low) and is_constant(high):
+        return constant(low >> VALUE_SHIFT & 0xFFFF | (high >> VALUE_SHIFT & 0xFFFF) << 16)
+    if low == bare(low) and high == low | H1:
+        return low
+    return e.op("MKVEC.v2i16", "", [low_lane(e, low), low_lane(e, high)])
+
+
+def pack_bytes(e: Emitter, parts: list[int]) -> int:
+    """A word of up to four 8-bit sources, zeros above them."""
+    if all([is_constant(part) for part in parts]):
+        return constant(sum([(part >> VALUE_SHIFT & 0xFF) << 8 * lane for lane, part in enumerate(parts)]))
+    padded = parts + [ZERO] * (4 - len(parts))
+    if e.valhall:
+        return e.op("MKVEC.v2i8", "", [padded[0], padded[1], pack_bytes(e, parts[2:])])
+    odd = (_B1, BYTES[3])  # Bifrost's MKVEC picks only even bytes
+    return e.op(
+        "MKVEC.v4i8", "", [e.op("U8_TO_U32", "", [p]) if p & SWIZZLE_MASK in odd else p for p in padded]
+    )
+
+
+def byte_count(e: Emitter, source: int) -> int:
+    """A shift count that is a byte of a register."""
+    lane = BYTES.index(source & SWIZZLE_MASK)
+    return bare(source) | BYTE_PAIRS[lane] if e.valhall else source
+
+
+def offset_address(e: Emitter, low: int, high: int, offset: int, shift: int, signed: bool) -> MachineInstr:
+    """Two results: a 64-bit address plus a shifted 32-bit offset."""
+    results = [e.new_value(), e.new_value()]
+    if not e.valhall:
+        return e.append(
+            Operation(ADDRESS, "s32" if signed else "u32", [low, high, offset], [shift]), results, []
+        )
+    in_registers = in_register(low) or is_constant(low)
+    operation = Operation(
+        "SHADDX.s64" if signed else "SHADDX.u64",
+        "",
+        [register(0) if in_registers else low, e.in_register(offset) | _LOW_WORD],
+        [shift],
+    )
+    operation.pairs = int(in_registers)
+    instr = e.append(operation, results, [e.operand(low), e.operand(high)] if in_registers else [])
+    if in_registers:
+        instr.add_group(Group(False, 0, 2, 2))
+    instr.add_group(Group(False, len(instr.operands) - 1, 1, 2))
+    instr.add_group(Group(True, 0, 2, 2))
+    return instr
+
+
+def multiply_wide(e: Emitter, a: int, b: int) -> MachineInstr:
+    """Valhall: the two words of an unsigned product."""
+    sources = [e.in_register(a) | _LOW_WORD, e.in_register(b) | _LOW_WORD]
+    instr = e.append(Operation("IMULD.u64", "", sources, NO_IMMEDIATES), [e.new_value(), e.new_value()], [])
+    for group in (Group(False, 0, 1, 2), Group(False, 1, 1, 2), Group(True, 0, 2, 2)):
+        instr.add_group(group)
+    return instr
+
+
+def across_lanes(e: Emitter, name: str, modifiers: str, sources: list[int], immediates: list[int]) -> int:
+    """An instruction whose result depends on which lanes are active."""
+    result = e.op(name, modifiers, sources, immediates)
+    instr = e.block.instrs[-1]
+    operation = instr.payload
+    assert isinstance(operation, Operation)
+    operation.crosses_lanes = operation.needs_helpers = True
+    instr.reads = LIVE_LANES
+    return result
+
+
+def permute(e: Emitter, value: int, lane: int, modifiers: str = "", in_quad: bool = False) -> int:
+    """Another lane's value. `modifiers` may name a lane operation and what an inactive lane gives."""
+    words = [word for word in modifiers.split(".") if word]
+    if in_quad or not e.valhall:
+        words.append("subgroup4" if in_quad else "subgroup8")
+    if not e.valhall and modifiers in ("", "xor"):
+        words.append("zero")
+    return across_lanes(e, "CLPER.i32", ".".join(words), [e.in_register(value), lane], NO_IMMEDIATES)
+
+
+def ballot(e: Emitter, condition: int) -> int:
+    if e.valhall:
+        return across_lanes(e, "WMASK", "", [condition], NO_IMMEDIATES)
+    return across_lanes(e, "WMASK", "subgroup8", [condition], [0])

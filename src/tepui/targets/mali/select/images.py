@@ -1,0 +1,183 @@
+"""Selects storage image accesses, and the queries that are answered from an image's descriptor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from tepui.errors import UnsupportedError
+from tepui.ir import interface
+from tepui.ir.interface import Binding
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu
+from tepui.ir.ops import textures as tex
+from tepui.ir.ops.op import Op
+from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands
+from tepui.targets.mali import abi
+from tepui.targets.mali.instruction import VALUE_SHIFT, ZERO, constant
+from tepui.targets.mali.operation import NO_IMMEDIATES, Operation
+from tepui.targets.mali.select import idioms
+from tepui.targets.mali.select.accesses import atomic_at, ordered
+from tepui.targets.mali.select.addresses import Address
+from tepui.targets.mali.select.context import Selection
+from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
+from tepui.targets.mali.select.inputs import vector_size
+from tepui.targets.mali.select.integers import extreme
+from tepui.targets.mali.select.sources import H1
+from tepui.targets.mali.select.textures import read_texture, resized
+
+_FORMATS: Final = {"float": "f32", "uint": "u32", "int": "s32"}
+_IMMEDIATE_IMAGES: Final = 16
+_IMMEDIATE_TABLES: Final = 12
+_FACES: Final = 6
+
+
+def _is_storage(binding: Binding) -> bool:
+    return binding.kind in (interface.STORAGE_IMAGE, interface.STORAGE_TEXEL_BUFFER)
+
+
+def _kind(binding: Binding) -> str:
+    return "float" if binding.image is None else binding.image.sampled_type
+
+
+def _texel(s: Selection, instr: Instr, operands: TextureOperands) -> list[int]:
+    """The two words of 16-bit coordinates that name a texel."""
+    e, dim = s.e, instr.get(tex.DIM)
+    if operands.lod is not None and s.v.source(operands.lod) != ZERO:
+        raise UnsupportedError("Mali cannot choose the level of a storage image")
+    words = s.v.words(operands.coordinates)
+    planar = dim != tex.DIM_1D and dim != tex.DIM_BUFFER
+    first = idioms.pack_halves(e, words[0], words[1]) if planar else words[0]
+    third = ([*words, ZERO])[2 if planar else 1]
+    sample = ZERO if operands.sample is None else s.v.word(operands.sample)
+    if e.valhall:
+        return [
+            first,
+            idioms.pack_halves(e, third, ZERO) if dim == tex.DIM_3D else idioms.pack_halves(e, sample, third),
+        ]
+    if operands.sample is not None and third != ZERO:
+        third = e.op("IMUL.i32", "", [third, _sample_count(s, instr)])
+    return [first, idioms.add(e, third, sample)]
+
+
+def _message(s: Selection, instr: Instr, operands: TextureOperands, verb: str, modifiers: str) -> Operation:
+    """`verb` is LD to load a texel, or LEA for its address and its conversion."""
+    binding, sources = s.addresses.binding(instr), _texel(s, instr, operands)
+    if not s.e.valhall:
+        first = s.e.layout.tabled(s.e.layout.launch.images, binding, "")
+        index = s.addresses.sum(s.v.word(operands.image_index), first)
+        return Operation(verb + "_ATTR_TEX", modifiers or "auto", [*sources, index], NO_IMMEDIATES)
+    handle = s.addresses.handle(binding, operands.image_index)
+    table, index = handle >> VALUE_SHIFT + 24, handle >> VALUE_SHIFT & 0xFFFFFF
+    if idioms.is_constant(handle) and table < _IMMEDIATE_TABLES and index < _IMMEDIATE_IMAGES:
+        return Operation(
+            verb + "_TEX_IMM", modifiers, sources, [index, table] if verb == "LD" else [table, index]
+        )
+    return Operation(verb + "_TEX", modifiers, [*sources, handle], NO_IMMEDIATES)
+
+
+def _load(s: Selection, instr: Instr) -> None:
+    binding = s.addresses.binding(instr)
+    if not _is_storage(binding):
+        read_texture(s, instr)
+        return
+    count = s.v.used_components(instr).bit_length()
+    operation = _message(
+        s, instr, texture_operands(instr), "LD", _FORMATS[_kind(binding)] + vector_size(count)
+    )
+    words = results_of(ordered(s, s.e.message(operation, [], count), instr, False))
+    s.v.define_components(
+        instr, resized(s, _kind(binding), words, instr.bits) + [NO_SOURCE] * (instr.comps - count)
+    )
+
+
+def _texel_address(s: Selection, instr: Instr, operands: TextureOperands) -> list[int]:
+    return results_of(s.e.message(_message(s, instr, operands, "LEA", ""), [], 3))
+
+
+def _widened(s: Selection, value: Instr, kind: str) -> int:
+    if value.bits == 32:
+        return s.v.word(value)
+    name = "F16_TO_F32" if kind == "float" else "U16_TO_U32" if kind == "uint" else "S16_TO_S32"
+    return s.e.op(name, "", [s.v.word(value)])
+
+
+def _store(s: Selection, instr: Instr) -> None:
+    operands = texture_operands(instr)
+    words = [_widened(s, value, _kind(s.addresses.binding(instr))) for value in operands.data]
+    address, size = _texel_address(s, instr, operands), vector_size(len(words))
+    if s.e.valhall:
+        message = s.e.message(Operation("ST_CVT", "auto" + size, address[2:], [0]), words, 0, address[:2])
+    else:
+        message = s.e.message(Operation("ST_CVT", size[1:], address, NO_IMMEDIATES), words, 0)
+    ordered(s, message, instr, True)
+
+
+def _atomic(s: Selection, instr: Instr) -> None:
+    operands = texture_operands(instr)
+    low, high, _ = _texel_address(s, instr, operands)
+    atomic_at(s, instr, Address(low, high), operands.data)
+
+
+def _descriptor(s: Selection, instr: Instr, byte: int, bits: int) -> int:
+    return s.addresses.read_descriptor(s.addresses.binding(instr), instr.args[0], byte, bits)[0]
+
+
+def _plus_one(s: Selection, half: int) -> int:
+    return idioms.add(s.e, idioms.widen_half(s.e, half), constant(1))
+
+
+def _sizes(s: Selection, instr: Instr) -> list[int]:
+    """Width, height, depth and layers at level 0."""
+    binding = s.addresses.binding(instr)
+    if s.e.valhall or not _is_storage(binding):
+        plane = _descriptor(s, instr, abi.IMAGE_WIDTH, 32)
+        depth, layers = (
+            _descriptor(s, instr, abi.IMAGE_DEPTH, 16),
+            _descriptor(s, instr, abi.IMAGE_LAYERS, 16),
+        )
+        counts = [_plus_one(s, depth), _plus_one(s, layers)]
+    else:
+        plane, third = s.addresses.read_descriptor(binding, instr.args[0], abi.BIFROST_STORAGE_IMAGE_SIZE, 48)
+        counts = [_plus_one(s, third)] * 2
+        if instr.get(tex.DIM) == tex.DIM_CUBE:
+            sixths = s.e.op("IMUL.i32", "", [counts[1], constant(-(-(1 << 18) // _FACES))])
+            counts[1] = idioms.bit_field(s.e, sixths, 18, 14)
+    if instr.get(tex.DIM) == tex.DIM_BUFFER:
+        return [idioms.add(s.e, plane, constant(1))]
+    return [_plus_one(s, plane), _plus_one(s, plane | H1), *counts]
+
+
+def _query_size(s: Selection, instr: Instr) -> None:
+    sizes, level = _sizes(s, instr), texture_operands(instr).lod
+    shown = sizes[: 2 if instr.get(tex.DIM) == tex.DIM_CUBE else axis_count(instr.imm)]
+    if level is not None and s.v.source(level) != ZERO:
+        shifted = [
+            idioms.shift_logic(s.e, "RSHIFT_OR.i32", "", size, s.v.word(level), ZERO) for size in shown
+        ]
+        shown = [extreme(s.v, alu.UMAX, size, constant(1)) for size in shifted]
+    s.v.define_components(instr, (shown + sizes[3:])[: instr.comps])
+
+
+def _query_levels(s: Selection, instr: Instr) -> None:
+    fewer = idioms.bit_field(s.e, _descriptor(s, instr, abi.IMAGE_LEVELS, 16), 0, 5)
+    s.v.define(instr, idioms.add(s.e, fewer, constant(1)))
+
+
+def _sample_count(s: Selection, instr: Instr) -> int:
+    logarithm = idioms.bit_field(s.e, _descriptor(s, instr, abi.IMAGE_SAMPLES, 16), 13, 3)
+    return idioms.shift_logic(s.e, "LSHIFT_OR.i32", "", constant(1), logarithm, ZERO)
+
+
+def _query_samples(s: Selection, instr: Instr) -> None:
+    s.v.define(instr, _sample_count(s, instr))
+
+
+SELECTORS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
+    tex.IMAGE_LOAD: _load,
+    tex.IMAGE_STORE: _store,
+    tex.IMAGE_ATOMIC: _atomic,
+    tex.QUERY_SIZE: _query_size,
+    tex.QUERY_LEVELS: _query_levels,
+    tex.QUERY_SAMPLES: _query_samples,
+}

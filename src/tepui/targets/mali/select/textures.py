@@ -1,0 +1,305 @@
+"""Selects texture reads. A `Lookup` has what both architectures need; each packs it in its own way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui.errors import UnsupportedError
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import textures as tex
+from tepui.ir.ops.op import NEEDS_HELPERS, Op
+from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands, uses_sampler
+from tepui.targets.mali.bifrost.isa import staging as texc
+from tepui.targets.mali.instruction import VALUE_SHIFT, ZERO, constant
+from tepui.targets.mali.operation import CUBEFACE, LIVE_LANES, NO_IMMEDIATES, Operation
+from tepui.targets.mali.select import idioms
+from tepui.targets.mali.select.context import Selection
+from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
+from tepui.targets.mali.select.floats import level_as_fixed_point
+from tepui.targets.mali.select.sources import HALF, real
+
+_DIMENSIONS: Final = ["1d", "2d", "3d", "cube", "1d"]
+_BIFROST_DIMENSIONS: Final = [1, 2, 3, texc.CUBE, 1]
+_BIFROST_FORMATS: Final = {"float": 4, "uint": 14, "int": 15}
+_BIFROST_LEVELS: Final = {
+    "computed": texc.LOD_COMPUTED,
+    "zero": texc.LOD_ZERO,
+    "explicit": texc.LOD_EXPLICIT,
+    "computed_bias": texc.LOD_BIASED,
+    "grdesc": texc.LOD_FROM_GRADIENT,
+}
+_VALHALL_TYPES: Final = {"float": "f", "uint": "u", "int": "s"}
+_BELOW_FACE: Final = constant((1 << 29) - 1)  # a cube's face takes the top three bits of s
+_NARROW_INDICES: Final = 1 << 10
+_NARROW_TABLES: Final = 12
+
+
+@final
+class Lookup:
+    """The sources of one texture instruction."""
+
+    def __init__(self, s: Selection, instr: Instr) -> None:
+        self.instr = instr
+        self.operands: TextureOperands = texture_operands(instr)
+        self.image = s.addresses.binding(instr)
+        self.sampler = s.interface.bindings[instr.get(tex.SAMPLER)] if uses_sampler(instr.op) else None
+        self.kind = "float" if self.image.image is None else self.image.image.sampled_type
+        self.dim = instr.get(tex.DIM)
+        axes = axis_count(instr.imm)
+        self.coordinates = s.v.words(self.operands.coordinates[:axes])
+        self.layer = s.v.words(self.operands.coordinates[axes:])
+        self.reference = [] if self.operands.compare is None else [s.v.word(self.operands.compare)]
+        self.level_mode = "computed" if instr.op.traits & NEEDS_HELPERS else "zero"
+        self.level: list[int] = []
+        self.skip = ".skip" if s.interface.stage == "fragment" and not s.helpers_need(instr) else ""
+        self.face = NO_SOURCE
+        if self.operands.min_lod is not None:
+            raise UnsupportedError("Mali cannot clamp the level of detail of one read (MinLod)")
+        if self.dim == tex.DIM_CUBE:
+            self._project(s)
+
+    def _project(self, s: Selection) -> None:
+        e = s.e
+        x, y, z = self.coordinates
+        if e.valhall:
+            major, self.face = e.op("CUBEFACE1", "", [x, y, z]), e.op("CUBEFACE2_V9", "", [x, y, z])
+        else:
+            both = e.append(
+                Operation(CUBEFACE, "", [x, y, z], NO_IMMEDIATES), [e.new_value(), e.new_value()], []
+            )
+            major, self.face = results_of(both)
+        along = [e.op("CUBE_SSEL", "", [z, x, self.face]), e.op("CUBE_TSEL", "", [y, z, self.face])]
+        scale = idioms.multiply(e, e.op("FRCP.f32", "", [major]), HALF)
+        self.coordinates = [e.op("FMA.f32", "clamp_0_1", [scale, axis, HALF]) for axis in along]
+
+    def packed_coordinates(self, s: Selection) -> list[int]:
+        if self.face == NO_SOURCE:
+            return self.coordinates
+        return [s.e.op("MUX.i32", "bit", [self.coordinates[0], self.face, _BELOW_FACE]), self.coordinates[1]]
+
+    def choose_level(self, s: Selection) -> None:
+        """For a filtered read."""
+        operands = self.operands
+        given = operands.lod if operands.bias is None else operands.bias
+        if operands.gradients:
+            self.level_mode, self.level = "grdesc", _gradient(s, self, s.v.words(operands.gradients), False)
+        elif given is not None:
+            fixed = level_as_fixed_point(s.v, given)
+            if fixed != ZERO:
+                self.level_mode, self.level = (
+                    "explicit" if operands.bias is None else "computed_bias",
+                    [fixed],
+                )
+
+    def offsets(self, s: Selection, third: Instr | None, fourth: Instr | None) -> list[int]:
+        """A word of the texel offsets and these two bytes, unless it is zero."""
+        parts = (s.v.words(self.operands.offset) + [ZERO] * 4)[:4]
+        for index, value in ((2, third), (3, fourth)):
+            if value is not None:
+                parts[index] = s.v.word(value)
+        if parts[:3] == [ZERO] * 3 and not idioms.is_constant(parts[3]):
+            return [idioms.shift_left(s.e, parts[3], 24)]
+        word = idioms.pack_bytes(s.e, parts)
+        return [] if word == ZERO else [word]
+
+
+def _send(
+    s: Selection, lookup: Lookup, operation: Operation, staged: list[int], count: int, pair: list[int] | None
+) -> list[int]:
+    message = s.e.message(operation, staged, count, pair)
+    message.latency *= 2
+    if lookup.instr.op.traits & NEEDS_HELPERS:
+        operation.needs_helpers = True
+        message.reads = LIVE_LANES
+    return results_of(message)
+
+
+# Valhall
+
+
+def _valhall_handles(s: Selection, lookup: Lookup) -> tuple[list[int], str]:
+    """The two words that name the sampler and the texture, and the modifier that says how."""
+    e, operands = s.e, lookup.operands
+    texture = s.addresses.handle(lookup.image, operands.image_index)
+    sampler = (
+        ZERO if lookup.sampler is None else s.addresses.handle(lookup.sampler, operands.sampler_index, True)
+    )
+    narrow = 0
+    for handle in (texture, sampler):
+        table, index = handle >> VALUE_SHIFT + 24, handle >> VALUE_SHIFT & 0xFFFFFF
+        if not idioms.is_constant(handle) or table >= _NARROW_TABLES or index >= _NARROW_INDICES:
+            return [sampler, texture], ".wide_indices"
+        narrow = narrow << 16 | table << 11 | index
+    key = ~((narrow << 4 | 6) << 200)
+    return [e.private_copy(key, constant(narrow)), e.private_copy(key - 1, ZERO)], ""
+
+
+def _valhall(
+    s: Selection, lookup: Lookup, name: str, modifiers: str, staged: list[int], mask: int
+) -> list[int]:
+    """Gives the channels in `mask`, packed."""
+    handles, width = _valhall_handles(s, lookup)
+    channels = "".join([channel for bit, channel in enumerate("rgba") if mask >> bit & 1])
+    modifiers = f"{_VALHALL_TYPES[lookup.kind]}.32.{channels}.{_DIMENSIONS[lookup.dim]}{width}{modifiers}"
+    return _send(s, lookup, Operation(name, modifiers, [], NO_IMMEDIATES), staged, len(channels), handles)
+
+
+def _valhall_read(s: Selection, lookup: Lookup) -> list[int]:
+    instr, operands = lookup.instr, lookup.operands
+    if instr.op is tex.GATHER:
+        name, modifiers = "TEX_GATHER", ".gather4_" + "rgba"[instr.get(tex.CHANNEL)]
+    elif lookup.sampler is None:
+        name, modifiers = "TEX_FETCH", ""
+    else:
+        lookup.choose_level(s)
+        name, modifiers = "TEX_SINGLE", "." + lookup.level_mode
+    offsets = lookup.offsets(s, operands.sample, operands.lod if lookup.sampler is None else None)
+    for flag, present in (
+        (".array_enable", lookup.layer),
+        (".shadow", lookup.reference),
+        (".texel_offset", offsets),
+    ):
+        modifiers += flag if present else ""
+    staged = lookup.packed_coordinates(s) + lookup.layer + lookup.reference + offsets + lookup.level
+    mask = s.v.used_components(instr)
+    packed = _valhall(s, lookup, name, modifiers + lookup.skip, staged, mask)
+    return [
+        packed[(mask & (1 << at) - 1).bit_count()] if mask >> at & 1 else NO_SOURCE
+        for at in range(instr.comps)
+    ]
+
+
+# Bifrost
+
+
+def _bifrost_indices(s: Selection, lookup: Lookup) -> tuple[int, int]:
+    """The texture's and the sampler's. A fetch, which samples nothing, names sampler 0."""
+    layout, operands = s.e.layout, lookup.operands
+    texture = s.addresses.sum(
+        s.v.word(operands.image_index), layout.tabled(layout.launch.textures, lookup.image, "texture")
+    )
+    if lookup.sampler is None:
+        return texture, ZERO
+    first = layout.tabled(layout.launch.samplers, lookup.sampler, "sampler")
+    return texture, s.addresses.sum(s.v.word(operands.sampler_index), first)
+
+
+def _is_below(index: int, limit: int) -> bool:
+    return idioms.is_constant(index) and index >> VALUE_SHIFT < limit
+
+
+def _bifrost(
+    s: Selection, lookup: Lookup, fields: int, sources: list[int], staged: list[int], count: int
+) -> list[int]:
+    """TEXC, given the fields of its operation word that say what to do."""
+    texture, sampler = _bifrost_indices(s, lookup)
+    word = fields | _BIFROST_DIMENSIONS[lookup.dim] << 18 | _BIFROST_FORMATS[lookup.kind] << 24 | 0xF << 28
+    if _is_below(texture, 128) and _is_below(sampler, 16):
+        word |= 1 << 11 | (texture >> VALUE_SHIFT) << 4 | sampler >> VALUE_SHIFT
+    else:
+        word, staged = word | 0xF, [*staged, sampler, texture]
+    operation = Operation(
+        "TEXC",
+        lookup.skip[1:],
+        [sources[0], sources[min(1, len(sources) - 1)], constant(word)],
+        NO_IMMEDIATES,
+    )
+    return _send(s, lookup, operation, sources[2:] + staged, count, None)
+
+
+def _bifrost_simple_read(s: Selection, lookup: Lookup) -> list[int]:
+    """TEXS needs no staging registers to be filled. Gives nothing if it cannot do this read."""
+    if lookup.layer or lookup.reference or lookup.level or lookup.operands.offset or lookup.kind != "float":
+        return []
+    texture, sampler = _bifrost_indices(s, lookup)
+    indices = [texture >> VALUE_SHIFT, sampler >> VALUE_SHIFT]
+    if lookup.dim == tex.DIM_2D and _is_below(texture, 8) and _is_below(sampler, 8):
+        operation = Operation(
+            "TEXS_2D.f32", f"{lookup.level_mode}_lod{lookup.skip}", lookup.coordinates, indices
+        )
+    elif (
+        lookup.face != NO_SOURCE
+        and lookup.level_mode == "computed"
+        and _is_below(texture, 4)
+        and _is_below(sampler, 4)
+    ):
+        operation = Operation(
+            "TEXS_CUBE.f32", lookup.skip[1:], [*lookup.coordinates, lookup.face], indices[::-1]
+        )
+    else:
+        return []
+    return _send(s, lookup, operation, [], 4, None)
+
+
+def _bifrost_read(s: Selection, lookup: Lookup) -> list[int]:
+    instr, operands = lookup.instr, lookup.operands
+    layer = lookup.layer
+    if lookup.sampler is not None:
+        layer = [s.e.op("F32_TO_U32", "", [number]) for number in layer]
+    if instr.op is tex.GATHER:
+        fields, level = texc.FETCH << 12 | (texc.GATHER + instr.get(tex.CHANNEL)) << 20, [ZERO]
+    elif lookup.sampler is None:
+        fields = texc.FETCH << 12 | texc.ONE_TEXEL << 20
+        level = [ZERO if operands.lod is None else idioms.scale(s.e, s.v.word(operands.lod), 256)]
+    else:
+        lookup.choose_level(s)
+        simple = _bifrost_simple_read(s, lookup)
+        if simple:
+            return simple
+        fields, level = texc.FILTER << 12 | _BIFROST_LEVELS[lookup.level_mode] << 20, lookup.level
+    offsets = lookup.offsets(s, None, operands.sample)
+    fields |= len(offsets) << 15 | len(lookup.reference) << 16 | len(layer) << 17
+    return _bifrost(
+        s, lookup, fields, lookup.packed_coordinates(s), level + lookup.reference + layer + offsets, 4
+    )
+
+
+# Both
+
+
+def _gradient(s: Selection, lookup: Lookup, derivatives: list[int], clamped: bool) -> list[int]:
+    """The two words that describe a gradient, the first starting with its level of detail.
+
+    Without `derivatives`, they are taken across the quad.
+    """
+    sources = derivatives or lookup.packed_coordinates(s)
+    if s.e.valhall:
+        modifiers = ".lod_bias_disable.derivative_enable" if derivatives else ""
+        return _valhall(
+            s, lookup, "TEX_GRADIENT", modifiers + ("" if clamped else ".lod_clamp_disable"), sources, 3
+        )
+    axes = len(derivatives) // 2 or len(sources)
+    fields = texc.GRADIENT_FROM_DERIVATIVES << 12 | 1 << 15 if derivatives else texc.GRADIENT_FROM_QUAD << 12
+    return _bifrost(s, lookup, fields | int(not clamped) << 16, sources[:axes], sources[axes:], 2)
+
+
+def read_texture(s: Selection, instr: Instr) -> None:
+    lookup = Lookup(s, instr)
+    words = _valhall_read(s, lookup) if s.e.valhall else _bifrost_read(s, lookup)
+    s.v.define_components(instr, resized(s, lookup.kind, words[: instr.comps], instr.bits))
+
+
+def resized(s: Selection, kind: str, words: list[int], bits: int) -> list[int]:
+    """32-bit texels as the size that the shader asked for."""
+    if bits == 32 or kind != "float":
+        return words
+    return [word if word == NO_SOURCE else s.e.op("V2F32_TO_V2F16", "", [word, word]) for word in words]
+
+
+def _query_lod(s: Selection, instr: Instr) -> None:
+    e, lookup = s.e, Lookup(s, instr)
+    levels: list[int] = []
+    for clamped in (True, False):
+        fixed = _gradient(s, lookup, [], clamped)[0]
+        levels.append(idioms.multiply(e, e.op("S16_TO_F32", "", [fixed]), real(1 / 256)))
+    s.v.define_components(instr, [e.op("FROUND.f32", "", [levels[0]]), levels[1]])
+
+
+SELECTORS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
+    tex.SAMPLE: read_texture,
+    tex.SAMPLE_EXPLICIT: read_texture,
+    tex.GATHER: read_texture,
+    tex.FETCH: read_texture,
+    tex.QUERY_LOD: _query_lod,
+}

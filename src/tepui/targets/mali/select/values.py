@@ -1,0 +1,142 @@
+"""Where each IR value is, as selection goes.
+
+Every value gets a plain source. One that only negates, widens or picks part of another also gets a
+*view*: that other value's source with modifiers. A user takes the view if it can, and dead code
+removal drops the plain form if all did.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir.nodes import Instr, Shader
+from tepui.ir.ops.core import CONST, EXTRACT, UNDEF
+from tepui.targets.mali.instruction import SWIZZLE_MASK, VALUE_SHIFT, ZERO, constant
+from tepui.targets.mali.operation import NO_IMMEDIATES, bare
+from tepui.targets.mali.select import idioms
+from tepui.targets.mali.select.emitter import NO_SOURCE, Emitter
+from tepui.targets.mali.select.sources import BYTES, H00, H1, H10, H11
+
+# Kinds of view.
+FLOAT: Final = 1
+ZERO_EXTENDED: Final = 2
+SIGN_EXTENDED: Final = 3
+
+
+@final
+class Values:
+    """A value narrower than 32 bits is some lanes of a word, given by its source's swizzle."""
+
+    def __init__(self, shader: Shader, emitter: Emitter) -> None:
+        self.e = emitter
+        self.sources = [NO_SOURCE] * shader.next_id
+        self.views = [NO_SOURCE] * shader.next_id
+        self.view_kinds = [0] * shader.next_id
+        self.vectors: dict[int, list[int]] = {}  # the components of loads
+        self.extracted = [0] * shader.next_id  # for a vector, a mask of the components that are used
+
+    def note_uses(self, instr: Instr) -> None:
+        if instr.op is EXTRACT:
+            self.extracted[instr.args[0].id] |= 1 << instr.imm
+            return
+        for arg in instr.args:
+            if arg.comps > 1:
+                self.extracted[arg.id] = (1 << arg.comps) - 1
+
+    def used_components(self, instr: Instr) -> int:
+        return self.extracted[instr.id] or 1
+
+    def define(self, instr: Instr, source: int) -> None:
+        self.sources[instr.id] = source
+
+    def define_view(self, instr: Instr, kind: int, view: int, plain: int) -> None:
+        self.sources[instr.id], self.views[instr.id], self.view_kinds[instr.id] = plain, view, kind
+
+    def define_components(self, instr: Instr, components: list[int]) -> None:
+        self.sources[instr.id] = components[0]
+        if instr.comps > 1:
+            self.vectors[instr.id] = components
+        if (
+            instr.comps == 2
+            and instr.bits == 16
+            and components[1] != NO_SOURCE
+            and components[0] != NO_SOURCE
+        ):
+            self.sources[instr.id] = self.packed(components[0], components[1])
+
+    def packed(self, low: int, high: int) -> int:
+        """Two 16-bit sources as one, which is only a swizzle if they are of one word."""
+        if bare(low) != bare(high) or idioms.is_constant(low):
+            return idioms.pack_halves(self.e, low, high)
+        return (
+            bare(low) | [H00, H10, 0, H11][int(low & SWIZZLE_MASK == H1) + 2 * int(high & SWIZZLE_MASK == H1)]
+        )
+
+    def source(self, value: Instr) -> int:
+        if value.op is CONST:
+            return constant(value.imm * 0x10001 if value.bits == 16 else value.imm)
+        return ZERO if value.op is UNDEF else self.sources[value.id]
+
+    def word(self, value: Instr) -> int:
+        """A source without modifiers that has the value in its lowest lanes."""
+        source = self.source(value)
+        lanes = source & SWIZZLE_MASK
+        if not lanes:
+            return source
+        if lanes in BYTES:
+            return self.e.op("U8_TO_U32", "", [source])
+        if lanes == H1:
+            return idioms.widen_half(self.e, source)
+        return idioms.pack_halves(self.e, component_of(source, 0), component_of(source, 1))
+
+    def words(self, values: list[Instr]) -> list[int]:
+        return [self.word(value) for value in values]
+
+    def exact_shift(self, offset: Instr) -> int:
+        """By how much an offset is shifted left, if an address can do that without its wrapping; or 0."""
+        return 0
+
+    def view(self, value: Instr, kind: int) -> int:
+        """The value's view if it is of this kind, and else its source."""
+        if value.op is not CONST and value.op is not UNDEF and self.view_kinds[value.id] == kind:
+            return self.views[value.id]
+        return self.source(value)
+
+    def has_view(self, value: Instr, kind: int) -> bool:
+        return self.view(value, kind) != self.source(value)
+
+    def real(self, value: Instr) -> int:
+        """A float operand. A 16-bit scalar fills both lanes."""
+        return _both_lanes(self.view(value, FLOAT), value)
+
+    def fitted(self, name: str, modifiers: str, sources: list[int], args: list[Instr]) -> int:
+        """Emit with as many of the first sources' views as the instruction takes. `args` are their values."""
+        index = len(args)
+        while not self.e.accepts(name, modifiers, sources):
+            index -= 1
+            assert index >= 0, name
+            arg = args[index]
+            sources[index] = _both_lanes(self.source(arg), arg) if "f16" in name else self.word(arg)
+        return self.e.op(name, modifiers, sources, NO_IMMEDIATES)
+
+
+def _both_lanes(source: int, value: Instr) -> int:
+    if value.bits != 16 or value.comps != 1 or idioms.is_constant(source):
+        return source
+    return source & ~SWIZZLE_MASK | (H11 if source & SWIZZLE_MASK == H1 else H00)
+
+
+def component_of(packed: int, component: int) -> int:
+    """One lane of a source that holds two 16-bit components. Its other modifiers stay."""
+    lanes = packed & SWIZZLE_MASK
+    high = lanes == H11 or (lanes == H10 and component == 0) or (lanes == 0 and component == 1)
+    return packed & ~SWIZZLE_MASK | (H1 if high else 0)
+
+
+def part_of(source: int, byte: int, bits: int) -> int:
+    """The `bits` that start `byte` bytes into a scalar source."""
+    if idioms.is_constant(source):
+        return constant((source >> VALUE_SHIFT + 8 * byte & (1 << bits) - 1) * (0x10001 if bits == 16 else 1))
+    lanes = source & SWIZZLE_MASK
+    byte += 2 if lanes == H1 else BYTES.index(lanes) if lanes in BYTES else 0
+    return bare(source) | (0 if byte == 0 else H1 if bits == 16 else BYTES[byte])

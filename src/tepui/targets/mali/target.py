@@ -1,0 +1,100 @@
+"""The Mali-G52 (Bifrost) and Mali-G610 (Valhall) targets."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+from tepui.errors import UsageError
+from tepui.ir.interface import Interface
+from tepui.ir.nodes import Shader
+from tepui.opt.profile import Profile
+from tepui.targets.base import Binary, Options, Row, Target
+from tepui.targets.mali.abi import Launch
+from tepui.targets.mali.bifrost import statistics as bifrost_statistics
+from tepui.targets.mali.generate import PARTS, generate
+from tepui.targets.mali.listing import bifrost_rows, valhall_rows
+from tepui.targets.mali.profile import make_profile
+from tepui.targets.mali.registers import FEW, MANY
+from tepui.targets.mali.valhall import statistics as valhall_statistics
+
+_CHIPS: Final = {
+    "mali-g52": ("Arm Mali-G52 (Bifrost)", 8),
+    "mali-g610": ("Arm Mali-G610 (Valhall)", 16),
+}
+# How the figures of a vertex shader's two programs combine, where they do not add up.
+_LEAST: Final = ("threads", "occupancy")
+_MOST: Final = ("registers", "registers_used")
+
+
+def create(name: str) -> Target:
+    return MaliTarget(name)
+
+
+@final
+class MaliTarget(Target):
+    def __init__(self, name: str) -> None:
+        description, lanes = _CHIPS[name]
+        super().__init__(name, description)
+        self.lanes = lanes
+        self.valhall = name == "mali-g610"
+        self._profiles: dict[bool, Profile] = {}
+
+    def check_options(self, options: Options) -> None:
+        if options.wave not in (0, self.lanes):
+            raise UsageError(f"{self.name} has warps of {self.lanes} lanes, not {options.wave}")
+
+    def profile(self, interface: Interface, options: Options) -> Profile:
+        if options.mediump not in self._profiles:
+            self._profiles[options.mediump] = make_profile(self.valhall, self.lanes, options.mediump)
+        return self._profiles[options.mediump]
+
+    def generate(self, shader: Shader, options: Options) -> Binary:
+        return generate(self.name, self.valhall, self.lanes, shader, options)
+
+    def statistics(self, binary: Binary) -> dict[str, object]:
+        launch = binary.abi
+        assert isinstance(launch, Launch)
+        programs = launch.programs(binary.code)
+        if len(programs) == 1:
+            return self._record(binary, launch, programs[0], "")
+        parts = {
+            part: self._record(binary, launch, programs[index], part) for index, part in enumerate(PARTS)
+        }
+        return {**_combined(parts[PARTS[0]], parts[PARTS[1]]), "parts": parts}
+
+    def _record(self, binary: Binary, launch: Launch, code: bytes, part: str) -> dict[str, object]:
+        counted = (
+            valhall_statistics.statistics(code)
+            if self.valhall
+            else bifrost_statistics.statistics(code, launch.preloads)
+        )
+        return {**counted, **{name: binary.counts[f"{part}.{name}"] for name in ("loops", "spills", "fills")}}
+
+    def disassemble(self, code: bytes, options: Options) -> list[Row]:
+        return valhall_rows(code) if self.valhall else bifrost_rows(code)
+
+    def assumptions(self, options: Options) -> str:
+        precision = "mediump arithmetic in 16 bits" if options.mediump else "mediump as 32 bits"
+        uniforms = (
+            "constant uniform reads from FAU" if options.push_uniforms else "uniform buffers read from memory"
+        )
+        return f"PanVK's calling convention, no robust buffer access, one sample, {precision}, {uniforms}"
+
+    def occupancy_steps(self, options: Options) -> list[tuple[int, float]]:
+        return [(FEW, 1.0), (MANY, 0.5)]
+
+
+def _combined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, object]:
+    units = {
+        unit: round(cycles + second["unit_cycles"][unit], 6) for unit, cycles in first["unit_cycles"].items()
+    }
+    record: dict[str, object] = {}
+    for key, value in first.items():
+        if key == "unit_cycles" or key == "limiting_unit":
+            record[key] = units if key == "unit_cycles" else max(units, key=lambda unit: units[unit])
+        else:
+            values = [value, second[key]]
+            record[key] = (
+                min(values) if key in _LEAST else max(values) if key in _MOST else round(sum(values), 6)
+            )
+    return record

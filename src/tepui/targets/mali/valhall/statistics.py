@@ -1,0 +1,38 @@
+"""Valhall statistics from machine code, counted as Mesa counts them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.targets.mali.instruction import Instruction
+from tepui.targets.mali.statistics import mark_registers, program_record
+from tepui.targets.mali.valhall.isa.decoder import decode
+from tepui.targets.mali.valhall.isa.table import form_named
+
+# What each unit does in a cycle: registers written (the first three), 16-bit channels, and instructions.
+RATES: Final = {"fma": 64, "cvt": 64, "sfu": 16, "varying": 16, "texture": 4, "load_store": 1}
+
+
+def work(instruction: Instruction) -> tuple[str, int]:
+    """An instruction's unit and what it asks of it, in the terms of `RATES`."""
+    form = form_named(instruction.name)
+    if form.unit == "varying":
+        components = max(
+            [int(word[1]) for word in [*instruction.modifiers.split("."), "v1"] if word[0] == "v"]
+        )
+        return form.unit, components * (1 if instruction.name.endswith("f16") else 2)
+    return form.unit, int(form.unit in RATES) if form.is_message else form.dest_count
+
+
+def statistics(code: bytes) -> dict[str, object]:
+    """One program's record, but for `loops`, `spills` and `fills`, which only its compiler knows."""
+    program = decode(code)
+    totals = dict.fromkeys([*RATES, "none"], 0)
+    used: set[int] = set()
+    for instruction in program:
+        unit, amount = work(instruction)
+        totals[unit] += amount
+        mark_registers(instruction, used)
+        used.update(range(instruction.dest, instruction.dest + form_named(instruction.name).dest_count))
+    cycles = {unit: totals[unit] / rate for unit, rate in RATES.items()}
+    return program_record({"instructions": len(program)}, cycles, used, code, 8)
