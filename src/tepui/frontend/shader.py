@@ -52,7 +52,7 @@ class OpenGLLinkage(NamedTuple):
     """What an OpenGL shader says that SPIR-V for Vulkan cannot."""
 
     bindings: Mapping[tuple[int, int], OpenGLBinding]  # by descriptor set and binding
-    initial_values: Mapping[str, Sequence[int]]  # uniform initializers, as 32-bit words
+    initial_values: Mapping[str, Sequence[int]]  # uniform initializers, as the bits of each scalar
     attributes: Mapping[str, int]  # a vertex shader's input locations, by name
 
 

@@ -48,10 +48,10 @@ class Bindings:
         for shader, interface in stages:
             self._add_stage(shader, interface)
         for shader, _ in stages:
-            for name, words in shader.opengl.initial_values.items() if shader.opengl else ():
+            for name, scalars in shader.opengl.initial_values.items() if shader.opengl else ():
                 for block in self._blocks.values():
                     if not block.name:
-                        block.write([name], np.array(words, np.uint32))
+                        block.write([name], np.array(scalars, np.uint64))
 
     def _add_stage(self, shader: Shader, interface: Interface) -> None:
         if shader.opengl is None:

@@ -9,8 +9,10 @@ from typing import Final
 from tepui.errors import TepuiError, UnsupportedError
 from tepui.frontend.assembly import assemble
 from tepui.frontend.glsl.driver import compile_vulkan
+from tepui.frontend.opengl import compile_opengl
 from tepui.frontend.shader import SUFFIXES, Shader, Source, SourceOptions, stage_named
 from tepui.frontend.source import load_shader
+from tepui.script.commands import DrawArrays, DrawRect, SetTextureParameter
 from tepui.script.reader import Script, read_script
 from tepui.script.sections import Section
 
@@ -18,6 +20,15 @@ _DEFAULTS: Final = SourceOptions()
 _VULKAN_PASSTHROUGH: Final = (
     "#version 410\nlayout(location = 0) in vec4 piglit_vertex; void main() { gl_Position = piglit_vertex; }"
 )
+_OPENGL_PASSTHROUGH: Final = (
+    "#version 130\nin vec4 piglit_vertex; void main() { gl_Position = piglit_vertex; }"
+)
+# What OpenGL does for a stage that has no shader, with lighting and texturing off.
+_FIXED_FUNCTION: Final = {
+    "vertex": "#version 110\nvoid main() { gl_Position = ftransform(); gl_FrontColor = gl_Color; "
+    "gl_TexCoord[0] = gl_MultiTexCoord0; }",
+    "fragment": "#version 110\nvoid main() { gl_FragColor = gl_Color; }",
+}
 
 
 def load_shaders(path: str | os.PathLike[str], options: SourceOptions = _DEFAULTS) -> list[Shader]:
@@ -35,7 +46,10 @@ def load_shaders(path: str | os.PathLike[str], options: SourceOptions = _DEFAULT
 def script_shaders(
     script: Script, options: SourceOptions = _DEFAULTS, complete: bool = False
 ) -> dict[str, Shader]:
-    """The SPIR-V of each stage, by the stage's name, in pipeline order."""
+    """The SPIR-V of each stage, by the stage's name, in pipeline order.
+
+    With `complete`, OpenGL's fixed function stands in for a stage that a draw needs and the script lacks.
+    """
     by_stage: dict[str, list[Section]] = {stage: [] for stage in SUFFIXES}
     for section in script.shader_sections:
         stage = section.name.partition(" shader")[0]
@@ -44,11 +58,34 @@ def script_shaders(
                 f"{stage} shaders are not supported", script.file, str(section.first_line - 1)
             )
         by_stage[stage].append(section)
-    return {
-        stage: _vulkan_stage(script, stage, sections, options)
-        for stage, sections in by_stage.items()
-        if sections
-    }
+    by_stage = {stage: sections for stage, sections in by_stage.items() if sections}
+    if by_stage and script.requirements.opengl:
+        return _opengl_stages(script, by_stage, options, complete)
+    return {stage: _vulkan_stage(script, stage, sections, options) for stage, sections in by_stage.items()}
+
+
+def _opengl_stages(
+    script: Script, by_stage: dict[str, list[Section]], options: SourceOptions, complete: bool
+) -> dict[str, Shader]:
+    sources = []
+    for stage, sections in by_stage.items():
+        for section in sections:
+            if section.name.endswith(("spirv", "binary")):
+                raise UnsupportedError(
+                    "SPIR-V for OpenGL is not supported", script.file, str(section.first_line - 1)
+                )
+            text = _OPENGL_PASSTHROUGH if section.name.endswith("passthrough") else section.text
+            sources.append(Source(text, stage, script.file, section.first_line))
+    if complete and any(isinstance(command, DrawRect | DrawArrays) for command in script.commands):
+        sources += [
+            Source(text, stage, script.file)
+            for stage, text in _FIXED_FUNCTION.items()
+            if stage not in by_stage
+        ]
+    depth_modes = any(
+        isinstance(each, SetTextureParameter) and each.name == "depth_mode" for each in script.commands
+    )
+    return compile_opengl(sources, options, script.requirements.glsl, depth_modes)
 
 
 def _vulkan_stage(script: Script, stage: str, sections: list[Section], options: SourceOptions) -> Shader:

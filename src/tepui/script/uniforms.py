@@ -49,7 +49,7 @@ class Block:
         if found is None:
             return False
         data = self.buffer.data
-        for (offset, scalar), number in zip(_scalars(*found), numbers, strict=False):
+        for (offset, scalar), number in zip(scalars(*found), numbers, strict=False):
             raw = _converted(number, scalar, given)
             if offset + len(raw) > len(data):
                 raise TepuiError(f"the buffer of {self.name} is too small for this uniform")
@@ -74,11 +74,11 @@ class Block:
         return (data_type, offset, 0) if path else None
 
 
-def _scalars(data_type: DataType, offset: int, first: int = 0) -> Iterator[tuple[int, DataType]]:
+def scalars(data_type: DataType, offset: int, first: int = 0) -> Iterator[tuple[int, DataType]]:
     element = data_type.element
     if data_type.kind == "struct":
         for member in data_type.members:
-            yield from _scalars(member.data_type, offset + member.offset)
+            yield from scalars(member.data_type, offset + member.offset)
     elif element is None:
         yield offset, data_type
     elif data_type.kind == "matrix" and data_type.row_major and element.element:
@@ -89,7 +89,7 @@ def _scalars(data_type: DataType, offset: int, first: int = 0) -> Iterator[tuple
     else:
         stride = element.bits // 8 if data_type.kind == "vector" else data_type.stride
         for index in range(first, data_type.length):
-            yield from _scalars(element, offset + index * stride)
+            yield from scalars(element, offset + index * stride)
 
 
 def _converted(number: np.generic, scalar: DataType, given: ValueType | None) -> Array:
@@ -98,4 +98,4 @@ def _converted(number: np.generic, scalar: DataType, given: ValueType | None) ->
         number = np.uint32(number != 0)
     elif given and (given.is_float != (scalar.kind == "float") or 8 * given.scalar_size != scalar.bits):
         raise TepuiError(f"the uniform is made of {scalar.bits}-bit {scalar.kind} values, not of this type")
-    return np.frombuffer(number.tobytes(), np.uint8)
+    return np.frombuffer(number.tobytes()[: scalar.bits // 8], np.uint8)

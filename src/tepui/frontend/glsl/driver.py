@@ -1,16 +1,40 @@
-"""Tells GLSL for Vulkan from GLSL for OpenGL, and compiles the former."""
+"""Tells GLSL for Vulkan from GLSL for OpenGL, and compiles either."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from typing import Final
 
+from tepui.errors import LimitError, TepuiError
 from tepui.frontend.glsl import glslang
 from tepui.frontend.shader import Shader, Source, SourceOptions
-from tepui.frontend.workspace import Workspace
+from tepui.frontend.workspace import MissingToolError, Workspace
+
+_VULKAN_ONLY: Final = re.compile(
+    r"\blayout\s*\([^()]{0,200}\b(set\s*=|push_constant|constant_id|local_size_._id|input_attachment_index)"
+    r"|\bgl_(Vertex|Instance)Index\b|\buniform\s+(sampler|[iu]?texture\w+)\s"
+)
 
 
 def compile_glsl(source: Source, options: SourceOptions) -> Shader:
-    return compile_vulkan([source], options)
+    """A shader that could be for either API is tried as Vulkan's, whose GLSL is the stricter."""
+    text = glslang.without_comments(source.text)
+    if _VULKAN_ONLY.search(text):
+        return compile_vulkan([source], options)
+    version = glslang.version_of(text)
+    if version and version.number >= (310 if version.es else 330) and version.profile != "compatibility":
+        try:
+            return compile_vulkan([source], options)
+        except (LimitError, MissingToolError):
+            raise
+        except TepuiError:
+            pass
+    from tepui.frontend.opengl import compile_opengl
+
+    is_es = re.search(r"\bprecision\s", text)
+    default = 430 if source.stage == "compute" else 100 if is_es else 110
+    return compile_opengl([source], options, glslang.Version(default))[source.stage]
 
 
 def compile_vulkan(units: Sequence[Source], options: SourceOptions) -> Shader:

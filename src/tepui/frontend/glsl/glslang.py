@@ -24,6 +24,11 @@ class Version(NamedTuple):
     def es(self) -> bool:
         return self.profile == "es" or self.number == 100
 
+    @property
+    def line_bias(self) -> int:
+        """Before GLSL 3.30, `#line` gave the number of its own line and not of the next."""
+        return int(self.number < 330 and not self.es)
+
 
 def find_glslang(file: str) -> str:
     advice = "install Debian's glslang-tools, conda-forge's glslang or the Vulkan SDK"
@@ -45,8 +50,7 @@ def numbered(source: Source, version: Version, preamble: str = "") -> str:
     """A text that has no comments, put under `version` with its lines numbered as in its file."""
     if _INCLUDE.search(source.text):
         preamble += "#extension GL_GOOGLE_include_directive : enable\n"
-    # Before GLSL 3.30, `#line` gave the number of its own line and not of the next.
-    line = source.first_line - (version.number < 330 and not version.es)
+    line = source.first_line - version.line_bias
     body = _VERSION.sub("", source.text, count=1)
     return f"#version {version.number} {version.profile}\n{preamble}#line {line}\n{body}"
 

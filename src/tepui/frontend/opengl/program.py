@@ -1,0 +1,109 @@
+"""Compiles and links the units of an OpenGL program."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Final
+
+from tepui.errors import TepuiError
+from tepui.frontend.glsl import glslang
+from tepui.frontend.glsl.glslang import Version
+from tepui.frontend.opengl import assign
+from tepui.frontend.opengl.built_ins import declare_built_ins
+from tepui.frontend.opengl.declarations import global_declarations
+from tepui.frontend.opengl.names import original_names, rename_functions, rename_variables
+from tepui.frontend.opengl.qualifiers import rewrite_qualifiers
+from tepui.frontend.opengl.textures import rewrite_texturing
+from tepui.frontend.opengl.tokens import tokenize
+from tepui.frontend.opengl.uniforms import rewrite_uniforms
+from tepui.frontend.opengl.unit import Unit
+from tepui.frontend.shader import SUFFIXES, OpenGLLinkage, Shader, Source, SourceOptions
+from tepui.frontend.words import Module
+from tepui.frontend.workspace import Workspace
+
+_RELAXED_RULES: Final = ("-R", "--auto-map-bindings", "--auto-map-locations")
+_OLDEST, _NEWEST = 420, 460
+# Extensions whose features GLSL 4.20 has, or that the rewrite supplies.
+_ABSORBED: Final = re.compile(
+    r"GL_(ARB|EXT|OES|AMD|MESA|KHR)_(texture_(rectangle|gather|array|texture4|query_lod|3D)|draw_(instanced|buffers)"
+    r"|fragment_coord_conventions|gpu_shader[45]|shadow(_samplers)?|shading_language_(420pack|packing)"
+    r"|blend_equation_advanced|uniform_buffer_object|standard_derivatives|explicit_attrib_location|frag_depth"
+    r"|shader_(texture_lod|bit_encoding|precision|integer_functions|image_load_store|atomic_counter\w+)"
+    r"|separate_shader_objects|EGL_image_external\w*)"
+)
+
+
+def compile_opengl(
+    sources: Sequence[Source], options: SourceOptions, default_version: Version, depth_modes: bool = False
+) -> dict[str, Shader]:
+    """The shader of each stage that has a unit. `default_version` is for units with no `#version`."""
+    file = sources[0].file
+    with Workspace(file, options) as workspace:
+        units = [Unit(source, default_version, workspace, number) for number, source in enumerate(sources)]
+        for unit in units:
+            rename_functions(unit)
+            rename_variables(unit)
+            rewrite_qualifiers(unit)
+            declare_built_ins(unit, units)
+            rewrite_texturing(unit, depth_modes)
+            rewrite_uniforms(unit, units)
+        modules: dict[str, Module] = {}
+        for is_compute in (False, True):
+            if pipeline := [unit for unit in units if (unit.stage == "compute") == is_compute]:
+                modules |= _compile(pipeline, workspace)
+    stages = {
+        name: _stage(modules[name], [unit for unit in units if unit.stage == name])
+        for name in SUFFIXES
+        if name in modules
+    }
+    linkage = _link(stages)
+    return {
+        name: Shader(bytes(stage.module), file, name, options.entry, linkage)
+        for name, stage in stages.items()
+    }
+
+
+def _compile(units: Sequence[Unit], workspace: Workspace) -> dict[str, Module]:
+    version = max(map(_version_needed, units))
+    sources = [unit.source._replace(text=unit.rewritten(version)) for unit in units]
+    try:
+        return glslang.link(workspace, sources, *_RELAXED_RULES)
+    except TepuiError as error:
+        error.message = original_names(error.message)
+        raise
+
+
+def _version_needed(unit: Unit) -> int:
+    """The oldest that will do, as glslang starts three times faster without the functions of GLSL 4.50."""
+    beyond = "atomic_uint" in unit.words or not all(map(_ABSORBED.fullmatch, unit.extensions))
+    if beyond or (unit.version.es and unit.version.number > 300):
+        return _NEWEST
+    return max(_OLDEST, unit.version.number)
+
+
+def _stage(module: Module, units: Sequence[Unit]) -> assign.Stage:
+    """Read the rewritten declarations, since the rewrite adds some."""
+    declared: list[str] = []
+    placed: set[str] = set()
+    for unit in units:
+        tokens, _ = tokenize(original_names(unit.global_text()), 0)
+        for declaration in global_declarations(tokens):
+            names = [declaration.type_name] if declaration.is_block else declaration.names
+            declared += names
+            if {"location", "binding"} & declaration.layout.keys():
+                placed.update(names)
+    return assign.Stage(module, declared, placed)
+
+
+def _link(stages: dict[str, assign.Stage]) -> OpenGLLinkage:
+    def sides(**storage_classes: int) -> list[tuple[assign.Stage, int]]:
+        return [(stages[name], storage) for name, storage in storage_classes.items() if name in stages]
+
+    attributes = assign.assign_locations(sides(vertex=assign.INPUT))
+    assign.assign_locations(sides(fragment=assign.INPUT, vertex=assign.OUTPUT))
+    assign.assign_locations(sides(fragment=assign.OUTPUT))
+    initial_values = {
+        name: value for stage in stages.values() for name, value in stage.take_initial_values().items()
+    }
+    return OpenGLLinkage(assign.assign_bindings(stages), initial_values, attributes)
