@@ -31,7 +31,7 @@ _RING_ADDRESS: Final = 0x7100 << 32
 def _in_waves(values: Array, width: int) -> Array:
     """Rows for each lane, as (waves, lanes, ...), padded with zeros."""
     padding = [(0, -len(values) % width)] + [(0, 0)] * (values.ndim - 1)
-    return np.pad(values, padding).reshape(-1, width, *values.shape[1:])
+    return np.pad(values, padding).reshape(-(-len(values) // width), width, *values.shape[1:])
 
 
 class Simulator:
