@@ -259,9 +259,9 @@ def _logic(v: Values, instr: Instr, invert: bool) -> int:
     logic = _LOGIC[instr.op.id]
     a, b = instr.args
     if v.e.valhall and logic != "XOR" and not invert:
-        for test, other in ((b, a), (a, b)):
-            if conditions.is_comparison(test) and foldable(test, instr) and other.op is not CONST:
-                return conditions.comparison(v, test, "m1", logic, v.word(other))
+        for test, rest in ((b, a), (a, b)):
+            if conditions.is_comparison(test) and foldable(test, instr) and rest.op is not CONST:
+                return conditions.comparison(v, test, "m1", logic, v.word(rest))
     if (_is_shift(v, b) and _repeatable(b, instr)) or a.op is alu.INOT or v.has_view(b, ZERO_EXTENDED):
         if not (_is_shift(v, a) and _repeatable(a, instr)):
             a, b = b, a
