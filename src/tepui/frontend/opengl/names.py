@@ -78,8 +78,7 @@ def _is_declared(unit: Unit, token: Token, structures: set[str]) -> bool:
     if before == ",":
         return after in (";", "=") or (after == "," and not _TYPE.fullmatch(token.word))
     return (
-        (before in ("struct", "]", "}")
-        and after in (";", "{", "="))
+        (before in ("struct", "]", "}") and after in (";", "{", "="))
         or before in structures
         or bool(_TYPE.fullmatch(before))
     )
