@@ -72,7 +72,7 @@ class BuildNative(build_ext):
             debug_level="0",
             multi_file=True,
             strip_asserts=False,
-            group_name="tepui._native",
+            group_name="tepui",
         )
         for extension in self.extensions:  # what setuptools notes of each extension that it starts with
             extension._full_name = extension.name
@@ -97,4 +97,4 @@ class BuildNative(build_ext):
 if CHOICE == "0":
     setup()
 else:  # the placeholder makes this a platform wheel; BuildNative replaces it with the real modules
-    setup(ext_modules=[Extension("tepui._native", [])], cmdclass={"build_ext": BuildNative})
+    setup(ext_modules=[Extension("tepui__mypyc", [])], cmdclass={"build_ext": BuildNative})

@@ -1,3 +1,49 @@
-"""Tepui: an offline GPU shader compiler."""
+"""Tepui: an offline GPU shader compiler. The names here are its whole public API; see docs/api.md.
+
+Each is imported when first used, so that a command pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tepui.api.binding import Texture as Texture
+    from tepui.api.corpus import Comparison as Comparison
+    from tepui.api.corpus import diff as diff
+    from tepui.api.corpus import stats as stats
+    from tepui.api.explanation import Explanation as Explanation
+    from tepui.api.explanation import explain as explain
+    from tepui.api.launch import Run as Run
+    from tepui.api.shader import Shader as Shader
+    from tepui.api.shader import compile as compile
+    from tepui.api.shader import disassemble as disassemble
+    from tepui.api.shader import list_targets as list_targets
+    from tepui.errors import InternalError as InternalError
+    from tepui.errors import LimitError as LimitError
+    from tepui.errors import SimulationError as SimulationError
+    from tepui.errors import TepuiError as TepuiError
+    from tepui.errors import UnsupportedError as UnsupportedError
+    from tepui.errors import UsageError as UsageError
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "api.shader": "compile Shader disassemble list_targets",
+    "api.binding": "Texture",
+    "api.launch": "Run",
+    "api.corpus": "stats diff Comparison",
+    "api.explanation": "explain Explanation",
+    "errors": "TepuiError UsageError UnsupportedError LimitError SimulationError InternalError",
+}
+_HOMES = {name: f"tepui.{module}" for module, names in _EXPORTS.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tepui' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -35,3 +35,17 @@ class SimulationError(TepuiError):
 
 class InternalError(TepuiError):
     """A bug in Tepui or in a user's pass. Bad input never raises it."""
+
+
+def is_bug(error: Exception) -> bool:
+    return isinstance(error, InternalError) or not isinstance(error, TepuiError | OSError | MemoryError)
+
+
+def describe(error: Exception) -> str:
+    """One message for any error, which says so if the fault is Tepui's."""
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if not is_bug(error):
+        return str(error)
+    kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
+    return f"internal compiler error: {kind}{error}"

@@ -55,7 +55,7 @@ def _replace(path: str, data: bytes) -> None:
 def find(paths: Iterable[AnyPath], suffixes: tuple[str, ...]) -> list[str]:
     """The paths as given, each folder replaced by the files below it that have one of the suffixes."""
     found: list[str] = []
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         if not os.path.isdir(path):
             found.append(path)
             continue

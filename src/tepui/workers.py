@@ -20,6 +20,10 @@ _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" el
 _LONGEST_WAIT = 3600.0  # poll() takes no infinite timeout
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _serve(function: Callable[[Any], Any], pipe: Connection, parents_end: Connection) -> None:
     parents_end.close()  # so that the pipe ends when the parent does
     if hasattr(os, "setpgrp"):

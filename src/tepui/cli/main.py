@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 import tepui
-from tepui.errors import InternalError, TepuiError, UsageError
+from tepui.errors import UsageError, describe, is_bug
 
 COMMANDS = (
     "compile",
@@ -52,18 +52,9 @@ class Commands(click.Group):
         except Exception as error:
             if os.environ.get("TEPUI_TRACEBACK"):
                 raise
-            click.echo(f"tepui: {describe(error)}", err=True)
+            message = f"{describe(error)}\n{BUG_ADVICE}" if is_bug(error) else f"error: {describe(error)}"
+            click.echo(f"tepui: {message}", err=True)
             ctx.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
-
-
-def describe(error: Exception) -> str:
-    if isinstance(error, InternalError):
-        return f"internal compiler error: {error}\n{BUG_ADVICE}"
-    if isinstance(error, TepuiError | OSError):
-        return f"error: {error}"
-    if isinstance(error, MemoryError):
-        return "error: out of memory"
-    return f"internal compiler error: {type(error).__name__}: {error}\n{BUG_ADVICE}"
 
 
 def show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

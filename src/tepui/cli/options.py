@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -35,8 +34,10 @@ def _split_spec(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
     return values
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _cores() -> int:
+    from tepui.workers import cores
+
+    return cores()
 
 
 targets = click.option(
@@ -65,9 +66,26 @@ spec = click.option(
     "--spec", metavar="ID=VALUE", multiple=True, callback=_split_spec, help="Set a specialization constant."
 )
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), default=cores, help="Worker processes.  [default: every core]"
+    "-j", "--jobs", type=click.IntRange(1), default=_cores, help="Worker processes.  [default: every core]"
 )
 output = click.option("-o", "--output", metavar="OUT", help="Write to this file instead of standard output.")
+
+
+mediump = click.option("--mediump", is_flag=True, help="Do RelaxedPrecision arithmetic in 16 bits (Mali).")
+push_uniforms = click.option(
+    "--push-uniforms", is_flag=True, help="Read constant uniform-buffer offsets from fast registers (Mali)."
+)
+disable = click.option("--disable", metavar="PASS", multiple=True, help="Skip an optimisation pass.")
+plugins = click.option(
+    "--plugin", "plugins", metavar="FILE.py", multiple=True, help="Use the passes and rules in this file too."
+)
+
+
+def compiling(command: Command) -> Command:
+    """Every option that changes what is compiled, named as the API's keyword arguments are."""
+    for option in (plugins, disable, push_uniforms, mediump, wave, spec, entry, stage, include_dirs, defines):
+        command = option(command)
+    return command
 
 
 def emit(content: bytes | str, path: str | None) -> None:

@@ -56,6 +56,25 @@ def label(record: Record) -> str:
     return f"{record['file']} ({record['stage']})" if several else str(record["file"])
 
 
+def complaint(record: Record) -> str:
+    """The error of a failed record, led by its file."""
+    named = record["error"].startswith(record["file"])
+    return str(record["error"]) if named else f"{label(record)}: {record['error']}"
+
+
+def worst_first(records: Sequence[Record], key: str) -> list[Record]:
+    """Failures come last, and equals keep their order."""
+
+    def merit(record: Record) -> float:
+        if "error" in record:
+            return math.inf
+        figures = statistics(record)
+        require_statistic(key, figures, record["target"])
+        return figures[key] if key in MORE_IS_BETTER else -figures[key]
+
+    return sorted(records, key=merit)
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) else f"{value:,.3f}".rstrip("0").rstrip(".")
 

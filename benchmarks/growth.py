@@ -1,0 +1,155 @@
+"""How compile time and memory grow with a shader's size, at 1x, 10x and 100x along each axis.
+
+    python benchmarks/growth.py -t gfx1030 [--axis phis] [--keep DIR]
+
+Ten times the size should cost at most 13 times as much. Time is processor time, best of --repeat; memory is
+the peak of Python's allocations during one compile. At 100x, `straight` has 100,000 instructions.
+"""
+
+import argparse
+import resource
+import sys
+import time
+import tracemalloc
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from tepui.api.settings import modules_from, settings_from
+from tepui.build import describe_build
+from tepui.errors import describe
+from tepui.report.compiling import build, record_of
+from tepui.workers import map_isolated
+
+SCALES = (1, 10, 100)
+ALLOWED = 13
+SETTINGS = settings_from({"stage": "compute"})
+
+
+def shader(body, functions=""):
+    return f"""#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Data {{ uint data[]; }};
+{functions}
+void main() {{
+uint id = gl_GlobalInvocationID.x, x = data[id], y = data[id + 64u];
+{body}
+data[id] = x ^ y;
+}}
+"""
+
+
+def lines(count, text):
+    return "\n".join(text(index) for index in range(count))
+
+
+def straight(scale):
+    step = "x = (x ^ y >> {0}) * (y | {1}u); y = max(y - x, x & {1}u) ^ (x >> 5);"
+    return shader(lines(125 * scale, lambda i: step.format(i % 29 + 1, i + 65)))
+
+
+def blocks(scale):
+    return shader(
+        lines(20 * scale, lambda i: f"if (x > {i}u) {{ data[y] = x; x = data[x + {i}u]; }} y += x;")
+    )
+
+
+def loops(scale):
+    return shader(lines(10 * scale, lambda i: f"while (x > y + {i}u) x = data[x]; y += x;"))
+
+
+def nesting(scale):
+    opening = lines(5 * scale, lambda i: f"{('if', 'if', 'while')[i % 3]} (x > {i}u) {{ x = data[x + {i}u];")
+    return shader(opening + lines(5 * scale, lambda _: "data[y] = x; }"))
+
+
+def live_values(scale):
+    """Each is a link in a chain that is then used from the far end, so no order can shorten their lives."""
+    count = 30 * scale
+    chain = lines(count, lambda i: f"uint v{i + 1} = data[v{i}];")
+    return shader(f"uint v0 = x;\n{chain}\n" + lines(count, lambda i: f"y = y * y + v{count - i};"))
+
+
+def phis(scale):
+    count = 30 * scale
+    start = lines(count, lambda i: f"uint v{i} = x + {i}u;")
+    steps = lines(count, lambda i: f"v{i} += v{(i + 1) % count} ^ y;")
+    return shader(
+        f"{start}\nwhile (y > 0u) {{ y = data[y];\n{steps}\n}}\n" + lines(count, lambda i: f"x ^= v{i};")
+    )
+
+
+def calls(scale):
+    count = 20 * scale
+    function = "uint f{0}(uint a, inout uint b) {{ if (a == {0}u) return b; b += data[a]; return a * b; }}"
+    return shader(lines(count, lambda i: f"x = f{i}(x, y);"), lines(count, function.format))
+
+
+AXES = {axis.__name__: axis for axis in (straight, blocks, loops, nesting, live_values, phis, calls)}
+
+
+def measure(module, target, repeat):
+    """Instructions, seconds, peak bytes allocated, and the peak size of the whole process."""
+    try:
+        best = float("inf")
+        for _ in range(repeat):
+            start = time.process_time()
+            binary = build(module, target, SETTINGS)
+            best = min(best, time.process_time() - start)
+        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+        instructions = record_of(module, binary)["instructions"]
+        del binary
+        tracemalloc.start()
+        build(module, target, SETTINGS)
+        return instructions, best, tracemalloc.get_traced_memory()[1], resident
+    except Exception as error:
+        return describe(error)
+
+
+def report(name, modules, target, options):
+    """Print the axis, and say whether it grew as it should."""
+    results = []
+    for module in modules:  # each in a process of its own, and twice at least: a first compile builds tables
+        work = partial(measure, target=target, repeat=options.repeat)
+        results += map_isolated(work, [module], lambda _, why: why, jobs=1, timeout=options.timeout)
+        if isinstance(results[-1], str):
+            print(f"{name:12} {target:10} FAILED at {SCALES[len(results) - 1]}x: {results[-1]}", flush=True)
+            return False
+    counts, times, peaks, resident = zip(*results, strict=True)
+    growth = [after / before for figures in (times, peaks) for before, after in pairwise(figures)]
+    print(
+        f"{name:12} {target:10} {counts[-1]:12,} {times[-1]:8.2f} {resident[-1] >> 20:7}",
+        *(f"{ratio:7.1f}" for ratio in growth),
+        "" if max(growth) <= ALLOWED else " over",
+        flush=True,
+    )
+    return max(growth) <= ALLOWED
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("-t", "--target", action="append")
+    parser.add_argument("--axis", action="append", choices=AXES)
+    parser.add_argument("--repeat", type=int, default=2)
+    parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="write the SPIR-V here")
+    options = parser.parse_args()
+    print(f"{describe_build():23} {'-------- at 100x ------------':>29} {'time':>15} {'memory':>15}")
+    print(
+        f"{'':23} {'instructions':>12} {'seconds':>8} {'MiB':>7}",
+        *(f"{step:>7}" for step in 2 * ("1-10", "10-100")),
+    )
+    passed = True
+    for name in options.axis or AXES:
+        modules = [modules_from(AXES[name](scale), SETTINGS)[0] for scale in SCALES]
+        for scale, module in zip(SCALES, modules, strict=True):
+            if options.keep:
+                options.keep.mkdir(exist_ok=True)
+                (options.keep / f"{name}-{scale}.spv").write_bytes(module.code)
+        for target in options.target or ["gfx1030"]:
+            passed &= report(name, modules, target, options)
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

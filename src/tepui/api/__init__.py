@@ -1,0 +1,1 @@
+"""The Python API. Only the names that `tepui` itself exports are public."""

@@ -1,0 +1,207 @@
+"""Binding NumPy arrays and numbers to a shader's resources."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tepui.errors import UsageError
+from tepui.ir import interface as ir
+from tepui.script.uniforms import scalars, size_of
+from tepui.sim.arrays import Array, Bytes
+from tepui.sim.resources import Buffer, Dim, Image, Resources, Sampler, Slot
+
+_BUFFERS = (ir.UNIFORM_BUFFER, ir.STORAGE_BUFFER)
+_WRITABLE_IMAGES = (ir.STORAGE_IMAGE, ir.STORAGE_TEXEL_BUFFER)
+_AXES = {"1d": 1, "buffer": 1, "2d": 2, "3d": 3, "cube": 2}
+_WIDEST_FORMATS = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}
+
+
+@dataclass(frozen=True)
+class Texture:
+    """An image and how to sample it. A bare array is sampled with these defaults."""
+
+    texels: ArrayLike
+    filter: Literal["linear", "nearest"] = "linear"
+    wrap: Literal["clamp_to_edge", "repeat", "mirrored_repeat", "clamp_to_border"] = "clamp_to_edge"
+
+
+def _dtype(scalar: ir.DataType) -> np.dtype[Any]:
+    return np.dtype("uint32" if scalar.kind == "bool" else f"{scalar.kind}{scalar.bits}")
+
+
+def _members(layout: ir.DataType | None) -> list[ir.Member]:
+    return layout.members if layout else []
+
+
+def _lone_member(binding: ir.Binding) -> ir.Member | None:
+    """The array that is all of a storage buffer, and by which people know it."""
+    members = _members(binding.layout)
+    return members[0] if binding.kind == ir.STORAGE_BUFFER and len(members) == 1 else None
+
+
+def _keys(binding: ir.Binding) -> list[object]:
+    lone = _lone_member(binding)
+    names = (lone and lone.name, binding.name, binding.layout and binding.layout.name)
+    numbers = [binding.binding] if binding.set == 0 else []
+    return [*filter(None, names), *numbers, (binding.set, binding.binding)]
+
+
+def _check_dtype(binding: ir.Binding, array: Array) -> None:
+    """NumPy's 64-bit defaults, read as 32-bit words, would give nonsense silently."""
+    lone = _lone_member(binding)
+    if lone is None or array.dtype.fields or array.dtype == np.uint8:
+        return
+    scalar = lone.data_type
+    while scalar.element:
+        scalar = scalar.element
+    if scalar.kind != "struct":
+        wanted, given = _dtype(scalar), array.dtype
+        if (
+            wanted.itemsize != given.itemsize
+            or (wanted.kind == "f") != (given.kind == "f")
+            or not given.isnative
+        ):
+            raise UsageError(f"{_keys(binding)[0]!r} holds {wanted}, and the array is {given}")
+
+
+def _pack(member: ir.Member, value: object, data: Bytes) -> None:
+    """Write numbers in the order of declaration: a matrix column by column."""
+    places = list(scalars(member.data_type, member.offset))
+    numbers = np.asarray(value, object).ravel()
+    if len(numbers) != len(places):
+        raise UsageError(f"{member.name!r} takes {len(places)} numbers, not {len(numbers)}")
+    for (offset, scalar), number in zip(places, numbers, strict=True):
+        dtype = _dtype(scalar)
+        if dtype.kind != "f" and not (
+            number == int(number) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+        ):
+            raise UsageError(f"{member.name!r} is {dtype}, which cannot hold {number}")
+        data[offset : offset + dtype.itemsize] = np.array([number], dtype).view(np.uint8)
+
+
+class Binder:
+    """Fills `resources` from what the caller gave. What was not given stays unbound, uniforms aside."""
+
+    def __init__(self, interface: ir.Interface, given: Mapping[Any, object], initial: Mapping[str, Array]):
+        self.resources = Resources()
+        self._given = given
+        self._initial = initial  # the words of each uniform that has an initializer
+        self._known: list[object] = []
+        self._write_backs: list[Callable[[], None]] = []
+        self._bind_push_constants(interface)
+        for binding in interface.bindings:
+            self._bind(binding)
+
+    def take(self, *keys: object) -> object:
+        """What was given under any of these keys, or None."""
+        self._known += keys
+        return next((self._given[key] for key in keys if key in self._given), None)
+
+    def check_all_taken(self) -> None:
+        for key in self._given:
+            if key not in self._known:
+                names = ", ".join(dict.fromkeys(each for each in self._known if isinstance(each, str)))
+                raise UsageError(f"the shader has nothing called {key!r}; it has {names or 'no names'}")
+
+    def write_back(self) -> None:
+        for step in self._write_backs:
+            step()
+
+    def _bind_push_constants(self, interface: ir.Interface) -> None:
+        if interface.push_layout is None:
+            return
+        if (raw := self.take("push_constants")) is not None:
+            data = np.frombuffer(raw if isinstance(raw, bytes) else np.asarray(raw).tobytes(), np.uint8)
+            if len(data) > len(self.resources.push_constants):
+                raise UsageError(f"push constants hold at most {len(self.resources.push_constants)} bytes")
+            self.resources.push_constants[: len(data)] = data
+        self._fill_members(interface.push_layout, self.resources.push_constants)
+
+    def _fill_members(self, layout: ir.DataType, data: Bytes) -> None:
+        for member in layout.members:
+            if member.name in self._initial:
+                for (offset, _), word in zip(
+                    scalars(member.data_type, member.offset), self._initial[member.name], strict=False
+                ):
+                    data[offset : offset + 4].view(np.uint32)[0] = word
+            if member.name and (value := self.take(member.name)) is not None:
+                _pack(member, value, data)
+
+    def _bind(self, binding: ir.Binding) -> None:
+        value = self.take(*_keys(binding))
+        if value is None and binding.kind == ir.UNIFORM_BUFFER and binding.layout:
+            buffer = self.resources.buffers.setdefault(
+                Slot(binding.set, binding.binding), Buffer(size_of(binding.layout))
+            )
+            self._fill_members(binding.layout, buffer.data)
+        for slot, element in _elements(binding, value):
+            if binding.kind in _BUFFERS:
+                self._bind_buffer(binding, slot, element)
+            else:
+                self._bind_image(
+                    binding,
+                    slot,
+                    element if isinstance(element, Texture) else Texture(cast(ArrayLike, element)),
+                )
+
+    def _bind_buffer(self, binding: ir.Binding, slot: Slot, array: object) -> None:
+        if not isinstance(array, np.ndarray):
+            raise UsageError(f"{_keys(binding)[0]!r} is a buffer, and takes a NumPy array")
+        _check_dtype(binding, array)
+        if array.flags.c_contiguous and array.flags.writeable:
+            self.resources.buffers[slot] = Buffer(array)
+            return
+        copy = np.array(array, order="C")
+        self.resources.buffers[slot] = Buffer(copy)
+        if array.flags.writeable:
+            self._write_backs.append(lambda: np.copyto(array, copy))
+
+    def _bind_image(self, binding: ir.Binding, slot: Slot, texture: Texture) -> None:
+        wrap = texture.wrap
+        self.resources.samplers[slot] = Sampler(texture.filter, texture.filter, wrap=(wrap, wrap, wrap))
+        if binding.image is None:
+            return
+        array = np.asarray(texture.texels)
+        image, texels = _image_for(binding, binding.image, array)
+        scale = 255 if array.dtype == np.uint8 and not image.format.is_integer else 1
+        channels = texels.shape[-1]
+        padded = np.zeros(image.level().shape, image.level().dtype) + np.array([0, 0, 0, 1], np.uint8)
+        padded[..., :channels] = texels / scale if scale > 1 else texels
+        image.set_level(0, padded)
+        self.resources.images[slot] = image
+
+        def write_back() -> None:
+            result = image.level()[..., :channels].reshape(array.shape)
+            np.copyto(array, np.rint(np.clip(result, 0, 1) * scale) if scale > 1 else result, "unsafe")
+
+        if binding.kind in _WRITABLE_IMAGES and not binding.readonly:
+            self._write_backs.append(write_back)
+
+
+def _elements(binding: ir.Binding, value: object) -> Iterator[tuple[Slot, object]]:
+    if value is None:
+        return
+    if binding.count != 1 and not isinstance(value, list | tuple):
+        raise UsageError(f"{_keys(binding)[0]!r} is an array of resources, and takes a list")
+    for index, element in enumerate(cast(list[object], value) if binding.count != 1 else [value]):
+        yield Slot(binding.set, binding.binding, index), element
+
+
+def _image_for(binding: ir.Binding, kind: ir.ImageType, array: Array) -> tuple[Image, Array]:
+    """An empty image of the array's size, and the array shaped as the image's first level is."""
+    dim = "2d" if kind.dim == "subpass" else kind.dim
+    layered = kind.arrayed or dim == "cube"
+    axes = _AXES[dim] + layered
+    texels = array[..., None] if array.ndim == axes else array
+    if texels.ndim != axes + 1 or texels.shape[-1] > 4 or not texels.size or kind.multisampled:
+        wanted = f"{axes} axes and then up to 4 channels, with one sample"
+        raise UsageError(f"{_keys(binding)[0]!r} takes {wanted}; the array's shape is {array.shape}")
+    width, height, depth = (*reversed(texels.shape[layered:-1]), 1, 1)[:3]
+    layers, format = texels.shape[0] if layered else 1, kind.format or _WIDEST_FORMATS[kind.sampled_type]
+    image = Image(cast(Dim, dim), width, height, depth, layers=layers, format=format)
+    return image, texels.reshape(-1, height, width, texels.shape[-1])

@@ -1,0 +1,80 @@
+"""Statistics for whole folders, and the difference between two runs."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Unpack
+
+from tepui import files
+from tepui.api.settings import CompileOptions, names, settings_from
+from tepui.report import diff_text, gates, records
+from tepui.report.compiling import SUFFIXES, check_target
+from tepui.report.corpus import Job, Plan, run_locally
+from tepui.report.diff import compare
+from tepui.workers import cores
+
+Records = Sequence[dict[str, Any]]
+
+
+def stats(
+    paths: files.AnyPath | Iterable[files.AnyPath],
+    targets: str | Iterable[str],
+    *,
+    jobs: int | None = None,
+    repeat: int = 1,
+    timeout: float = 300,
+    cluster: str | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    **options: Unpack[CompileOptions],
+) -> list[dict[str, Any]]:
+    """A stats record for each shader in these files and folders, on each target, in a stable order.
+
+    A file that fails, takes over `timeout` seconds or kills its worker gets a record with an `error`.
+    `progress` is called with the number of files done and the number in all.
+    """
+    plan = Plan(names(targets), settings_from(options), max(repeat, 1), timeout)
+    for target in plan.targets:
+        check_target(target, plan.settings)
+    found = files.find([paths] if isinstance(paths, str | os.PathLike) else paths, SUFFIXES)
+    found, counter = list(dict.fromkeys(found)), itertools.count(1)
+
+    def on_done() -> None:
+        if progress:
+            progress(next(counter), len(found))
+
+    if cluster:
+        from tepui.report.cluster import run_on_cluster
+
+        results = run_on_cluster(found, plan, cluster, on_done)
+    else:
+        results = run_locally([Job(path) for path in found], plan, jobs or cores(), on_done)
+    return [record for result in results for record in result]
+
+
+class Comparison:
+    """What `diff` found. `str()` gives the report."""
+
+    def __init__(self, old: Records, new: Records) -> None:
+        self._diff = compare(old, new)
+
+    def regressions(self, *tolerances: str) -> list[str]:
+        """A message for each tolerance, such as `"instructions=1%"`, that the change is past."""
+        return gates.regressions(self._diff, tolerances)
+
+    def report(self, *, markdown: bool = False, top: int = 5, fail_on: Sequence[str] = ()) -> str:
+        """`top` is how many of the largest changes to list. Markdown opens with the gates that failed."""
+        return diff_text.render(self._diff, markdown=markdown, top=top, failures=self.regressions(*fail_on))
+
+    def __str__(self) -> str:
+        return self.report()
+
+    def _repr_markdown_(self) -> str:
+        return self.report(markdown=True)
+
+
+def diff(old: files.AnyPath | Records, new: files.AnyPath | Records) -> Comparison:
+    """Compare two lists of stats records, or files of them."""
+    sides = (records.load(side) if isinstance(side, str | os.PathLike) else side for side in (old, new))
+    return Comparison(*sides)

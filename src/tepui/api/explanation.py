@@ -1,0 +1,64 @@
+"""Why a shader costs what it does."""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Unpack
+
+from tepui import files
+from tepui.api.settings import CompileOptions, Source, modules_from, names, only, settings_from
+from tepui.report.analysis import Analysis, analyse
+from tepui.report.compiling import Module, check_target
+from tepui.report.findings import findings
+from tepui.report.summary import headline
+
+
+class Explanation:
+    """What `explain` found. `str()` gives the findings, and a notebook shows the page."""
+
+    def __init__(self, module: Module, analyses: list[Analysis]) -> None:
+        self._module = module
+        self._analyses = analyses
+
+    @property
+    def findings(self) -> dict[str, list[str]]:
+        """For each target, sentences on what limits the shader, the most serious first."""
+        return {each.binary.target: [finding.text for finding in findings(each)] for each in self._analyses}
+
+    @cached_property
+    def html(self) -> str:
+        """The self-contained page."""
+        from tepui.report.page.render import render_page
+
+        return render_page(self._module, self._analyses)
+
+    def save(self, path: files.AnyPath) -> None:
+        files.write(path, self.html)
+
+    def __str__(self) -> str:
+        sections = []
+        for each in self._analyses:
+            lines = [f"{self._module.file} on {each.binary.target}: {headline(each.record)}"]
+            for finding in findings(each):
+                lead = f"  {finding.kind:11}"
+                lines += textwrap.wrap(
+                    finding.text, 100, initial_indent=lead, subsequent_indent=" " * len(lead)
+                )
+            sections.append("\n".join([*lines, each.assumptions, ""]))
+        return "\n".join(sections)
+
+    def _repr_html_(self) -> str:
+        style = "width: 100%; height: 720px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def explain(source: Source, targets: str | Iterable[str], **options: Unpack[CompileOptions]) -> Explanation:
+    """Compile a shader for one or more targets, and tie its costs to its source lines."""
+    settings, target_names = settings_from(options), names(targets)
+    for target in target_names:
+        check_target(target, settings)
+    module = only(modules_from(source, settings))
+    return Explanation(module, [analyse(module, target, settings) for target in target_names])

@@ -1,0 +1,126 @@
+"""Running a compiled shader on its target's simulator."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tepui.api.binding import Binder
+from tepui.errors import SimulationError, UsageError
+from tepui.ir.nodes import FILE_SHIFT
+from tepui.report.compiling import Module
+from tepui.sim.arrays import Array, Words
+from tepui.sim.executable import Monitor, QuadBatch, TraceStep
+from tepui.sim.load import load
+from tepui.sim.memory import allocate
+from tepui.targets.base import Binary
+
+_QUADS_AT_ONCE = 1 << 14
+# One triangle's corners: a varying is (u, v, 0, 1) where the weights of corners 1 and 2 are u and v.
+_UNIT_CORNERS = np.array([[0, 0, 0, 1], [1, 0, 0, 1], [0, 1, 0, 1]], np.float32)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a dispatch did."""
+
+    instructions: int  # executed, each counted once for every wave that ran it
+    out_of_range: list[str]  # each with its file and line
+    trace: list[str]  # the instructions that `trace_lane` ran, with the values they wrote
+
+
+class Launch:
+    def __init__(
+        self, module: Module, target: str, binary: Binary, given: Mapping[Any, object], monitor: Monitor
+    ) -> None:
+        initial = module.opengl.initial_values if module.opengl else {}
+        self._file = module.file
+        self._binary = binary
+        self._monitor = monitor
+        self._binder = Binder(
+            binary.interface, given, {name: np.array(words) for name, words in initial.items()}
+        )
+        self._executable = load(target, binary)
+
+    def dispatch(self, groups: int | Iterable[int]) -> None:
+        counts = [operator.index(count) for count in (groups if isinstance(groups, Iterable) else [groups])]
+        if not 1 <= len(counts) <= 3 or min(counts) < 0:
+            raise UsageError(f"groups is one to three counts of workgroups, not {groups}")
+        self._binder.check_all_taken()
+        x, y, z = (*counts, 1, 1)[:3]
+        if x * y * z:
+            self._executable.dispatch(self._binder.resources, (x, y, z), self._monitor)
+
+    def render(self, width: int, height: int, location: int) -> Array:
+        output = next((each for each in self._binary.interface.outputs if each.location == location), None)
+        if output is None:
+            raise UsageError(f"the shader has no output at location {location}", self._file)
+        if min(width, height) < 1:
+            raise UsageError(f"a picture cannot be {width} by {height}")
+        corners = self._input_corners()
+        self._binder.check_all_taken()
+        across, down = (width + 1) // 2, (height + 1) // 2
+        words = allocate(64 * across * down).view(np.uint32).reshape(-1, 4, 4)
+        for start in range(0, len(words), _QUADS_AT_ONCE):
+            quads = np.arange(start, min(start + _QUADS_AT_ONCE, len(words)))
+            batch = _quad_batch(quads, width, height, corners)
+            result = self._executable.shade_quads(self._binder.resources, batch, self._monitor)
+            words[quads] = np.where(result.alive[..., None], result.colours.get(location, 0), 0)
+        pixels = words.reshape(down, across, 2, 2, 4).swapaxes(1, 2).reshape(2 * down, 2 * across, 4)
+        return _numbers(pixels[:height, :width], output.kind, output.bits)
+
+    def _input_corners(self) -> dict[int, Words]:
+        corners: dict[int, Words] = {}
+        for varying in self._binary.interface.inputs:
+            value = self._binder.take(varying.name) if varying.name else None
+            if value is None:
+                value = _UNIT_CORNERS[:, : varying.count] if varying.kind == "float" else 0
+            numbers = np.broadcast_to(np.asarray(value), (3, varying.count)).astype(f"{varying.kind}{varying.bits}")
+            words = corners.setdefault(varying.location, np.zeros((3, 4), np.uint32))
+            words[:, varying.component :][:, : varying.count] = numbers.view(f"uint{varying.bits}")
+        return corners
+
+    def finish(self, allow_out_of_range: bool) -> Run:
+        self._binder.write_back()
+        strays = [
+            f"{self._where(access.line, access.place)}: {access.what}"
+            for access in self._monitor.out_of_range
+        ]
+        if strays and not allow_out_of_range:
+            raise SimulationError(f"out of range at {strays[0]}")
+        return Run(self._monitor.executed, strays, [_traced(step) for step in self._monitor.trace])
+
+    def _where(self, position: int, place: str) -> str:
+        if not position:
+            return " ".join(filter(None, (self._file, place)))
+        index, line = divmod(position, 1 << FILE_SHIFT)
+        return f"{self._binary.shader.files[index]}:{line}"
+
+
+def _traced(step: TraceStep) -> str:
+    values = " ".join(f"{name}={value:#x}" for name, value in step.values.items())
+    return f"{step.text.strip():60} {values}".rstrip()
+
+
+def _numbers(words: Words, kind: str, bits: int) -> Array:
+    return words.astype(f"uint{bits}").view(f"{kind}{bits}")
+
+
+def _quad_batch(quads: Array, width: int, height: int, corners: dict[int, Words]) -> QuadBatch:
+    row, column = np.divmod(quads[:, None], (width + 1) // 2)
+    x, y = 2 * column + np.array([0, 1, 0, 1]), 2 * row + np.array([0, 0, 1, 1])
+    position = np.stack([x + 0.5, y + 0.5, np.zeros(x.shape)], -1).astype(np.float32)
+    weights = (position[..., :2] / [width, height]).astype(np.float32)
+    return QuadBatch(
+        attributes={at: np.tile(words, (len(quads), 1, 1)) for at, words in corners.items()},
+        perspective=weights,
+        linear=weights,
+        coverage=(x < width) & (y < height),
+        position=position,
+        w=np.ones(x.shape, np.float32),
+        front_facing=np.ones(len(quads), bool),
+    )

@@ -1,0 +1,174 @@
+"""Compiling one shader, and what can be done with the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tepui import files, limits
+from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
+from tepui.errors import TepuiError, UsageError
+from tepui.report.compiling import Module, Settings, check_target, record_of, timed_build
+from tepui.report.summary import headline, summary
+from tepui.targets.base import Options, Row
+from tepui.targets.registry import find_target, target_names
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from tepui.api.launch import Launch, Run
+
+# Targets that only run a shader, each with the target whose output it runs.
+_RUNNERS = {
+    "ir": ("spirv", "the IR interpreter (to run on)"),
+    "vulkan": ("spirv", "the optimised SPIR-V on an installed Vulkan driver (to run on)"),
+}
+
+
+class Shader:
+    """A compiled shader. `tepui.compile` makes one."""
+
+    def __init__(self, module: Module, target: str, settings: Settings) -> None:
+        self._module = module
+        self._binary, self._milliseconds = timed_build(module, _compiler_of(target), settings)
+        self._target = find_target(self._binary.target)
+        self.target = target
+        self.file = module.file
+        self.stage = self._binary.interface.stage
+
+    @property
+    def binary(self) -> bytes:
+        """The machine code; for the target `spirv`, the module."""
+        return self._binary.code
+
+    @cached_property
+    def stats(self) -> dict[str, Any]:
+        """The record that `tepui stats --json` prints."""
+        return record_of(self._module, self._binary) | {"compile_ms": self._milliseconds}
+
+    @property
+    def summary(self) -> str:
+        """The statistics in a few lines, with the assumptions behind them."""
+        return "\n".join(summary(self.stats, self._target.assumptions(self._binary.options)))
+
+    @cached_property
+    def assembly(self) -> str:
+        return _listing(self._target.listing(self._binary))
+
+    @property
+    def ir(self) -> str:
+        """The optimised IR as text."""
+        from tepui.ir.text import format_shader
+
+        return format_shader(self._binary.shader)
+
+    def elf(self) -> bytes:
+        """An ELF code object, on AMD targets."""
+        if not self.target.startswith("gfx"):
+            raise UsageError(f"{self.target} has no ELF format")
+        from tepui.targets.amd.elf import code_object
+
+        return code_object(self._binary)
+
+    def dispatch(
+        self,
+        groups: int | Iterable[int],
+        resources: Mapping[Any, object] | None = None,
+        /,
+        *,
+        trace_lane: int | None = None,
+        step_limit: int = limits.SIMULATED_STEPS,
+        allow_out_of_range: bool = False,
+        **named: object,
+    ) -> Run:
+        """Run workgroups of a compute shader. Arrays that it writes change in place.
+
+        A resource is given by its name, its binding number or its (set, binding), and a uniform or push
+        constant by its name. An access outside a buffer raises `SimulationError` unless it is allowed.
+        """
+        launch = self._launch("compute", {**(resources or {}), **named}, step_limit, trace_lane)
+        launch.dispatch(groups)
+        return launch.finish(allow_out_of_range)
+
+    def render(
+        self,
+        width: int,
+        height: int,
+        resources: Mapping[Any, object] | None = None,
+        /,
+        *,
+        location: int = 0,
+        step_limit: int = limits.SIMULATED_STEPS,
+        allow_out_of_range: bool = False,
+        **named: object,
+    ) -> NDArray[Any]:
+        """Run a fragment shader on every pixel, and return output `location` shaped (height, width, 4).
+
+        Resources are given as to `dispatch`. An input given by name is constant; any other float input is
+        (u, v, 0, 1), from (0, 0) at the top left to (1, 1). Discarded pixels are zero.
+        """
+        launch = self._launch("fragment", {**(resources or {}), **named}, step_limit, None)
+        picture = launch.render(width, height, location)
+        launch.finish(allow_out_of_range)
+        return picture
+
+    def _launch(self, stage: str, given: Mapping[Any, object], step_limit: int, lane: int | None) -> Launch:
+        from tepui.api.launch import Launch
+        from tepui.sim.executable import Monitor
+
+        if self.stage != stage:
+            raise UsageError(f"this needs a {stage} shader, not a {self.stage} shader", self.file)
+        return Launch(self._module, self.target, self._binary, given, Monitor(step_limit, lane))
+
+    def __repr__(self) -> str:
+        return f"<tepui.Shader {self.file} on {self.target}: {headline(self.stats)}>"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        title, figures, *details = map(escape, self.summary.splitlines())
+        folded = (("Statistics", "\n".join(details)), ("Assembly", escape(self.assembly)))
+        return f"<b>{title}</b><br>{figures}" + "".join(
+            f"<details><summary>{name}</summary><pre>{text}</pre></details>" for name, text in folded
+        )
+
+
+def _compiler_of(target: str) -> str:
+    return _RUNNERS[target][0] if target in _RUNNERS else target
+
+
+def _listing(rows: Iterable[Row]) -> str:
+    return "".join(f"{row.text}\n" for row in rows)
+
+
+def compile(source: Source, target: str, **options: Unpack[CompileOptions]) -> Shader:
+    """Compile a path, source text (a string with a line break) or SPIR-V bytes."""
+    settings = settings_from(options)
+    check_target(_compiler_of(target), settings)
+    return Shader(only(modules_from(source, settings)), target, settings)
+
+
+def compile_stages(source: Source, target: str, **options: Unpack[CompileOptions]) -> list[Shader]:
+    settings = settings_from(options)
+    check_target(_compiler_of(target), settings)
+    return [Shader(module, target, settings) for module in modules_from(source, settings)]
+
+
+def disassemble(code: files.AnyPath | bytes, target: str, *, wave: int = 0) -> str:
+    """The assembly of raw machine code, given as bytes or a path."""
+    machine, options = find_target(target), Options(wave)
+    machine.check_options(options)
+    try:
+        return _listing(
+            machine.disassemble(code if isinstance(code, bytes) else files.read_bytes(code), options)
+        )
+    except TepuiError as error:
+        error.file = error.file or ("" if isinstance(code, bytes) else str(code))
+        raise
+
+
+def list_targets() -> dict[str, str]:
+    """Each target's name and description."""
+    compilers = {name: find_target(name).description for name in target_names()}
+    return compilers | {name: description for name, (_, description) in _RUNNERS.items()}

@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+import click
+
+from tepui.cli import options
+
+
+@click.command()
+@click.argument("file", metavar="FILE.bin")
+@options.target()
+@options.wave
+@options.output
+def command(file: str, target: str, wave: int, output: str | None) -> None:
+    """Print the assembly of raw machine code, Tepui's or another compiler's.
+
+    \b
+    Example:
+      tepui compile examples/blur.comp -t gfx1030 --emit bin -o blur.bin
+      tepui disasm blur.bin -t gfx1030
+    """
+    from tepui.api.shader import disassemble
+
+    options.emit(disassemble(file, target, wave=wave), output)

@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from tepui.cli import options
+from tepui.errors import UsageError
+
+
+def _budget(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    from tepui.report.gates import parse_limit
+
+    limits = {}
+    for key, value, is_percentage in map(parse_limit, texts):
+        if is_percentage and key != "occupancy":
+            raise UsageError(f"a budget for {key} is a number, not a percentage")
+        limits[key] = value / 100 if is_percentage else value
+    return limits
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    # With no refresh thread, as workers are forked while the bar is up.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("compiling", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@options.targets
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a shader a line.")
+@click.option("--csv", "as_csv", is_flag=True, help="Comma-separated values.")
+@click.option("--sort", metavar="KEY", help="Put the worst in this statistic first.")
+@click.option("--max", "maximum", metavar="KEY=N", multiple=True, callback=_budget, help="Exit 1 above this.")
+@click.option("--min", "minimum", metavar="KEY=N", multiple=True, callback=_budget, help="Exit 1 below this.")
+@click.option("--repeat", type=click.IntRange(1), default=1, help="Report the best compile_ms of N compiles.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=300,
+    help="Seconds for one file.  [default: 300]",
+)
+@click.option("--cluster", metavar="ADDRESS", help="Compile on this Dask scheduler's workers.")
+@options.jobs
+@options.output
+@options.compiling
+def command(
+    paths: tuple[str, ...],
+    targets: tuple[str, ...],
+    as_json: bool,
+    as_csv: bool,
+    sort: str | None,
+    maximum: dict[str, float],
+    minimum: dict[str, float],
+    output: str | None,
+    **settings: Any,
+) -> None:
+    """Compile files or folders of shaders, and report what each costs.
+
+    With -o, a name that ends in .jsonl or .csv chooses the format.
+
+    \b
+    Example:
+      tepui stats examples -t gfx1030 -t mali-g610 --sort instructions --min occupancy=0.25
+    """
+    from tepui.api.corpus import stats
+    from tepui.report import gates, records, table
+
+    if as_json and as_csv:
+        raise UsageError("choose --json or --csv, not both")
+    with _progress_bar() as progress:
+        found = stats(paths, targets, progress=progress, **settings)
+    offences = gates.over_budget(found, maximum, minimum)
+    if sort:
+        found = records.worst_first(found, sort)
+    if as_json or (not as_csv and str(output).endswith((".jsonl", ".json"))):
+        options.emit(records.to_json_lines(found), output)
+    elif as_csv or str(output).endswith(".csv"):
+        options.emit(records.to_csv(found), output)
+    else:
+        options.emit(table.to_table(found, [sort or "", *maximum, *minimum]), output)
+    errors = [records.complaint(record) for record in found if "error" in record]
+    options.fail_with([*dict.fromkeys(errors), *offences])

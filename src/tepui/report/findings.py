@@ -1,0 +1,125 @@
+"""What limits a shader, in plain words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tepui.report.analysis import Analysis
+from tepui.report.records import number
+
+_COSTLIEST_LINES = 3
+
+
+class Finding(NamedTuple):
+    """`kind` is spills, scratch, occupancy, pressure, divergence, unit or cost."""
+
+    kind: str
+    text: str
+    positions: tuple[int, ...] = ()
+
+
+def _count(count: int, noun: str, plural: str = "s") -> str:
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def _at(place: str, word: str = "at") -> str:
+    return f" {word} {place}" if place else ""
+
+
+def _spills(analysis: Analysis) -> Iterator[Finding]:
+    if spilled := [line for part in analysis.parts for line in part.spilled]:
+        needed, available = analysis.peak.registers, analysis.steps[-1][0]
+        text = f"{_count(len(spilled), 'value')}{_at(analysis.where(spilled), 'from')}"
+        text += f" {'is' if len(spilled) == 1 else 'are'} spilled to memory"
+        if needed > available:
+            text += f": the shader needs {needed} registers at once and there are {available}"
+        if reloads := sum(part.reloads_in_loops for part in analysis.parts):
+            text += f". Inside loops, that takes {_count(reloads, 'reload')}"
+        yield Finding("spills", f"{text}.", tuple(spilled))
+    if scalars := analysis.record.get("spilled_sgprs"):
+        text = f"Scalar registers ran out, with {_count(scalars, 'spill')} to lanes of vector registers."
+        yield Finding("spills", f"{text} These cost an instruction each way, and no memory.")
+
+
+def _scratch(analysis: Analysis) -> Iterator[Finding]:
+    accesses = [
+        instr.line
+        for block in analysis.binary.shader.layout()
+        for instr in block.instrs
+        if instr.op.name in ("load_local", "store_local")
+    ]
+    if accesses:
+        text = f"A local array{_at(analysis.where(accesses), 'used at')} stays in memory, as its index is"
+        yield Finding(
+            "scratch", f"{text} not a constant. Unrolling may put it in registers.", tuple(accesses)
+        )
+
+
+def _pressure(analysis: Analysis) -> Iterator[Finding]:
+    peak = analysis.peak
+    text = f"Demand peaks at {_count(peak.registers, 'register')}{_at(analysis.where([peak.line]), 'on')}."
+    values = peak.across_loop or peak.live
+    if len(values) > 1:
+        sources = [(line, count) for line, count in Counter(values).most_common(3) if line and count > 1]
+        where = f"across the loop{_at(analysis.span(peak.loop_lines))}" if peak.across_loop else "there"
+        text += f" {len(values)} values{_at(analysis.where(values), 'from')} are live {where}"
+        if sources and len(set(values)) > 1:
+            text += f" ({', '.join(f'{count} from {analysis.where([line])}' for line, count in sources)})"
+        text += "."
+    yield Finding("pressure", text, (peak.line, *values))
+
+
+def _occupancy(analysis: Analysis) -> Iterator[Finding]:
+    record = analysis.record
+    occupancy, used = record["occupancy"], max(part.registers for part in analysis.parts)
+    noun = "threads" if "threads" in record else "waves"
+    allowed = next((share for limit, share in analysis.steps if used <= limit), analysis.steps[-1][1])
+    if occupancy >= 1:
+        spare = analysis.steps[0][0] - analysis.peak.registers
+        room = f", with {_count(spare, 'register')} to spare" if spare > 0 else ""
+        yield Finding("occupancy", f"Occupancy is full{room}.")
+    elif occupancy < allowed and record.get("lds_bytes"):
+        cause = f"{record['lds_bytes']:,} bytes of shared memory a workgroup limit it"
+        yield Finding("occupancy", f"Occupancy is {occupancy:.0%}: {cause}, not registers.")
+    elif better := [step for step in analysis.steps if step[1] > occupancy]:
+        limit, share = better[-1]
+        gain = f"double the {noun}" if share == 2 * occupancy else f"raise it to {share:.0%}"
+        excess = analysis.peak.registers - limit
+        if excess > 0:
+            remedy = f"{_count(excess, 'fewer register')} would {gain}"
+        else:
+            remedy = f"{limit} registers would {gain}, but alignment and scheduling take more"
+        yield Finding("occupancy", f"Occupancy is {occupancy:.0%}; {remedy}.")
+
+
+def _divergence(analysis: Analysis) -> Iterator[Finding]:
+    nodes = [node for part in analysis.parts for node in part.nodes if node.divergent_line >= 0]
+    if nodes:
+        lines = [node.divergent_line for node in nodes]
+        text = f"{_count(len(nodes), 'branch', 'es')}{_at(analysis.where(lines))} may diverge"
+        if looped := sum(node.loop_depth > 0 for node in nodes):
+            text += f", {looped} inside loops" if len(nodes) > 1 else ", inside a loop"
+        yield Finding("divergence", f"{text}. Lanes that disagree pay for both sides.", tuple(lines))
+
+
+def _costs(analysis: Analysis) -> Iterator[Finding]:
+    by_line, by_unit = analysis.cost_shares()
+    if cycles := analysis.record.get("unit_cycles"):
+        (unit, most), (runner_up, second), *_ = sorted(cycles.items(), key=lambda item: -item[1])
+        text = f"The {unit} unit is the limit, at {number(most)} cycles; {runner_up} takes {number(second)}."
+        yield Finding("unit", text, tuple({row.line for row in analysis.rows if row.unit == unit}))
+    elif by_unit:
+        unit = max(by_unit, key=by_unit.__getitem__)
+        text = f"The {unit} unit is the busiest, with {by_unit[unit]:.0%} of the cycles."
+        yield Finding("unit", text, tuple({row.line for row in analysis.rows if row.unit == unit}))
+    if lines := sorted(by_line.keys() - {0}, key=lambda line: (-by_line[line], line))[:_COSTLIEST_LINES]:
+        shares = ", ".join(f"{analysis.where([line])} ({by_line[line]:.0%})" for line in lines)
+        yield Finding("cost", f"Most cycles go to {shares}.", tuple(lines))
+
+
+def findings(analysis: Analysis) -> list[Finding]:
+    """The most serious first."""
+    kinds = (_spills, _scratch, _occupancy, _pressure, _divergence, _costs)
+    return [finding for kind in kinds for finding in kind(analysis)]

@@ -1,0 +1,32 @@
+"""A stats record in a few lines."""
+
+from __future__ import annotations
+
+from tepui.report.records import Record, number, statistics
+
+
+def headline(record: Record) -> str:
+    figures = {key: number(value) for key, value in statistics(record).items()}
+    parts = [f"{figures['instructions']} instructions"]
+    if "vgprs" in figures:
+        parts.append(f"{figures['vgprs_used']} VGPRs ({figures['vgprs']} allocated)")
+        parts.append(f"{figures['sgprs_used']} SGPRs")
+        parts.append(f"{figures['spills']} spills")
+        parts.append(f"occupancy {record['occupancy']:.0%} ({figures['waves_per_simd']} waves a SIMD)")
+    elif "threads" in figures:
+        parts.append(f"{figures['cycles']} cycles")
+        parts.append(f"{figures.get('registers_used', figures['registers'])} registers")
+        parts.append(f"{figures['spills']} spills")
+        parts.append(f"occupancy {record['occupancy']:.0%}")
+    return ", ".join(parts)
+
+
+def summary(record: Record, assumptions: str) -> list[str]:
+    details = {key: value for key, value in statistics(record).items() if key != "compile_ms"}
+    lines = [f"{record['file']}: {record['stage']} shader for {record['target']}", headline(record), ""]
+    for key, value in details.items():
+        item = f"{key}={value:.6g}" if isinstance(value, float) else f"{key}={value}"
+        if len(lines[-1]) + len(item) > 100:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {item}".lstrip()
+    return [*lines, assumptions]
