@@ -191,8 +191,8 @@ def _vector_short() -> None:
 def _vector_long() -> None:
     quarter, lanes = o.QUARTER_RATE | o.NO_DPP, o.CROSS_LANE | o.NO_DPP
     _family(o.VOP3, "f32 = f32 f32 f32", _COMMUTES, """v_fma_f32 331 531, v_min3_f32 337 537,
-        v_max3_f32 340 540, v_med3_f32 343 543, v_maxmin_f32 - 606, v_minmax_f32 - 607,
-        v_fma_dx9_zero_f32/v_fma_legacy_f32 320 521""")
+        v_max3_f32 340 540, v_med3_f32 343 543, v_maxmin_f32 - 606, v_minmax_f32 - 607""")
+    _family(o.VOP3, "f32 = f32 f32 f32", _COMMUTES | o.NO_DPP, "v_fma_dx9_zero_f32/v_fma_legacy_f32 320 521")
     _family(o.VOP3, "f32 = f32 f32 f32", 0, """v_cubeid_f32 324 524, v_cubesc_f32 325 525,
         v_cubetc_f32 326 526, v_cubema_f32 327 527""")
     _family(o.VOP3, "i32 = i32 i32 i32", _COMMUTES, """v_mad_i32_i24 322 522, v_min3_i32 338 538,

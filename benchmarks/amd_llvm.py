@@ -1,0 +1,77 @@
+"""LLVM as a second reader and writer of AMD machine code."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from collections.abc import Sequence
+
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.printer import instruction_text
+from tepui.targets.amd.isa.rules import has_literal
+
+_WITHOUT_OPSEL = ("v_minmax_f16", "v_maxmin_f16", "v_cndmask_b16", "v_and_b16", "v_or_b16", "v_xor_b16",
+                  "v_lshlrev_b16", "v_lshrrev_b16", "v_ashrrev_i16", "v_mul_lo_u16", "v_min_u16", "v_max_u16",
+                  "v_min_i16", "v_max_i16")  # fmt: skip
+
+
+def _llvm_mc(chip: Chip, text: str, option: str) -> subprocess.CompletedProcess[bytes]:
+    command = ["llvm-mc-19", "-arch=amdgcn", f"-mcpu={chip.name}", f"-mattr=+wavefrontsize{chip.wave}", option]
+    return subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+
+
+def assemble(text: str, chip: Chip) -> bytes:
+    """The code that LLVM makes of a listing, which may have labels."""
+    made = _llvm_mc(chip, text, "-filetype=obj")
+    if made.returncode:
+        raise ValueError(made.stderr.decode())
+    extract = ["llvm-objcopy-19", "-O", "binary", "-j", ".text", "-", "-"]
+    return subprocess.run(extract, input=made.stdout, stdout=subprocess.PIPE, check=True).stdout
+
+
+def disassemble(encodings: Sequence[bytes], chip: Chip) -> list[str]:
+    """What LLVM reads each as: several instructions joined by ";" if it sees several, or "" if none."""
+    marker = "[0x39 0x05 0x80 0xbf]"  # s_nop 1337
+    text = "".join(f"[{' '.join(map(hex, encoding))}]\n{marker}\n" for encoding in encodings)
+    output = _llvm_mc(chip, text, "--disassemble").stdout.decode().replace(".text", "")
+    readings = output.split("s_nop 0x539")[:-1]
+    return ["; ".join(" ".join(line.split()) for line in part.strip().splitlines()) for part in readings]
+
+
+def known_gap(inst: Inst, chip: Chip) -> str:
+    """Why LLVM 19 cannot print this instruction faithfully, or ""."""
+    op = inst.op
+    if op.format == o.VOPC and inst.flags & i.DPP and not chip.gfx11:
+        return "DPP on a comparison"
+    if chip.gfx11 and inst.opsel and (op.format <= o.VOPC or op.name in _WITHOUT_OPSEL):
+        return "the high half of a 16-bit operand"
+    if op.name in ("v_swap_b16", "v_mov_b16"):
+        return "a 16-bit move"
+    if op.traits & o.MIX and has_literal(inst):
+        return "a literal in v_fma_mix"
+    return ""
+
+
+def _comparable(text: str, inst: Inst) -> str:
+    """Less what has two spellings."""
+    text = re.sub(r"(?<=\d)\.l\b|_e32\b", "", text)
+    if inst.op.name == "ds_swizzle_b32":
+        return text.partition(" offset:")[0]
+    if inst.op.halves & 7:
+        text = re.sub(r"0x[0-9a-f]+", lambda match: hex(int(match[0], 16) & 0xFFFF), text)
+    return text
+
+
+def misreadings(code: Sequence[tuple[Inst, bytes]], chip: Chip) -> list[str]:
+    """The instructions whose bytes LLVM reads as something else, apart from its known gaps."""
+    code = [(inst, encoding) for inst, encoding in code if not known_gap(inst, chip)]
+    readings = disassemble([encoding for _, encoding in code], chip)
+    meant = [instruction_text(inst, chip) for inst, _ in code]
+    return [
+        f"`{ours}` is read as `{theirs}`"
+        for (inst, _), ours, theirs in zip(code, meant, readings, strict=True)
+        if _comparable(ours, inst) != _comparable(theirs, inst)
+    ]
