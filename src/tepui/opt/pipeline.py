@@ -73,9 +73,9 @@ def run_passes(shader: Shader, profile: Profile, options: Options, names: list[s
 def optimise(shader: Shader, profile: Profile, options: Options | None = None) -> None:
     """Optimise `shader` in place and lower it to what `profile` has."""
     context = Context(shader, profile, options or Options())
-    _run(context, [DEAD_CODE, *profile.float_lowerings, LOWER_FLOATS], False)
+    _run(context, [*profile.float_lowerings, LOWER_FLOATS], False)
     context.report(LOWER_FLOATS.name)
-    context.run(LOWER_STAGE)
+    _run(context, [DEAD_CODE, LOWER_STAGE])
     _simplify(context)
     built_in = [step.name for step in PASSES]
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
