@@ -5,7 +5,7 @@ import pytest
 from tepui.errors import InternalError, TepuiError
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.bifrost.isa.clause import END, Clause, Tuple, is_branch
-from tepui.targets.mali.bifrost.isa.constants import constants_fit
+from tepui.targets.mali.bifrost.isa.constants import ConstantPool
 from tepui.targets.mali.bifrost.isa.decode import decode
 from tepui.targets.mali.bifrost.isa.encode import encode
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, STAGE, all_encodings, placement
@@ -24,6 +24,10 @@ from tepui.targets.mali.instruction import (
 )
 
 R = register
+
+
+def constants_fit(tuples):
+    return ConstantPool(tuples).fits()
 
 
 def op(text, dest, *sources):
@@ -192,10 +196,10 @@ MOVE = op("MOV.i32", 5, R(0))
         ([(None, LOAD), (None, LOAD)], "already has a message"),
         ([(None, op("BARRIER", -1)), (MOVE, None)], "last tuple"),
         ([(MOVE, op("FRCP.f32", -1, T))], "source 0 cannot come from there"),
-        ([(None, op("FADD.f32", 0, uniform(0), uniform(2)))], "two FAU words"),
-        ([(None, op("FADD.f32", 0, uniform(0), constant(5)))], "both a constant and a uniform"),
-        ([(op("FMA.f32", 0, constant(1), constant(2), constant(3)), None)], "three constants"),
-        ([(None, op("ATEST", 60, R(60), constant(5)))], "both a constant and a uniform"),
+        ([(None, op("FADD.f32", 0, uniform(0), uniform(2)))], "more than one FAU word"),
+        ([(None, op("FADD.f32", 0, uniform(0), constant(5)))], "more than one FAU word"),
+        ([(op("FMA.f32", 0, constant(1), constant(2), constant(3)), None)], "more than one FAU word"),
+        ([(None, op("ATEST", 60, R(60), constant(5)))], "more than one FAU word"),
         ([(op("FRCP.f32", 0, R(0)), None)], "no such instruction"),
         ([(None, Instruction("LD_VAR_IMM", "center.store.f32", 0, [T], [20]))], "out of range"),
         ([(MOVE, None)] * 9, "9 tuples"),

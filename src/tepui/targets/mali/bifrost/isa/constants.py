@@ -31,34 +31,24 @@ SPECIAL_SELECTORS: Final = [
     *[f"blend_descriptor_{target}" for target in range(8)],
 ]
 ATEST_SELECTOR: Final = 5  # ATEST reads this word without naming it
-_TUPLES_AND_CONSTANTS: Final = 13
+TUPLES_AND_CONSTANTS: Final = 13
 
 _FREE: Final = -1
 BRANCH_OFFSET: Final = -2  # stands for a word that is known once every clause has its address
 
 
 @final
-class _Needs:
-    """What one tuple reads through FAU."""
+class FauUse:
+    """What some instructions read through FAU: one selected word, or up to two constants."""
 
-    def __init__(self, pair: Tuple) -> None:
+    def __init__(self) -> None:
         self.selector = _FREE
         self.first = _FREE
         self.second = _FREE
-        self.place = _FREE  # in the pool
-        if pair.fma is not None:
-            self._collect(pair.fma, True)
-        if pair.add is not None:
-            self._collect(pair.add, False)
-            if pair.add.name == "ATEST":
-                self._select(ATEST_SELECTOR)
-        if self.first == 0 and self.second == _FREE:
-            self.first = _FREE
-            self._select(0)
-        if self.first != _FREE and self.selector != _FREE:
-            raise InternalError("a tuple reads both a constant and a uniform")
+        self.overflows = False
+        self.place = _FREE  # in a pool
 
-    def _collect(self, instruction: Instruction, on_fma: bool) -> None:
+    def include(self, instruction: Instruction, on_fma: bool) -> None:
         for index, source in enumerate(instruction.sources):
             kind, value = source & KIND_MASK, source >> VALUE_SHIFT
             if kind == CONSTANT:
@@ -72,10 +62,11 @@ class _Needs:
                 self._select(UNIFORM_SELECTOR | value >> 1)
             elif kind == SPECIAL:
                 self._select(SPECIAL_SELECTORS.index(SPECIALS[value >> 1]))
+        if instruction.name == "ATEST":
+            self._select(ATEST_SELECTOR)
 
     def _select(self, selector: int) -> None:
-        if self.selector not in (_FREE, selector):
-            raise InternalError("a tuple reads two FAU words")
+        self.overflows = self.overflows or (self.selector != _FREE and self.selector != selector)
         self.selector = selector
 
     def _add(self, value: int) -> None:
@@ -84,7 +75,37 @@ class _Needs:
         elif self.second == _FREE or self.second == value:
             self.second = value
         else:
-            raise InternalError("a tuple reads three constants")
+            self.overflows = True
+
+    def is_legal(self) -> bool:
+        return not self.overflows and (self.first == _FREE or self.selector == _FREE)
+
+    def constants(self) -> int:
+        return int(self.first != _FREE) + int(self.second != _FREE)
+
+    def constants_with(self, other: FauUse) -> int:
+        """How many the two have between them, or more than two if they cannot share a tuple."""
+        if self.selector != _FREE:
+            return 0 if other.first == _FREE and other.selector in (_FREE, self.selector) else 3
+        if other.selector != _FREE:
+            return 0 if self.first == _FREE else 3
+        return self.constants() + self._lacks(other.first) + self._lacks(other.second)
+
+    def _lacks(self, value: int) -> int:
+        return int(value != _FREE and value != self.first and value != self.second)
+
+
+def _use_of(pair: Tuple) -> FauUse:
+    use = FauUse()
+    if pair.fma is not None:
+        use.include(pair.fma, True)
+    if pair.add is not None:
+        use.include(pair.add, False)
+    if use.first == 0 and use.second == _FREE and use.selector <= 0:  # selector 0 reads zeros
+        use.first, use.selector = _FREE, 0
+    if not use.is_legal():
+        raise InternalError("a tuple reads more than one FAU word")
+    return use
 
 
 def _reads_zero(instruction: Instruction, index: int) -> bool:
@@ -101,7 +122,7 @@ class ConstantPool:
     """The constants of one clause."""
 
     def __init__(self, tuples: list[Tuple]) -> None:
-        self.needs = [_Needs(pair) for pair in tuples]
+        self.needs = [_use_of(pair) for pair in tuples]
         self.low: list[int] = []
         self.high: list[int] = []
         for needs in self.needs:
@@ -112,14 +133,14 @@ class ConstantPool:
                 self._place_single(needs)
 
     def fits(self) -> bool:
-        return len(self.low) + len(self.needs) <= _TUPLES_AND_CONSTANTS
+        return len(self.low) + len(self.needs) <= TUPLES_AND_CONSTANTS
 
-    def _append(self, needs: _Needs, low: int, high: int) -> None:
+    def _append(self, needs: FauUse, low: int, high: int) -> None:
         needs.place = len(self.low)
         self.low.append(low)
         self.high.append(high)
 
-    def _place_pair(self, needs: _Needs) -> None:
+    def _place_pair(self, needs: FauUse) -> None:
         """Leaves the low word in `needs.first`."""
         if needs.second != BRANCH_OFFSET and (needs.first == BRANCH_OFFSET or needs.first > needs.second):
             needs.first, needs.second = needs.second, needs.first
@@ -129,7 +150,7 @@ class ConstantPool:
                 return
         self._append(needs, needs.first, needs.second)
 
-    def _place_single(self, needs: _Needs) -> None:
+    def _place_single(self, needs: FauUse) -> None:
         value = needs.first
         for place in range(len(self.low)):
             if self.high[place] == value or _same_but_for_selector(self.low[place], value):
@@ -179,11 +200,6 @@ class ConstantPool:
         if self.high[first] == BRANCH_OFFSET or self.high[second] == BRANCH_OFFSET:
             return self.high[second] == BRANCH_OFFSET
         return 0 < (max(self.high[first], 0) >> 28) - (max(self.high[second], 0) >> 28) & 15 < 8
-
-
-def constants_fit(tuples: list[Tuple]) -> bool:
-    """Whether one clause has room for these tuples' constants. It always has with fewer than seven tuples."""
-    return ConstantPool(tuples).fits()
 
 
 def set_branch_offset(words: list[int], index: int, tuples: int, offset: int) -> int:
