@@ -102,6 +102,8 @@ class Varying:
         self.bits = bits
         self.name = ""
         self.interpolation = "smooth"  # or "flat", "noperspective"
+        self.sampling = "center"  # or "centroid", "sample"
+        self.invariant = False
 
 
 @final

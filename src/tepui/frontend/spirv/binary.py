@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from array import array
-from functools import cache
-from pathlib import Path
 from typing import Final, final
 
 from tepui import limits
 from tepui.errors import LimitError, TepuiError, UnsupportedError
+from tepui.frontend.spirv.grammar import name_of
 
 MAGIC: Final = 0x07230203
 HEADER_WORDS: Final = 5
 MAX_ID_BOUND: Final = 0x3FFFFF  # SPIR-V's own limit
-
-
-@cache
-def _names() -> dict[str, dict[str, str]]:
-    names: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("names.json").read_bytes())
-    return names
-
-
-def name_of(kind: str, number: int) -> str:
-    """The specification's name for an enumerant, such as `name_of("Capability", 10)`."""
-    return _names()[kind].get(str(number), f"number {number}")
 
 
 def _read_words(data: bytes) -> list[int]:
@@ -64,6 +51,17 @@ class Cursor:
         self.size = word >> 16
         self.opcode = word & 0xFFFF
         return self.opcode
+
+    def step(self, at: int) -> int:
+        """As `seek`, for a position that is not yet known to hold a whole instruction."""
+        if at == len(self.words):
+            raise TepuiError("the module is cut short inside a function", place=f"byte {at * 4}")
+        opcode = self.seek(at)
+        if self.size == 0:
+            raise self.invalid("its length is zero")
+        if at + self.size > len(self.words):
+            raise TepuiError("the module is cut short inside an instruction", place=self.place())
+        return opcode
 
     def word(self, index: int) -> int:
         if index >= self.size:

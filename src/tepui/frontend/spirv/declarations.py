@@ -7,8 +7,8 @@ from typing import Final, final
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import composites, enums, types
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.types import Type
 from tepui.ir import floats
 from tepui.ir.interface import ImageType

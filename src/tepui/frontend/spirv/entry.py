@@ -6,8 +6,8 @@ from typing import Final, final
 
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.context import ALLOWS_REARRANGING, IGNORES_SPECIAL_VALUES, Context
+from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.module import Module
 from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
 
@@ -15,7 +15,7 @@ STAGES: Final = {enums.MODEL_VERTEX: VERTEX, enums.MODEL_FRAGMENT: FRAGMENT, enu
 
 _MAX_INVOCATIONS: Final = 1024
 _FLOAT_SIZES: Final = 16 | 32
-_ADDRESSING_MODELS: Final = (0, 5348)  # Logical, PhysicalStorageBuffer64
+_ADDRESSING_MODELS: Final = (0, enums.PHYSICAL_ADDRESSING)
 
 _CAPABILITIES: Final = frozenset(
     [

@@ -2,6 +2,9 @@
 
 from typing import Final
 
+PHYSICAL_ADDRESSING: Final = 5348
+GLSL_MEMORY_MODEL: Final = 1
+
 # Execution models.
 MODEL_VERTEX: Final = 0
 MODEL_FRAGMENT: Final = 4

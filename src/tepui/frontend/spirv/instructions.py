@@ -20,8 +20,8 @@ from tepui.frontend.spirv import (
     variables,
 )
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.context import Context, Handler
+from tepui.frontend.spirv.grammar import name_of
 from tepui.ir.ops import stage
 
 

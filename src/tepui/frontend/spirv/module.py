@@ -111,22 +111,11 @@ class Module:
             self.notes[number] = Notes()
         return self.notes[number]
 
-    def _step(self, at: int) -> int:
-        cursor = self.cursor
-        if at == len(cursor.words):
-            raise TepuiError("the module is cut short inside a function", place=f"byte {at * 4}")
-        opcode = cursor.seek(at)
-        if cursor.size == 0:
-            raise cursor.invalid("its length is zero")
-        if at + cursor.size > len(cursor.words):
-            raise TepuiError("the module is cut short inside an instruction", place=cursor.place())
-        return opcode
-
     def _scan(self) -> None:
         cursor = self.cursor
         at = HEADER_WORDS
         while at < len(cursor.words):
-            opcode = self._step(at)
+            opcode = cursor.step(at)
             if opcode == spv.FUNCTION:
                 self._scan_function()
             elif spv.TYPE_VOID <= opcode <= spv.VARIABLE or not self._file_annotation(opcode):
@@ -193,7 +182,7 @@ class Module:
         self.functions[cursor.id(2)] = function
         start = 0  # a line given just before a block applies to it
         while True:
-            opcode = self._step(cursor.at + cursor.size)
+            opcode = cursor.step(cursor.at + cursor.size)
             if opcode == spv.FUNCTION_END:
                 function.end = cursor.at
                 return
@@ -216,7 +205,7 @@ class Module:
         function.blocks[block.label] = block
         function.entry = function.entry or block.label
         while True:
-            opcode = self._step(cursor.at + cursor.size)
+            opcode = cursor.step(cursor.at + cursor.size)
             function.instruction_count += 1
             if opcode == spv.ACCESS_CHAIN or opcode == spv.IN_BOUNDS_ACCESS_CHAIN:
                 self.access_chains.append(cursor.at)

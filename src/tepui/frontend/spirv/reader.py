@@ -8,10 +8,10 @@ from typing import Final
 from tepui.errors import LimitError, TepuiError, UnsupportedError
 from tepui.frontend.spirv import atomics, control, enums, instructions, memory, variables, varyings
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.declarations import SpecValue, TypeReader, declare_constant
 from tepui.frontend.spirv.entry import EntryPoint, check_capabilities, choose_entry_point, read_modes
+from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.indexing import find_indexed_variables
 from tepui.frontend.spirv.module import Module
 from tepui.ir.builder import Builder

@@ -6,9 +6,9 @@ from typing import Final
 
 from tepui.frontend.spirv import enums, maths
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.composites import pick
 from tepui.frontend.spirv.context import Context, Handler
+from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.types import BOOL, FLOAT, INT, Type
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage, subgroup

@@ -23,11 +23,10 @@ TEXEL: Final = 5
 class Slot:
     """Where one part of an input or output is: component `index` of a varying or of a system value."""
 
-    def __init__(self, varying: Varying | None, index: int, bits: int, sampling: int) -> None:
+    def __init__(self, varying: Varying | None, index: int, bits: int) -> None:
         self.varying = varying
         self.index = index
         self.bits = bits
-        self.sampling = sampling
         self.built_in = -1
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.frontend.spirv import enums, memory, types, values, varyings
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.module import NO_NOTES, Notes
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Pointer, Root

@@ -6,9 +6,9 @@ from typing import Final, final
 
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums, maths, subgroups, types, values
-from tepui.frontend.spirv.binary import name_of
 from tepui.frontend.spirv.composites import pick
 from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.module import Notes
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Root, Slot
@@ -32,7 +32,7 @@ class _SystemValue:
         self.bits = 1 if op is not None and op.result_type == "b" else 32
 
 
-_SYSTEM_VALUES: Final = {
+SYSTEM_VALUES: Final = {
     enums.LOCAL_INVOCATION_ID: _SystemValue(stage.LOCAL_ID, COMPUTE, 3),
     enums.LOCAL_INVOCATION_INDEX: _SystemValue(stage.LOCAL_INDEX, COMPUTE),
     enums.GLOBAL_INVOCATION_ID: _SystemValue(stage.GLOBAL_ID, COMPUTE, 3),
@@ -169,9 +169,11 @@ class _Placer:
                 varying.interpolation = "flat"
             elif notes.has(enums.NO_PERSPECTIVE):
                 varying.interpolation = "noperspective"
+            if notes.has(enums.SAMPLE) or notes.has(enums.CENTROID):
+                varying.sampling = "sample" if notes.has(enums.SAMPLE) else "centroid"
+            varying.invariant = notes.has(enums.INVARIANT)
             varyings.append(varying)
-            sampling = stage.AT_SAMPLE if notes.has(enums.SAMPLE) else int(notes.has(enums.CENTROID))
-            self.slots.extend([Slot(varying, index, type.bits, sampling) for index in range(0, count, step)])
+            self.slots.extend([Slot(varying, index, type.bits) for index in range(0, count, step)])
         return varyings
 
     def _built_in(self, type: Type, name: str, notes: Notes) -> None:
@@ -192,7 +194,7 @@ class _Placer:
                 )
             self._add_slots(type, name, notes, location, 0)
         else:
-            self.slots.extend([Slot(None, index, type.bits, 0) for index in range(type.count)])
+            self.slots.extend([Slot(None, index, type.bits) for index in range(type.count)])
         for slot in self.slots[first:]:
             slot.built_in = built_in
 
@@ -206,7 +208,7 @@ def load_input(context: Context, slot: Slot) -> Instr:
         context.interface.inputs.append(varying)
     fields = _fields(context, varying)
     if stage.INTERPOLATION.get(fields) != stage.FLAT:
-        fields |= stage.SAMPLING.of(slot.sampling)
+        fields |= stage.SAMPLING.of(stage.SAMPLING.names.index(varying.sampling))
     vector = b.emit(stage.LOAD_INPUT, varying.bits, varying.count, [], fields)
     if slot.bits == 64:
         return maths.regroup(b, [b.extract(vector, slot.index), b.extract(vector, slot.index + 1)], 64)[0]
@@ -227,7 +229,7 @@ def _refusal(context: Context, slot: Slot) -> TepuiError:
 
 
 def _system_value(context: Context, slot: Slot) -> Instr:
-    value = _SYSTEM_VALUES.get(slot.built_in)
+    value = SYSTEM_VALUES.get(slot.built_in)
     if value is None or value.only_in not in (_ANY, context.interface.stage):
         raise _refusal(context, slot)
     if slot.bits != value.bits or slot.index >= value.count:

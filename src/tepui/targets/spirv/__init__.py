@@ -1,1 +1,1 @@
-"""Optimised SPIR-V as a target."""
+"""Writes IR as SPIR-V for Vulkan 1.1."""

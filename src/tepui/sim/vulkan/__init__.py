@@ -1,0 +1,39 @@
+"""Runs compute shaders on an installed Vulkan driver."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+from tepui.errors import TepuiError
+from tepui.ir.interface import Interface
+from tepui.sim.executable import Executable
+from tepui.targets.base import Binary
+
+
+def load(binary: Binary) -> Executable:
+    return load_module(binary.code, binary.interface)
+
+
+def load_module(code: bytes, interface: Interface) -> Executable:
+    """Any valid SPIR-V with this interface, whether or not Tepui wrote it."""
+    _require_binding()
+    from tepui.sim.vulkan.compute import ComputeShader
+
+    return ComputeShader(code, interface)
+
+
+def subgroup_size() -> int:
+    """The driver's, at which the interpreter gives the same results."""
+    _require_binding()
+    from tepui.sim.vulkan.device import open_device
+
+    return open_device().subgroup_size
+
+
+def _require_binding() -> None:
+    if find_spec("vulkan") is None:
+        raise TepuiError("running on a Vulkan driver needs the extra: pip install 'tepui[vulkan]'")
+    try:
+        import vulkan  # noqa: F401
+    except OSError as error:
+        raise TepuiError("the Vulkan loader is not installed (Debian's libvulkan1)") from error

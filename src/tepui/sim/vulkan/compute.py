@@ -1,0 +1,209 @@
+"""One dispatch: copy the resources to the device, run, and copy back what may have changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Final, cast
+
+import numpy as np
+import vulkan as vk
+
+from tepui.errors import SimulationError, UnsupportedError
+from tepui.ir import interface as kinds
+from tepui.ir.interface import Binding, ImageType, Interface
+from tepui.sim.arrays import Bytes
+from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.resources import Buffer, Dim, Image, Resources, Slot
+from tepui.sim.vulkan.device import Session, open_device
+from tepui.sim.vulkan.images import GENERAL, DeviceImage, create_sampler
+
+_STAGE: Final = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_BIND_POINT: Final = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+_BUFFER_USAGE: Final = vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+_STORAGE_IMAGES: Final = (kinds.STORAGE_IMAGE, kinds.STORAGE_TEXEL_BUFFER)
+_ONLY_COMPUTE: Final = "only compute shaders can be run on a Vulkan driver"
+
+
+@dataclass
+class ComputeShader:
+    code: bytes
+    interface: Interface
+
+    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
+        if resources.addressed:
+            raise UnsupportedError("buffers reached by address cannot be given to the Vulkan driver")
+        try:
+            with Session(open_device()) as session:
+                _Launch(session, self, resources).run(groups)
+        except vk.VkError as error:
+            raise SimulationError(f"the Vulkan driver failed with {type(error).__name__}") from error
+
+    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
+        raise UnsupportedError(_ONLY_COMPUTE)
+
+    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
+        raise UnsupportedError(_ONLY_COMPUTE)
+
+
+def _descriptor_type(binding: Binding) -> int:
+    return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{binding.kind.upper()}"))
+
+
+class _Launch:
+    def __init__(self, session: Session, shader: ComputeShader, resources: Resources) -> None:
+        self.session = session
+        self.shader = shader
+        self.resources = resources
+        self.buffers: dict[Buffer, tuple[Any, Bytes]] = {}
+        self.images: dict[Image, DeviceImage] = {}
+        self.bindings = self._bindings()
+        self.stored = {
+            resources.images.get(slot)
+            for binding in self.bindings
+            if binding.kind in _STORAGE_IMAGES
+            for slot in self._slots(binding)
+        }
+        self.written: set[Buffer] = set()
+
+    def _bindings(self) -> list[Binding]:
+        """One for each set and binding. An image and a sampler that share one are a combined sampler."""
+        found: dict[tuple[int, int], Binding] = {}
+        for binding in self.shader.interface.bindings:
+            other = found.setdefault((binding.set, binding.binding), binding)
+            if {other.kind, binding.kind} == {kinds.SAMPLER, kinds.SAMPLED_IMAGE}:
+                both = Binding(binding.set, binding.binding, kinds.COMBINED_IMAGE_SAMPLER, binding.count)
+                both.image = binding.image or other.image
+                found[binding.set, binding.binding] = both
+            elif other.kind != binding.kind:
+                raise UnsupportedError(
+                    f"{Slot(binding.set, binding.binding)} is both a {other.kind} and a {binding.kind}"
+                )
+        return list(found.values())
+
+    def _slots(self, binding: Binding) -> list[Slot]:
+        bound = [*self.resources.buffers, *self.resources.images, *self.resources.samplers]
+        elements = [slot.element for slot in bound if slot[:2] == (binding.set, binding.binding)]
+        count = binding.count or max(elements, default=0) + 1
+        return [Slot(binding.set, binding.binding, element) for element in range(count)]
+
+    def run(self, groups: tuple[int, int, int]) -> None:
+        session = self.session
+        set_layouts = self._set_layouts()
+        sets = self._sets(set_layouts) if set_layouts else []
+        push_bytes = self.shader.interface.push_bytes
+        ranges = [vk.VkPushConstantRange(stageFlags=_STAGE, size=push_bytes)] if push_bytes else None
+        layout = session.create("PipelineLayout", pSetLayouts=set_layouts or None, pPushConstantRanges=ranges)
+        pipeline = self._pipeline(layout)
+
+        def launch(commands: Any) -> None:
+            vk.vkCmdBindPipeline(commands, _BIND_POINT, pipeline)
+            if sets:
+                vk.vkCmdBindDescriptorSets(commands, _BIND_POINT, layout, 0, len(sets), sets, 0, None)
+            if push_bytes:
+                data = vk.ffi.from_buffer(self.resources.push_constants)
+                vk.vkCmdPushConstants(commands, layout, _STAGE, 0, push_bytes, data)
+            vk.vkCmdDispatch(commands, *groups)
+
+        stored = [image for image in self.images.values() if image.is_storage]
+        session.run(
+            [*[image.upload for image in self.images.values()], launch, *[image.download for image in stored]]
+        )
+        for buffer in self.written:
+            buffer.data[:] = self.buffers[buffer][1]
+        for image in stored:
+            image.read_back()
+
+    def _pipeline(self, layout: Any) -> Any:
+        session, code = self.session, self.shader.code
+        module = session.create("ShaderModule", codeSize=len(code), pCode=code)
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            stage=_STAGE, module=module, pName=self.shader.interface.entry
+        )
+        info = vk.VkComputePipelineCreateInfo(stage=stage, layout=layout)
+        return session.own(
+            "Pipeline", vk.vkCreateComputePipelines(session.device.handle, None, 1, [info], None)[0]
+        )
+
+    def _set_layouts(self) -> list[Any]:
+        count = max([binding.set + 1 for binding in self.bindings], default=0)
+        if count > self.session.device.limits.maxBoundDescriptorSets:
+            raise UnsupportedError(f"the Vulkan device has no descriptor set {count - 1}")
+        layouts = []
+        for number in range(count):
+            entries = [
+                vk.VkDescriptorSetLayoutBinding(
+                    binding=binding.binding,
+                    descriptorType=_descriptor_type(binding),
+                    descriptorCount=len(self._slots(binding)),
+                    stageFlags=_STAGE,
+                )
+                for binding in self.bindings
+                if binding.set == number
+            ]
+            layouts.append(self.session.create("DescriptorSetLayout", pBindings=entries or None))
+        return layouts
+
+    def _sets(self, layouts: list[Any]) -> list[Any]:
+        device = self.session.device.handle
+        sizes = [
+            vk.VkDescriptorPoolSize(_descriptor_type(binding), len(self._slots(binding)))
+            for binding in self.bindings
+        ]
+        pool = self.session.create("DescriptorPool", maxSets=len(layouts), pPoolSizes=sizes)
+        sets = vk.vkAllocateDescriptorSets(
+            device, vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=layouts)
+        )
+        for binding in self.bindings:
+            for slot in self._slots(binding):
+                write = vk.VkWriteDescriptorSet(
+                    dstSet=sets[slot.set],
+                    dstBinding=slot.binding,
+                    dstArrayElement=slot.element,
+                    descriptorCount=1,
+                    descriptorType=_descriptor_type(binding),
+                    **self._descriptor(binding, slot),
+                )
+                vk.vkUpdateDescriptorSets(device, 1, [write], 0, None)
+        return [sets[number] for number in range(len(layouts))]
+
+    def _descriptor(self, binding: Binding, slot: Slot) -> dict[str, Any]:
+        """A slot with nothing bound gets a small blank, as the shader may never use it."""
+        if binding.kind in (kinds.UNIFORM_BUFFER, kinds.STORAGE_BUFFER):
+            buffer = self.resources.buffers.get(slot) or Buffer(np.zeros(16, np.uint8))
+            if buffer not in self.buffers:
+                self.buffers[buffer] = self.session.buffer(buffer.data, _BUFFER_USAGE)
+            if binding.kind == kinds.STORAGE_BUFFER and buffer.data.flags.writeable:
+                self.written.add(buffer)
+            return {
+                "pBufferInfo": [
+                    vk.VkDescriptorBufferInfo(self.buffers[buffer][0], 0, max(len(buffer.data), 1))
+                ]
+            }
+        view = sampler = None
+        is_shadow = binding.image is not None and binding.image.depth
+        if binding.image is not None:
+            view = self._image(binding, binding.image, slot).view(
+                binding.image.arrayed, binding.kind in _STORAGE_IMAGES
+            )
+            if binding.image.dim == "buffer":
+                return {"pTexelBufferView": [view]}
+        if binding.kind in (kinds.SAMPLER, kinds.COMBINED_IMAGE_SAMPLER):
+            sampler = create_sampler(self.session, self.resources.sampler(slot), is_shadow)
+        return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, GENERAL)]}
+
+    def _image(self, binding: Binding, declared: ImageType, slot: Slot) -> DeviceImage:
+        blank_format = (
+            declared.format
+            or {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}[declared.sampled_type]
+        )
+        image = self.resources.images.get(slot) or Image(
+            cast(Dim, declared.dim), 1, layers=6 if declared.dim == "cube" else 1, format=blank_format
+        )
+        if image.dim != declared.dim:
+            raise SimulationError(f"the shader wants a {declared.dim} image at {slot}, not a {image.dim} one")
+        if image not in self.images:
+            is_storage = image in self.stored or binding.kind in _STORAGE_IMAGES
+            self.images[image] = DeviceImage(
+                self.session, image, is_storage, declared.depth and not is_storage
+            )
+        return self.images[image]

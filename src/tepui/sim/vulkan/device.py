@@ -1,0 +1,156 @@
+"""The Vulkan device, opened once, and the objects made on it for one dispatch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, Final
+
+import numpy as np
+import vulkan as vk
+
+from tepui.errors import SimulationError, TepuiError
+from tepui.sim.arrays import Bytes
+from tepui.sim.executable import StepLimitError
+
+TIMEOUT_SECONDS: Final = 60
+_VERSION: Final = vk.VK_MAKE_VERSION(1, 3, 0)
+_MAPPABLE: Final = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+_EXTENSIONS: Final = {
+    "VK_EXT_shader_atomic_float": vk.VkPhysicalDeviceShaderAtomicFloatFeaturesEXT,
+    "VK_EXT_shader_atomic_float2": vk.VkPhysicalDeviceShaderAtomicFloat2FeaturesEXT,
+}
+
+
+@cache
+def open_device() -> Device:
+    try:
+        return Device()
+    except vk.VkError as error:
+        raise TepuiError(f"no Vulkan driver could be opened ({type(error).__name__})") from error
+
+
+class Device:
+    """The first device with Vulkan 1.3, with every feature that it has, robust buffer access included."""
+
+    def __init__(self) -> None:
+        application = vk.VkApplicationInfo(pApplicationName="tepui", apiVersion=_VERSION)
+        instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
+        devices = vk.vkEnumeratePhysicalDevices(instance)
+        recent = [
+            device for device in devices if vk.vkGetPhysicalDeviceProperties(device).apiVersion >= _VERSION
+        ]
+        if not recent:
+            raise TepuiError("no device has Vulkan 1.3")
+        self.physical = recent[0]
+        subgroups = vk.VkPhysicalDeviceSubgroupProperties()
+        self._properties = vk.VkPhysicalDeviceProperties2(pNext=subgroups)
+        vk.vkGetPhysicalDeviceProperties2(self.physical, self._properties)
+        self.limits = self._properties.properties.limits
+        self.subgroup_size = int(subgroups.subgroupSize)
+        families = vk.vkGetPhysicalDeviceQueueFamilyProperties(self.physical)
+        self.family = next(
+            at for at, family in enumerate(families) if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT
+        )
+        self.handle = self._create()
+        self.queue = vk.vkGetDeviceQueue(self.handle, self.family, 0)
+
+    def _create(self) -> Any:
+        offered = {
+            item.extensionName for item in vk.vkEnumerateDeviceExtensionProperties(self.physical, None)
+        }
+        extensions = [name for name in _EXTENSIONS if name in offered]
+        chain: list[Any] = [None]
+        for structure in (
+            *[_EXTENSIONS[name] for name in extensions],
+            vk.VkPhysicalDeviceVulkan13Features,
+            vk.VkPhysicalDeviceVulkan12Features,
+            vk.VkPhysicalDeviceVulkan11Features,
+            vk.VkPhysicalDeviceFeatures2,
+        ):
+            chain.append(structure(pNext=chain[-1]))
+        vk.vkGetPhysicalDeviceFeatures2(self.physical, chain[-1])
+        queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=self.family, pQueuePriorities=[1.0])
+        info = vk.VkDeviceCreateInfo(
+            pNext=chain[-1], pQueueCreateInfos=[queue], ppEnabledExtensionNames=extensions
+        )
+        return vk.vkCreateDevice(self.physical, info, None)
+
+    def memory_type(self, allowed: int, flags: int) -> int:
+        memory = vk.vkGetPhysicalDeviceMemoryProperties(self.physical)
+        for index in range(memory.memoryTypeCount):
+            if allowed >> index & 1 and memory.memoryTypes[index].propertyFlags & flags == flags:
+                return index
+        raise SimulationError("the Vulkan device has no suitable memory")
+
+
+class Session(ExitStack):
+    """Destroys what was made through it, unless the device is still busy with it."""
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self.device = device
+
+    def create(self, kind: str, **fields: Any) -> Any:
+        """Such as `create("Sampler", ...)`, with the fields of `VkSamplerCreateInfo`."""
+        info = getattr(vk, f"Vk{kind}CreateInfo")(**fields)
+        return self.own(kind, getattr(vk, f"vkCreate{kind}")(self.device.handle, info, None))
+
+    def own(self, kind: str, handle: Any) -> Any:
+        self.callback(getattr(vk, f"vkDestroy{kind}"), self.device.handle, handle, None)
+        return handle
+
+    def back(self, kind: str, handle: Any, flags: int = 0) -> Any:
+        """Gives a buffer or image its memory."""
+        device = self.device.handle
+        needs = getattr(vk, f"vkGet{kind}MemoryRequirements")(device, handle)
+        index = self.device.memory_type(needs.memoryTypeBits, flags)
+        memory = vk.vkAllocateMemory(
+            device, vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index), None
+        )
+        self.callback(vk.vkFreeMemory, device, memory, None)
+        getattr(vk, f"vkBind{kind}Memory")(device, handle, memory, 0)
+        return memory
+
+    def buffer(self, content: Bytes, usage: int) -> tuple[Any, Bytes]:
+        """A buffer that starts as a copy of `content`, and its mapped bytes."""
+        size = max(len(content), 1)
+        handle = self.create("Buffer", size=size, usage=usage)
+        memory = self.back("Buffer", handle, _MAPPABLE)
+        mapped = np.frombuffer(vk.vkMapMemory(self.device.handle, memory, 0, size, 0), np.uint8)[
+            : len(content)
+        ]
+        mapped[:] = content
+        return handle, mapped
+
+    def run(self, steps: list[Callable[[Any], None]]) -> None:
+        """Each step records commands, and sees all that the one before it wrote."""
+        device = self.device.handle
+        pool = self.create("CommandPool", queueFamilyIndex=self.device.family)
+        info = vk.VkCommandBufferAllocateInfo(commandPool=pool, commandBufferCount=1)
+        buffers = vk.vkAllocateCommandBuffers(device, info)
+        vk.vkBeginCommandBuffer(buffers[0], vk.VkCommandBufferBeginInfo())
+        for step in steps:
+            step(buffers[0])
+            _wait_for_writes(buffers[0])
+        vk.vkEndCommandBuffer(buffers[0])
+        fence = self.create("Fence")
+        vk.vkQueueSubmit(self.device.queue, 1, [vk.VkSubmitInfo(pCommandBuffers=[buffers[0]])], fence)
+        try:
+            vk.vkWaitForFences(device, 1, [fence], vk.VK_TRUE, TIMEOUT_SECONDS * 10**9)
+        except vk.VkTimeout:
+            self.pop_all()
+            open_device.cache_clear()
+            raise StepLimitError(
+                f"stopped after {TIMEOUT_SECONDS} seconds on the driver: is a loop endless?"
+            ) from None
+
+
+def _wait_for_writes(commands: Any) -> None:
+    everything = vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT | vk.VK_ACCESS_HOST_READ_BIT
+    barrier = vk.VkMemoryBarrier(srcAccessMask=vk.VK_ACCESS_MEMORY_WRITE_BIT, dstAccessMask=everything)
+    stages = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+    vk.vkCmdPipelineBarrier(
+        commands, stages, stages | vk.VK_PIPELINE_STAGE_HOST_BIT, 0, 1, [barrier], 0, None, 0, None
+    )

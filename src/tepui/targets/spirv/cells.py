@@ -1,0 +1,154 @@
+"""Arrays of equal numbers that stand for memory addressed by bytes."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.frontend.spirv import enums
+from tepui.frontend.spirv import opcodes as spv
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import memory as mem
+from tepui.targets.spirv.function import Function
+from tepui.targets.spirv.resources import Resource
+
+ROW_BYTES: Final = 16  # the least stride of an array in a uniform buffer
+
+
+@final
+class Offset:
+    """Where an access begins. `at` counts bytes on from there."""
+
+    def __init__(self, function: Function, access: Instr) -> None:
+        self.function = function
+        self.access = access
+        self.value = access.args[access.op.offset_operand]
+        self.base = access.get(mem.BASE)
+        self.constant = (self.value.imm + self.base) & 0xFFFFFFFF if self.value.is_floating() else -1
+        self.alignment = 1 << access.get(mem.ALIGN)
+        self._indices: dict[int, int] = {}
+
+    def _plus(self, start: int, amount: int) -> int:
+        return self.function.word(spv.I_ADD, start, amount) if amount else start
+
+    def _scaled_down(self, at: int, stride: int) -> int:
+        total = self._plus(self.function.any_integer(self.value), (self.base + at) & 0xFFFFFFFF)
+        shift = stride.bit_length() - 1
+        return self.function.word(spv.SHIFT_RIGHT_LOGICAL, total, shift) if shift else total
+
+    def remainder(self, at: int, stride: int) -> int:
+        """By a stride that is a power of two; -1 where that is not known."""
+        if self.constant >= 0:
+            return (self.constant + at) % stride
+        return at % stride if self.alignment >= stride else -1
+
+    def index(self, at: int, stride: int) -> int:
+        if self.constant >= 0:
+            return self.function.module.u32((self.constant + at) // stride)
+        if self.alignment < stride:
+            return self._scaled_down(at, stride)
+        if stride not in self._indices:
+            self._indices[stride] = self._scaled_down(0, stride)
+        return self._plus(self._indices[stride], at // stride)
+
+    def index_within(self, at: int, stride: int, outer: int) -> int:
+        """The index of a piece of `stride` bytes inside its piece of `outer` bytes."""
+        remainder = self.remainder(at, outer)
+        if remainder >= 0:
+            return self.function.module.u32(remainder // stride)
+        return self.function.word(spv.BITWISE_AND, self.index(at, stride), outer // stride - 1)
+
+
+@final
+class Cells:
+    """A number wider than a cell takes several, and a narrower one is cut out of one."""
+
+    def __init__(self, function: Function, storage: int, bits: int, is_float: bool) -> None:
+        self.function = function
+        self.storage = storage
+        self.bits = bits
+        self.is_float = is_float
+        self.type = function.module.scalar(is_float, bits)
+        self.variable = 0
+        self.resource: Resource | None = None
+
+    def pointer(self, offset: Offset, at: int) -> int:
+        module, size = self.function.module, self.bits // 8
+        if self.storage == enums.UNIFORM:
+            path = [offset.index(at, ROW_BYTES), offset.index_within(at, size, ROW_BYTES)]
+        else:
+            path = [offset.index(at, size)]
+        if self.resource is not None or self.storage == enums.PUSH_CONSTANT:
+            path.insert(0, module.u32(0))
+        if self.resource is not None:
+            return self.resource.reach(self.variable, offset.access, offset.access.args[0], path, self.type)
+        return self.function.emit(
+            spv.ACCESS_CHAIN, module.pointer(self.storage, self.type), [self.variable, *path]
+        )
+
+    def _operands(self, offset: Offset) -> list[int]:
+        volatile = self.storage == enums.WORKGROUP and offset.access.get(mem.VOLATILE)
+        return [enums.ACCESS_VOLATILE] if volatile else []
+
+    def _read(self, offset: Offset, at: int) -> int:
+        return self.function.emit(spv.LOAD, self.type, [self.pointer(offset, at), *self._operands(offset)])
+
+    def _shift(self, offset: Offset, at: int) -> int:
+        return self.function.word(spv.SHIFT_LEFT_LOGICAL, offset.index_within(at, 1, self.bits // 8), 3)
+
+    def load(self, offset: Offset, at: int, value: Instr) -> None:
+        function, module = self.function, self.function.module
+        if value.bits == self.bits:
+            function.define(value, self._read(offset, at), self.is_float)
+        elif value.bits > self.bits:
+            pieces = [self._read(offset, at + step) for step in range(0, value.bits // 8, self.bits // 8)]
+            function.define(value, self._joined(pieces), False)
+        else:
+            moved = function.emit(
+                spv.SHIFT_RIGHT_LOGICAL, self.type, [self._read(offset, at), self._shift(offset, at)]
+            )
+            function.define(
+                value, function.emit(spv.U_CONVERT, module.scalar(False, value.bits), [moved]), False
+            )
+
+    def _joined(self, pieces: list[int]) -> int:
+        function = self.function
+        wide = function.module.scalar(False, self.bits * len(pieces))
+        total = function.emit(spv.U_CONVERT, wide, pieces[:1])
+        for index in range(1, len(pieces)):
+            piece = function.emit(spv.U_CONVERT, wide, [pieces[index]])
+            piece = function.emit(
+                spv.SHIFT_LEFT_LOGICAL, wide, [piece, function.module.u32(index * self.bits)]
+            )
+            total = function.emit(spv.BITWISE_OR, wide, [total, piece])
+        return total
+
+    def store(self, offset: Offset, at: int, value: Instr) -> None:
+        function, module = self.function, self.function.module
+        data = function.use(value, self.is_float)
+        if value.bits < self.bits:
+            self._store_part(offset, at, data, value.bits)
+            return
+        for low in range(0, value.bits, self.bits):
+            piece = data
+            if low:
+                piece = function.emit(
+                    spv.SHIFT_RIGHT_LOGICAL, module.scalar(False, value.bits), [data, module.u32(low)]
+                )
+            if value.bits > self.bits:
+                piece = function.emit(spv.U_CONVERT, self.type, [piece])
+            function.add(spv.STORE, [self.pointer(offset, at + low // 8), piece, *self._operands(offset)])
+
+    def _store_part(self, offset: Offset, at: int, data: int, bits: int) -> None:
+        """Only shared memory with atomics has cells this wide. Others may be writing the rest of the cell."""
+        function, module = self.function, self.function.module
+        shift = self._shift(offset, at)
+        ones = module.constant(False, self.bits, (1 << bits) - 1)
+        mask = function.emit(
+            spv.NOT, self.type, [function.emit(spv.SHIFT_LEFT_LOGICAL, self.type, [ones, shift])]
+        )
+        field = function.emit(
+            spv.SHIFT_LEFT_LOGICAL, self.type, [function.emit(spv.U_CONVERT, self.type, [data]), shift]
+        )
+        target = [self.pointer(offset, at), module.u32(enums.SCOPE_WORKGROUP), module.u32(0)]
+        function.emit(spv.ATOMIC_AND, self.type, [*target, mask])
+        function.emit(spv.ATOMIC_OR, self.type, [*target, field])

@@ -1,0 +1,335 @@
+"""Loads, stores and atomics, from byte offsets back to access chains."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.analysis.types import FLOAT
+from tepui.errors import UnsupportedError
+from tepui.frontend.spirv import enums
+from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.atomics import OPERATIONS
+from tepui.frontend.spirv.types import extent
+from tepui.ir.interface import DataType
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import memory as mem
+from tepui.ir.ops import op as traits
+from tepui.targets.spirv import capabilities as caps
+from tepui.targets.spirv.cells import ROW_BYTES, Cells, Offset
+from tepui.targets.spirv.function import Function, component_of
+from tepui.targets.spirv.resources import Resource, declare_block, need_storage
+
+_ATOMIC_OPCODES: Final = {name: opcode for opcode, name in OPERATIONS.items()}
+_STORAGE_CLASSES: Final = {
+    traits.SPACE_LOCAL: enums.FUNCTION,
+    traits.SPACE_SHARED: enums.WORKGROUP,
+    traits.SPACE_PUSH: enums.PUSH_CONSTANT,
+    traits.SPACE_CONSTANT: enums.PRIVATE,
+}
+_LARGEST_UNIFORM_BUFFER: Final = 1 << 16
+_MAX_CONSTITUENTS: Final = 65532
+
+
+def atomic(function: Function, instr: Instr, pointer: int, kind: str, data: list[Instr]) -> None:
+    """Ordering is left to the barriers around it."""
+    module = function.module
+    name = _operation(instr)
+    if name.startswith("f"):
+        module.need(caps.FLOAT_ATOMIC_ADD if name == "fadd" else caps.FLOAT_ATOMIC_MIN_MAX)
+    if instr.bits == 64:
+        module.need(caps.INT64_ATOMICS)
+    scope = enums.SCOPE_WORKGROUP if instr.op is mem.ATOMIC_SHARED else enums.SCOPE_DEVICE
+    operands = [pointer, module.u32(scope), *[module.u32(0)] * len(data)]
+    operands.extend([function.gather([value], kind) for value in data])
+    function.define_scalar(
+        instr, function.emit(_ATOMIC_OPCODES[name], module.number(kind, instr.bits), operands), kind
+    )
+
+
+def _operation(instr: Instr) -> str:
+    return mem.ATOMIC.names[instr.get(mem.ATOMIC)] if mem.ATOMIC in instr.op.fields else ""
+
+
+def _find(layout: DataType, offset: int, bits: int, path: list[int]) -> str:
+    """Extends `path` to the number of that size at that offset, and returns its kind; "" if there is none."""
+    element = layout.element
+    if layout.kind == "struct":
+        for index, member in enumerate(layout.members):
+            inner: list[int] = []
+            kind = (
+                _find(member.data_type, offset - member.offset, bits, inner)
+                if offset >= member.offset
+                else ""
+            )
+            if kind:
+                path.extend([index, *inner])
+                return kind
+        return ""
+    if element is None:
+        return layout.kind if offset == 0 and layout.bits == bits else ""
+    index, rest = divmod(offset, layout.stride or 1)
+    if layout.row_major:
+        index, rest = rest // element.stride, index * element.stride + rest % element.stride
+    if layout.length and index >= layout.length:
+        return ""
+    path.append(index)
+    return _find(element, rest, bits, path)
+
+
+@final
+class Memory:
+    def __init__(self, function: Function, resources: list[Resource]) -> None:
+        self.function = function
+        self.module = function.module
+        self.resources = resources
+        self._accesses: dict[int, list[Instr]] = {}  # by `_array_key`
+        self._arrays: dict[int, Cells] = {}
+        self._global_blocks: dict[int, int] = {}
+        for block in function.blocks:
+            for instr in block.instrs:
+                if instr.op.offset_operand >= 0:
+                    self._accesses.setdefault(_array_key(instr), []).append(instr)
+        self._push_variable = self._declare_push_constants()
+
+    def write(self, instr: Instr) -> None:
+        if instr.op.space == traits.SPACE_GLOBAL:
+            self._global(instr)
+            return
+        offset = Offset(self.function, instr)
+        for at, value in self._parts(instr):
+            if not self._through_layout(offset, at, value):
+                self._through_cells(offset, at, value)
+
+    def _parts(self, instr: Instr) -> list[tuple[int, Instr]]:
+        """Each value that is read or written, after its distance from the access's start."""
+        if instr.bits:
+            return [
+                (component_of(value) * value.bits // 8, value) for value in self.function.components(instr)
+            ]
+        data = instr.args[instr.op.data_operand :]
+        return [(index * value.bits // 8, value) for index, value in enumerate(data)]
+
+    def _wants_float(self, access: Instr, value: Instr) -> bool:
+        if _operation(access):
+            return _operation(access).startswith("f")
+        if access.bits or value.is_floating():
+            return self.function.types.is_float(value)
+        return not self.function.has_integer(value)
+
+    def _transfer(self, access: Instr, value: Instr, pointer: int, kind: str, operands: list[int]) -> None:
+        function = self.function
+        if _operation(access):
+            atomic(function, access, pointer, kind, access.args[access.op.data_operand :])
+        elif access.bits:
+            loaded = function.emit(spv.LOAD, self.module.number(kind, value.bits), [pointer, *operands])
+            function.define_scalar(value, loaded, kind)
+        else:
+            function.add(spv.STORE, [pointer, function.gather([value], kind), *operands])
+
+    # The declared layouts
+
+    def _declare_push_constants(self) -> int:
+        """A shader can use only one such variable, so this one serves every load or none."""
+        layout = self.function.shader.interface.push_layout
+        if layout is None:
+            return 0
+        variable = self.module.variable(
+            enums.PUSH_CONSTANT, declare_block(self.module, layout, enums.PUSH_CONSTANT)
+        )
+        for load in self._accesses.get(traits.SPACE_PUSH, []):
+            start = Offset(self.function, load).constant
+            if start < 0 or not all(_find(layout, start + at, load.bits, []) for at, _ in self._parts(load)):
+                return 0
+        return variable
+
+    def _through_layout(self, offset: Offset, at: int, value: Instr) -> bool:
+        access, module = offset.access, self.module
+        resource = self.resources[access.get(mem.BINDING)] if mem.BINDING in access.op.fields else None
+        layout = None if resource is None else resource.binding.layout
+        if access.op is mem.LOAD_PUSH and self._push_variable:
+            layout = self.function.shader.interface.push_layout
+        if layout is None:
+            return False
+        steps: list[int] = []
+        array = None if offset.constant >= 0 else _whole_array(layout, offset)
+        if array is not None and array.element is not None:
+            kind = _find(array.element, at % array.stride, value.bits, steps)
+        else:
+            kind = _find(layout, offset.constant + at, value.bits, steps) if offset.constant >= 0 else ""
+        if not kind or (_operation(access) and (kind == "float") != self._wants_float(access, value)):
+            return False
+        path = [module.u32(step) for step in steps]
+        if array is not None:
+            path = [module.u32(0), offset.index(at, array.stride), *path]
+        pointee = module.number(kind, value.bits)
+        if resource is None:
+            type = module.pointer(enums.PUSH_CONSTANT, pointee)
+            pointer = self.function.emit(spv.ACCESS_CHAIN, type, [self._push_variable, *path])
+        else:
+            pointer = resource.reach(resource.variable, access, access.args[0], path, pointee)
+        self._transfer(access, value, pointer, kind, [])
+        return True
+
+    # Plain arrays
+
+    def _through_cells(self, offset: Offset, at: int, value: Instr) -> None:
+        access = offset.access
+        cells = self._view(access, value) if mem.BINDING in access.op.fields else self._array(access)
+        if _operation(access):
+            if cells.bits != value.bits or cells.is_float != self._wants_float(access, value):
+                raise UnsupportedError(
+                    "atomics of several types in shared memory cannot be written as SPIR-V"
+                )
+            self._transfer(
+                access, value, cells.pointer(offset, at), "float" if cells.is_float else "uint", []
+            )
+        elif access.bits:
+            cells.load(offset, at, value)
+        else:
+            cells.store(offset, at, value)
+
+    def _view(self, access: Instr, value: Instr) -> Cells:
+        resource = self.resources[access.get(mem.BINDING)]
+        bits = 32 if access.op is mem.LOAD_UBO else value.bits
+        cells = Cells(
+            self.function, resource.storage, bits, bits == value.bits and self._wants_float(access, value)
+        )
+        cells.resource = resource
+        if access.op is mem.LOAD_UBO:
+            layout = resource.binding.layout
+            rows = -(-(_LARGEST_UNIFORM_BUFFER if layout is None else extent(layout)) // ROW_BYTES)
+            cells.variable = resource.view(self.module.vector(cells.type, 4), ROW_BYTES, rows or 1)
+        else:
+            need_storage(self.module, resource.storage, bits)
+            cells.variable = resource.view(cells.type, bits // 8, 0)
+        return cells
+
+    def _array(self, access: Instr) -> Cells:
+        key = _array_key(access)
+        if key not in self._arrays:
+            self._arrays[key] = self._declare_array(access, self._accesses[key])
+        return self._arrays[key]
+
+    def _declare_array(self, access: Instr, accesses: list[Instr]) -> Cells:
+        function, module, shader = self.function, self.module, self.function.shader
+        space = access.op.space
+        storage = _STORAGE_CLASSES[space]
+        bits, is_float = self._cell_type(accesses)
+        cells = Cells(function, storage, bits, is_float)
+        size = bits // 8
+        if space == traits.SPACE_LOCAL:
+            cells.variable = function.local(
+                module.array(cells.type, _length(shader.local_arrays[access.get(mem.ARRAY)], size))
+            )
+        elif space == traits.SPACE_SHARED:
+            cells.variable = module.variable(
+                storage, module.array(cells.type, _length(shader.interface.shared_bytes, size))
+            )
+        elif space == traits.SPACE_PUSH:
+            array = module.array(cells.type, _length(shader.interface.push_bytes, size), size)
+            cells.variable = module.variable(storage, module.block(array))
+        else:
+            content = shader.constant_arrays[access.get(mem.ARRAY)]
+            starts = range(0, _length(len(content), size) * size, size)
+            numbers = [
+                module.constant(is_float, bits, int.from_bytes(content[at : at + size], "little"))
+                for at in starts
+            ]
+            if len(numbers) > _MAX_CONSTITUENTS:
+                raise UnsupportedError("a constant array is too long for one SPIR-V instruction")
+            array = module.array(cells.type, len(numbers))
+            cells.variable = module.variable(
+                storage, array, module.value(spv.CONSTANT_COMPOSITE, array, numbers)
+            )
+        return cells
+
+    def _cell_type(self, accesses: list[Instr]) -> tuple[int, bool]:
+        """As wide as its atomics, or else its narrowest access; floats if it only ever holds those."""
+        sizes: set[int] = set()
+        evidence = 0
+        for access in accesses:
+            if _operation(access):
+                return access.bits, _operation(access).startswith("f") and self._all_of_size(
+                    accesses, access.bits
+                )
+            for _, value in self._parts(access):
+                sizes.add(value.bits)
+                evidence |= self.function.types.values[value.id]
+        if accesses[0].op is mem.LOAD_PUSH:
+            sizes.add(32)
+            return 32, len(sizes) == 1 and evidence == FLOAT
+        return min(sizes), len(sizes) == 1 and evidence == FLOAT
+
+    def _all_of_size(self, accesses: list[Instr], bits: int) -> bool:
+        return all(value.bits == bits for access in accesses for _, value in self._parts(access))
+
+    # Addresses
+
+    def _global(self, access: Instr) -> None:
+        function, module = self.function, self.module
+        module.need(caps.BUFFER_ADDRESSES)
+        storage = enums.PHYSICAL_STORAGE_BUFFER
+        for at, value in self._parts(access):
+            need_storage(module, enums.STORAGE_BUFFER, value.bits)
+            is_float = self._wants_float(access, value)
+            type = module.scalar(is_float, value.bits)
+            address = function.integer(access.args[0])
+            if access.get(mem.BASE) + at:
+                distance = module.constant(False, 64, access.get(mem.BASE) + at)
+                address = function.emit(spv.I_ADD, module.scalar(False, 64), [address, distance])
+            if access.get(mem.COHERENT):
+                block = function.emit(
+                    spv.CONVERT_U_TO_PTR, module.pointer(storage, self._coherent(type)), [address]
+                )
+                pointer = function.emit(
+                    spv.ACCESS_CHAIN, module.pointer(storage, type), [block, module.u32(0)]
+                )
+            else:
+                pointer = function.emit(spv.CONVERT_U_TO_PTR, module.pointer(storage, type), [address])
+            alignment = at | 1 << access.get(mem.ALIGN)
+            operands = [
+                enums.ACCESS_ALIGNED | access.get(mem.VOLATILE),
+                max(alignment & -alignment, value.bits // 8),
+            ]
+            self._transfer(access, value, pointer, "float" if is_float else "uint", operands)
+
+    def _coherent(self, type: int) -> int:
+        """Only a member of a structure can say that what an address reaches is coherent."""
+        if type not in self._global_blocks:
+            self._global_blocks[type] = self.module.block(type)
+            self.module.decorate_member(self._global_blocks[type], 0, enums.COHERENT)
+        return self._global_blocks[type]
+
+    def buffer_size(self, instr: Instr) -> None:
+        function, module = self.function, self.module
+        resource = self.resources[instr.get(mem.BINDING)]
+        layout = resource.binding.layout
+        bits = 32 if layout is None else min(_narrowest(layout), 32)
+        need_storage(module, resource.storage, bits)
+        element = module.scalar(False, bits)
+        variable = resource.view(element, bits // 8, 0)
+        block = resource.reach(variable, instr, instr.args[0], [], resource.view_blocks[element])
+        length = function.emit(spv.ARRAY_LENGTH, module.scalar(False, 32), [block, 0])
+        function.define(instr, function.word(spv.I_MUL, length, bits // 8), False)
+
+
+def _array_key(access: Instr) -> int:
+    return access.op.space | (access.get(mem.ARRAY) << 16 if mem.ARRAY in access.op.fields else 0)
+
+
+def _length(total: int, size: int) -> int:
+    return max(-(-total // size), 1)
+
+
+def _narrowest(layout: DataType) -> int:
+    if layout.element is not None:
+        return _narrowest(layout.element)
+    return min([_narrowest(member.data_type) for member in layout.members] + [layout.bits or 64])
+
+
+def _whole_array(layout: DataType, offset: Offset) -> DataType | None:
+    """The array that is all of the block, if the access is known to begin at one of its elements."""
+    if len(layout.members) != 1 or layout.members[0].offset:
+        return None
+    array = layout.members[0].data_type
+    return array if array.kind == "array" and array.stride and offset.alignment % array.stride == 0 else None

@@ -1,0 +1,170 @@
+"""The variables of a shader's bindings, declared as the source declared them.
+
+The IR addresses buffers by bytes. An access that the declared layout cannot spell goes through a *view*:
+another variable on the same binding, which holds a plain array.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.frontend.spirv import enums
+from tepui.frontend.spirv import opcodes as spv
+from tepui.ir import interface
+from tepui.ir.interface import Binding, DataType, ImageType
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import memory
+from tepui.targets.spirv import capabilities as caps
+from tepui.targets.spirv.function import Function
+from tepui.targets.spirv.module import Module, encode, string_words
+
+_STORAGE_CLASSES: Final = {
+    interface.STORAGE_BUFFER: enums.STORAGE_BUFFER,
+    interface.UNIFORM_BUFFER: enums.UNIFORM,
+}
+_NARROW_ORDER: Final = [enums.STORAGE_BUFFER, enums.UNIFORM, enums.PUSH_CONSTANT]
+_BASIC_FORMATS: Final = [*range(6), *range(21, 25), *range(30, 34)]
+
+
+def need_storage(module: Module, storage: int, bits: int) -> None:
+    if bits in caps.NARROW_STORAGE:
+        module.need(caps.NARROW_STORAGE[bits][_NARROW_ORDER.index(storage)])
+
+
+def declare_block(module: Module, layout: DataType, storage: int) -> int:
+    block = _declare_layout(module, layout, storage)
+    module.decorate(block, enums.BLOCK)
+    return block
+
+
+def _declare_layout(module: Module, layout: DataType, storage: int) -> int:
+    element = layout.element
+    if element is not None:
+        inner = _declare_layout(module, element, storage)
+        if layout.kind == "array":
+            return module.array(inner, layout.length, layout.stride)
+        return module.type(
+            spv.TYPE_VECTOR if layout.kind == "vector" else spv.TYPE_MATRIX, [inner, layout.length]
+        )
+    if layout.kind != "struct":
+        need_storage(module, storage, layout.bits)
+        return module.number(layout.kind, layout.bits)
+    members = [_declare_layout(module, member.data_type, storage) for member in layout.members]
+    structure = module.new_type(spv.TYPE_STRUCT, members)
+    module.name(structure, layout.name)
+    for index, member in enumerate(layout.members):
+        if member.name:
+            module.names.extend(encode(spv.MEMBER_NAME, [structure, index, *string_words(member.name)]))
+        module.decorate_member(structure, index, enums.OFFSET, member.offset)
+        matrix = member.data_type
+        while matrix.kind == "array" and matrix.element is not None:
+            matrix = matrix.element
+        if matrix.kind == "matrix":
+            module.decorate_member(structure, index, enums.ROW_MAJOR if matrix.row_major else enums.COL_MAJOR)
+            module.decorate_member(structure, index, enums.MATRIX_STRIDE, matrix.stride)
+    return structure
+
+
+def image_type(module: Module, binding: Binding, image: ImageType) -> int:
+    is_storage = binding.kind in (interface.STORAGE_IMAGE, interface.STORAGE_TEXEL_BUFFER)
+    image_format = enums.FORMATS.index(image.format)
+    for capability, needed in (
+        (caps.IMAGE_1D if is_storage else caps.SAMPLED_1D, image.dim == "1d"),
+        (caps.IMAGE_BUFFER if is_storage else caps.SAMPLED_BUFFER, image.dim == "buffer"),
+        (
+            caps.IMAGE_CUBE_ARRAY if is_storage else caps.SAMPLED_CUBE_ARRAY,
+            image.dim == "cube" and image.arrayed,
+        ),
+        (caps.INPUT_ATTACHMENT, image.dim == "subpass"),
+        (caps.STORAGE_MULTISAMPLE, is_storage and image.multisampled),
+        (caps.MULTISAMPLE_ARRAY, is_storage and image.multisampled and image.arrayed),
+        (caps.EXTENDED_FORMATS, image_format not in _BASIC_FORMATS),
+    ):
+        if needed:
+            module.need(capability)
+    shape = [enums.DIMS.index(image.dim), int(image.depth), int(image.arrayed), int(image.multisampled)]
+    sampled = 2 if is_storage or image.dim == "subpass" else 1
+    return module.type(spv.TYPE_IMAGE, [module.number(image.sampled_type, 32), *shape, sampled, image_format])
+
+
+@final
+class Resource:
+    def __init__(self, function: Function, binding: Binding) -> None:
+        self.function = function
+        self.module = module = function.module
+        self.binding = binding
+        self.storage = _STORAGE_CLASSES.get(binding.kind, enums.UNIFORM_CONSTANT)
+        self.image_type = 0 if binding.image is None else image_type(module, binding, binding.image)
+        self.access = 0  # an OR of the immediates of its accesses
+        self.views: dict[int, int] = {}  # variables, by the type of their elements
+        self.view_blocks: dict[int, int] = {}  # their types, likewise
+        if binding.layout is not None:
+            self.type = declare_block(module, binding.layout, self.storage)
+        elif self.storage != enums.UNIFORM_CONSTANT:
+            self.type = module.block(module.vector(module.scalar(False, 32), 4))
+        elif binding.kind == interface.COMBINED_IMAGE_SAMPLER:
+            self.type = module.type(spv.TYPE_SAMPLED_IMAGE, [self.image_type])
+        else:
+            self.type = self.image_type or module.type(spv.TYPE_SAMPLER, [])
+        self.variable = self._declare(self.type)
+        module.name(self.variable, binding.name)
+
+    def _declare(self, type: int) -> int:
+        module, binding = self.module, self.binding
+        if not binding.count:
+            module.need(caps.RUNTIME_DESCRIPTOR_ARRAY)
+        variable = module.variable(
+            self.storage, type if binding.count == 1 else module.array(type, binding.count)
+        )
+        module.decorate(variable, enums.DESCRIPTOR_SET, binding.set)
+        module.decorate(variable, enums.BINDING, binding.binding)
+        if binding.kind == interface.INPUT_ATTACHMENT:
+            module.decorate(variable, enums.INPUT_ATTACHMENT_INDEX, binding.attachment)
+        return variable
+
+    def view(self, element: int, stride: int, length: int) -> int:
+        if element not in self.views:
+            self.view_blocks[element] = self.module.block(self.module.array(element, length, stride))
+            self.views[element] = self._declare(self.view_blocks[element])
+        return self.views[element]
+
+    def reach(self, variable: int, access: Instr, descriptor: Instr, path: list[int], pointee: int) -> int:
+        """A pointer to what `path` leads to, in the element of the binding that `descriptor` picks."""
+        self.access |= access.imm
+        if self.binding.count != 1:
+            path = [self.function.integer(descriptor), *path]
+            if not descriptor.is_const():
+                self.module.need(caps.INDEXING[self.binding.kind][0])
+        if not path:
+            return variable
+        pointer = self.module.pointer(self.storage, pointee)
+        return self.mark(self.function.emit(spv.ACCESS_CHAIN, pointer, [variable, *path]), access)
+
+    def mark(self, value: int, access: Instr) -> int:
+        """Says that the descriptor in this value may differ between lanes, if it may."""
+        if access.get(memory.NON_UNIFORM):
+            self.module.need(caps.NON_UNIFORM)
+            self.module.need(caps.INDEXING[self.binding.kind][1])
+            self.module.decorate(value, enums.NON_UNIFORM)
+        return value
+
+    def finish(self, overlaps: bool) -> None:
+        """Decorates its variables, now that every access is known."""
+        binding = self.binding
+        if binding.kind not in (
+            interface.STORAGE_BUFFER,
+            interface.STORAGE_IMAGE,
+            interface.STORAGE_TEXEL_BUFFER,
+        ):
+            return
+        aliased = overlaps or (bool(self.views) and not binding.readonly)
+        for decoration, applies in (
+            (enums.NON_WRITABLE, binding.readonly),
+            (enums.NON_READABLE, binding.writeonly),
+            (enums.COHERENT, memory.COHERENT.get(self.access) != 0),
+            (enums.VOLATILE, memory.VOLATILE.get(self.access) != 0),
+            (enums.ALIASED, aliased),
+            (enums.RESTRICT, binding.restrict and not aliased),
+        ):
+            for variable in [self.variable, *self.views.values()] if applies else []:
+                self.module.decorate(variable, decoration)

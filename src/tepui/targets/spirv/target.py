@@ -1,0 +1,65 @@
+"""The `spirv` target: the optimised shader, for a Vulkan driver to compile."""
+
+from __future__ import annotations
+
+from typing import final
+
+from tepui.analysis.types import infer_types
+from tepui.errors import UsageError
+from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor
+from tepui.ir.interface import Interface
+from tepui.ir.nodes import Shader
+from tepui.opt.profile import Profile
+from tepui.targets.base import Binary, Options, Row, Target
+from tepui.targets.spirv import arithmetic
+from tepui.targets.spirv.listing import disassemble
+from tepui.targets.spirv.writer import write_spirv
+
+
+def create(name: str) -> Target:
+    return SpirvTarget(name, "SPIR-V 1.3 for Vulkan 1.1, optimised")
+
+
+@final
+class SpirvTarget(Target):
+    def check_options(self, options: Options) -> None:
+        if options.wave or options.mediump or options.push_uniforms:
+            raise UsageError("the target spirv leaves wave size, mediump and uniforms to the driver")
+
+    def profile(self, interface: Interface, options: Options) -> Profile:
+        profile = Profile()
+        profile.lacks(arithmetic.MISSING)
+        profile.lacks(arithmetic.ONLY_32_BITS, 8 | 16 | 64)
+        return profile
+
+    def generate(self, shader: Shader, options: Options) -> Binary:
+        return Binary(self.name, options, shader, write_spirv(shader, infer_types(shader)))
+
+    def statistics(self, binary: Binary) -> dict[str, object]:
+        """Instructions are counted in the function, without labels and lines. Nothing is allocated here."""
+        opcodes = _function_opcodes(binary.code)
+        return {
+            "instructions": len([opcode for opcode in opcodes if opcode != spv.LABEL and opcode != spv.LINE]),
+            "bitcasts": opcodes.count(spv.BITCAST),
+            "loops": opcodes.count(spv.LOOP_MERGE),
+            "code_size": len(binary.code),
+            "spills": 0,
+            "occupancy": 1.0,
+        }
+
+    def disassemble(self, code: bytes, options: Options) -> list[Row]:
+        return disassemble(code)
+
+    def assumptions(self, options: Options) -> str:
+        return "Vulkan 1.1, any subgroup size, specialization constants frozen"
+
+
+def _function_opcodes(code: bytes) -> list[int]:
+    cursor = Cursor(code)
+    opcodes: list[int] = []
+    at = HEADER_WORDS
+    while at < len(cursor.words):
+        opcodes.append(cursor.seek(at))
+        at += cursor.size
+    return opcodes[opcodes.index(spv.FUNCTION) + 1 : -1]

@@ -1,0 +1,226 @@
+"""Writes a shader's blocks in order. The IR's ifs and loops are SPIR-V's constructs as they stand."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Final, final
+
+from tepui.analysis.types import ValueTypes
+from tepui.errors import UnsupportedError
+from tepui.frontend.spirv import opcodes as spv
+from tepui.ir.nodes import FILE_SHIFT, Block, If, Instr, Loop, Shader
+from tepui.ir.ops import core, memory, stage
+from tepui.ir.ops.op import ALU, KILLS_LANES, SYSTEM_VALUE, TEXTURE
+from tepui.targets.spirv import arithmetic, lanes, textures
+from tepui.targets.spirv import capabilities as caps
+from tepui.targets.spirv.function import Function
+from tepui.targets.spirv.memory import Memory
+from tepui.targets.spirv.module import encode, string_words
+from tepui.targets.spirv.resources import Resource
+from tepui.targets.spirv.stage import Stage
+
+_INPUTS: Final = (stage.LOAD_INPUT, stage.LOAD_INPUT_AT_SAMPLE, stage.LOAD_INPUT_AT_OFFSET)
+
+
+def write_spirv(shader: Shader, types: ValueTypes) -> bytes:
+    """Any `types` give a correct module; good ones give one with few bitcasts."""
+    return _Writer(Function(shader, shader.layout(), types)).run()
+
+
+def _control(hint: int) -> int:
+    return 1 if hint > 0 else 2 if hint < 0 else 0
+
+
+@final
+class _Phi:
+    """Made first, with its place in the code. Its sources are filled in once every block has its label."""
+
+    def __init__(self, instr: Instr, number: int, chunk: list[int]) -> None:
+        self.instr = instr
+        self.number = number
+        self.chunk = chunk
+
+
+@final
+class _Writer:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.module = module = function.module
+        self.shader = shader = function.shader
+        self.stage = Stage(function)
+        self.resources = [Resource(function, binding) for binding in shader.interface.bindings]
+        self.memory = Memory(function, self.resources)
+        self.registers = [
+            function.local(module.scalar(function.types.register_is_float(register), bits))
+            for register, bits in enumerate(shader.registers)
+        ]
+        self.labels = [module.new_id() for _ in function.blocks]
+        self.last_labels = self.labels.copy()  # a kill or a loop's header adds blocks
+        self.latches: dict[int, int] = {}  # each loop's continue target, by its header's index
+        self.latch_chunks: dict[int, list[int]] = {}
+        self.phis: list[_Phi] = []
+        self.files = [0] * len(shader.files)
+        self.line = 0
+        self.demotes = any(instr.op is stage.DEMOTE for block in function.blocks for instr in block.instrs)
+
+    def run(self) -> bytes:
+        function, module = self.function, self.module
+        for block in function.blocks:
+            self._block(block)
+        for phi in self.phis:
+            self._fill(phi)
+        self._finish_resources()
+        main, void = module.new_id(), module.type(spv.TYPE_VOID, [])
+        self.stage.declare_entry_point(main)
+        words = encode(spv.FUNCTION, [void, main, 0, module.type(spv.TYPE_FUNCTION, [void])])
+        words += encode(spv.LABEL, self.labels[:1]) + function.variables
+        for chunk in function.chunks:
+            words.extend(chunk)
+        return module.assemble(words + encode(spv.FUNCTION_END, []))
+
+    def _finish_resources(self) -> None:
+        slots = [resource.binding.set << 32 | resource.binding.binding for resource in self.resources]
+        shared = {slot for slot, count in Counter(slots).items() if count > 1}
+        for index, resource in enumerate(self.resources):
+            resource.finish(slots[index] in shared)
+
+    def _block(self, block: Block) -> None:
+        function = self.function
+        function.label = self.labels[block.index]
+        if block.index:
+            function.begin_block(function.label)
+        self.line = 0
+        self._make_phis(block)
+        loop = block.loop
+        if loop is not None and block is loop.header:
+            self._loop_header(loop)
+        for instr in block.instrs:
+            self._mark_line(instr.line)
+            self._instruction(instr)
+        self.last_labels[block.index] = function.label
+        self._leave(block)
+        if block.construct is None and loop is not None and block.parent is loop:
+            self._latch(loop)
+
+    def _make_phis(self, block: Block) -> None:
+        function = self.function
+        chunk: list[int] = []
+        function.chunks.extend([chunk, []])
+        for instr in block.phis:
+            self.phis.append(_Phi(instr, self.module.new_id(), chunk))
+            function.define(instr, self.phis[-1].number, function.types.is_float(instr))
+
+    def _fill(self, phi: _Phi) -> None:
+        instr, block = phi.instr, phi.instr.block
+        is_float = self.function.types.is_float(instr)
+        type = self.module.scalar(is_float, instr.bits)
+        sources: list[int] = []
+        for edge, pred in enumerate(block.preds):
+            sources.extend([self.function.use(instr.args[edge], is_float), self.last_labels[pred.index]])
+        if block.index in self.latches:
+            carried = sources[2] if len(sources) == 4 else self.module.value(spv.UNDEF, type, [])
+            if len(sources) > 4:
+                carried = self.module.new_id()
+                self.latch_chunks[block.index].extend(encode(spv.PHI, [type, carried, *sources[2:]]))
+            sources[2:] = [carried, self.latches[block.index]]
+        phi.chunk.extend(encode(spv.PHI, [type, phi.number, *sources]))
+
+    def _loop_header(self, loop: Loop) -> None:
+        function = self.function
+        latch = self.latches[loop.header.index] = self.module.new_id()
+        body = self.module.new_id()
+        function.add(spv.LOOP_MERGE, [self.labels[loop.after.index], latch, _control(loop.unroll)])
+        function.add(spv.BRANCH, [body])
+        function.begin_block(body)
+
+    def _latch(self, loop: Loop) -> None:
+        function, header = self.function, loop.header.index
+        function.begin_block(self.latches[header])
+        self.latch_chunks[header] = []
+        function.chunks.extend([self.latch_chunks[header], []])
+        function.add(spv.BRANCH, [self.labels[header]])
+
+    def _leave(self, block: Block) -> None:
+        function, construct, succ = self.function, block.construct, block.succ
+        if isinstance(construct, If):
+            self._mark_line(construct.line)
+            arms = [self.labels[construct.then_block.index], self.labels[construct.else_block.index]]
+            self._branch(construct.condition, arms, self.labels[construct.after.index], construct.flatten)
+        elif succ is not None:
+            is_back_edge = succ.index <= block.index
+            function.add(spv.BRANCH, [self.latches[succ.index] if is_back_edge else self.labels[succ.index]])
+        else:
+            function.add(
+                spv.RETURN if block.parent is None and (block.preds or not block.index) else spv.UNREACHABLE,
+                [],
+            )
+
+    def _branch(self, condition: Instr, arms: list[int], merge: int, flatten: int) -> None:
+        self.function.add(spv.SELECTION_MERGE, [merge, _control(flatten)])
+        self.function.add(spv.BRANCH_CONDITIONAL, [self.function.integer(condition), *arms])
+
+    def _mark_line(self, position: int) -> None:
+        file, line = position >> FILE_SHIFT, position & (1 << FILE_SHIFT) - 1
+        if position == self.line or not line or file >= len(self.files):
+            return
+        self.line = position
+        if not self.files[file]:
+            self.files[file] = self.module.new_id()
+            self.module.strings.extend(
+                encode(spv.STRING, [self.files[file], *string_words(self.shader.files[file])])
+            )
+        self.function.add(spv.LINE, [self.files[file], line, 0])
+
+    def _instruction(self, instr: Instr) -> None:
+        function, op = self.function, instr.op
+        if op.traits & ALU:
+            arithmetic.write(function, instr)
+        elif op is core.EXTRACT:
+            pass  # the vector's instruction has defined it
+        elif op.offset_operand >= 0:
+            self.memory.write(instr)
+        elif op.traits & TEXTURE:
+            textures.write(function, self.resources, instr)
+        elif op in _INPUTS:
+            self.stage.load_input(instr)
+        elif op is stage.STORE_OUTPUT:
+            self.stage.store_output(instr)
+        elif op.traits & SYSTEM_VALUE or (op is stage.IS_HELPER and not self.demotes):
+            self.stage.system_value(instr)
+        elif op is stage.IS_HELPER:
+            function.define(
+                instr, function.emit(spv.IS_HELPER_INVOCATION, self.module.scalar(False, 1), []), False
+            )
+        elif op.traits & KILLS_LANES:
+            self._kill(instr)
+        elif op is core.LOAD_REGISTER or op is core.STORE_REGISTER:
+            self._register(instr)
+        elif op is memory.SSBO_SIZE:
+            self.memory.buffer_size(instr)
+        elif op in lanes.OPS:
+            lanes.write(function, instr)
+        else:
+            raise UnsupportedError(f"{op.name} cannot be written as SPIR-V")
+
+    def _register(self, instr: Instr) -> None:
+        function, register = self.function, instr.get(core.REGISTER)
+        is_float = function.types.register_is_float(register)
+        if instr.bits:
+            type = self.module.scalar(is_float, instr.bits)
+            function.define(instr, function.emit(spv.LOAD, type, [self.registers[register]]), is_float)
+        else:
+            function.add(spv.STORE, [self.registers[register], function.use(instr.args[0], is_float)])
+
+    def _kill(self, instr: Instr) -> None:
+        function = self.function
+        killed, after = self.module.new_id(), self.module.new_id()
+        self._branch(instr.args[0], [killed, after], after, 0)
+        function.begin_block(killed)
+        if instr.op is stage.DEMOTE:
+            self.module.need(caps.DEMOTE)
+            function.add(spv.DEMOTE_TO_HELPER_INVOCATION, [])
+            function.add(spv.BRANCH, [after])
+        else:
+            function.add(spv.KILL, [])
+        function.begin_block(after)
+        self.line = 0
