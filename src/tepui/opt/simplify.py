@@ -15,7 +15,7 @@ from tepui.opt.flatten import flattened_ifs
 from tepui.opt.manager import Context, Pass
 from tepui.opt.matcher import Matcher, RuleSet, rule_set
 from tepui.opt.rebuild import Rebuilder
-from tepui.opt.rules import ALGEBRA
+from tepui.opt.rules.algebra import ALGEBRA
 from tepui.opt.unroll import Unroller
 
 

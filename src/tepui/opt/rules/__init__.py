@@ -1,10 +1,1 @@
-"""The rewrite rules, filed by subject. `tepui.opt.rule` explains the notation.
-
-Within an op, the first rule that applies wins. The builder puts a constant operand last.
-"""
-
-from typing import Final
-
-from tepui.opt.rules import bits, booleans, conversions, floats, integers
-
-ALGEBRA: Final = integers.RULES + bits.RULES + booleans.RULES + conversions.RULES + floats.RULES
+"""The rewrite rules, filed by subject. `tepui.opt.rule` explains the notation."""

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from tepui.opt.rule import exact
+from tepui.opt.rule import Rule, exact
 
 _SHIFTS: Final = ("ishl", "ishr", "ushr")
 
-_LOGIC: Final = exact(
+_LOGIC: Final[list[Rule]] = exact(
     "iand(a, a) -> a",
     "iand(a, 0) -> 0",
     "iand(a, B) -> a if ieq(iand(a, inot(B)), 0)",
@@ -40,7 +40,7 @@ _LOGIC: Final = exact(
     "iand(iadd(a, b), C) -> iand(a, C) if ieq(iand(C, iadd(C, 1)), 0) and ieq(iand(b, C), 0)",
 )
 
-_SHIFTING: Final = exact(
+_SHIFTING: Final[list[Rule]] = exact(
     *[f"{op}(a, B) -> a if ieq(iand(B, isub(BITS, 1)), 0)" for op in _SHIFTS],
     *[f"{op}(0, b) -> 0" for op in _SHIFTS],
     *[f"{op}(a, iand(b, C)) -> {op}(a, b) if ieq(iand(inot(C), isub(BITS, 1)), 0)" for op in _SHIFTS],
@@ -63,7 +63,7 @@ _SHIFTING: Final = exact(
     "ushr(once(ior(a, b)), C) -> ushr(a, C) if ieq(ushr(b, C), 0)",
 )
 
-_FIELDS: Final = exact(
+_FIELDS: Final[list[Rule]] = exact(
     "ubfe(a, B, C) -> iand(ushr(a, B), bit_mask(C, 0))",  # the late rules make it again
     "ibfe(a, B, C) -> ishr(a, B) if ult(B, 32) and ult(0, B) and ieq(iadd(B, C), 32)",
     "ibfe(a, b, 0) -> 0",
@@ -77,4 +77,4 @@ _FIELDS: Final = exact(
     "ifind_msb(a) -> ufind_msb(a) if ige(a, 0)",
 )
 
-RULES: Final = _LOGIC + _SHIFTING + _FIELDS
+RULES: Final[list[Rule]] = _LOGIC + _SHIFTING + _FIELDS

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from tepui.opt.rule import exact
+from tepui.opt.rule import Rule, exact
 
 _OPPOSITES: Final = {"ieq": "ine", "ine": "ieq", "ilt": "ige", "ige": "ilt", "ult": "uge", "uge": "ult"}
 _FLOAT_TESTS: Final = ("feq", "fneu", "flt", "fge")
 
-_COMPARISONS: Final = exact(
+_COMPARISONS: Final[list[Rule]] = exact(
     *[f"inot(once({op}(a, b))) -> {opposite}(a, b)" for op, opposite in _OPPOSITES.items()],
     "inot(once(feq(a, b))) -> fneu(a, b)",
     "inot(once(fneu(a, b))) -> feq(a, b)",
@@ -52,7 +52,7 @@ _COMPARISONS: Final = exact(
 )
 
 # A test of a value that is one of two constants is a test of what chose it.
-_TESTS_OF_CHOICES: Final = exact(
+_TESTS_OF_CHOICES: Final[list[Rule]] = exact(
     *[f"{op}(b2i(a), C) -> bcsel(a, {op}(1, C), {op}(0, C))" for op in _OPPOSITES],
     *[f"{op}(C, b2i(a)) -> bcsel(a, {op}(C, 1), {op}(C, 0))" for op in ("ilt", "ige")],
     *[f"{op}(b2f(a), C) -> bcsel(a, {op}(1.0, C), {op}(0.0, C))" for op in _FLOAT_TESTS],
@@ -71,7 +71,7 @@ _TESTS_OF_CHOICES: Final = exact(
     "feq(fadd(b2f(a), b2f(b)), 0.0) -> inot(ior(a, b))",
 )
 
-_SELECTS: Final = exact(
+_SELECTS: Final[list[Rule]] = exact(
     "bcsel(a, b, b) -> b",
     "bcsel(inot(a), b, c) -> bcsel(a, c, b)",
     "bcsel(a, b[1], false) -> iand(a, b)",
@@ -104,4 +104,4 @@ _SELECTS: Final = exact(
     "fadd(once(b2f(a)), B) -> bcsel(a, fadd(1.0, B), fadd(0.0, B))",
 )
 
-RULES: Final = _COMPARISONS + _TESTS_OF_CHOICES + _SELECTS
+RULES: Final[list[Rule]] = _COMPARISONS + _TESTS_OF_CHOICES + _SELECTS

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from tepui.opt.rule import exact, inexact
+from tepui.opt.rule import Rule, exact, inexact
 
 _RESIZES: Final = ("u2u", "i2i")
 _NARROW: Final = ((8, "0xff"), (16, "0xffff"))
 
-_INTEGERS: Final = exact(
+_INTEGERS: Final[list[Rule]] = exact(
     "u2u[a](a) -> a",
     "i2i[a](a) -> a",
     "b2b(a) -> a",
@@ -30,7 +30,7 @@ _INTEGERS: Final = exact(
     ],
 )
 
-_HALVES: Final = exact(
+_HALVES: Final[list[Rule]] = exact(
     "u2u[32](pack_64(a, b)) -> a",
     "high_32(pack_64(a, b)) -> b",
     "pack_64(u2u(a), high_32(a)) -> a",
@@ -50,7 +50,7 @@ _HALVES: Final = exact(
     "ior(u2u[64](a[32]), ishl(u2u(b[32]), 32)) -> pack_64(a, b)",
 )
 
-_FLOATS: Final = exact(
+_FLOATS: Final[list[Rule]] = exact(
     "i2f(b2i(a)) -> b2f(a)",
     "u2f(b2i(a)) -> b2f(a)",
     "f2i(b2f(a)) -> b2i(a)",
@@ -68,4 +68,4 @@ _FLOATS: Final = exact(
     "f2f[16](f2f[32](a[16])) -> a",
 )
 
-RULES: Final = _INTEGERS + _HALVES + _FLOATS
+RULES: Final[list[Rule]] = _INTEGERS + _HALVES + _FLOATS

@@ -6,11 +6,11 @@ inexact. No rule folds a test for NaN or infinity.
 
 from typing import Final
 
-from tepui.opt.rule import exact, inexact
+from tepui.opt.rule import Rule, exact, inexact
 
 _ROUNDINGS: Final = ("ffloor", "fceil", "ftrunc", "fround_even")
 
-_SIGNS: Final = exact(
+_SIGNS: Final[list[Rule]] = exact(
     "fneg(fneg(a)) -> a",
     "fabs(fneg(a)) -> fabs(a)",
     *[f"fabs({op}(a)) -> {op}(a)" for op in ("fabs", "fsat", "b2f", "u2f")],
@@ -41,7 +41,7 @@ _SIGNS: Final = exact(
     "fmul(fsign(a), a) -> fabs(a)",
 )
 
-_ARITHMETIC: Final = exact(
+_ARITHMETIC: Final[list[Rule]] = exact(
     "ffma(a, 1.0, b) -> fadd(a, b)",
     "ffma(a, -1.0, b) -> fadd(fneg(a), b)",
     "ffma(a, b, -0.0) -> fmul(a, b)",
@@ -78,7 +78,7 @@ _ARITHMETIC: Final = exact(
     *[f"{op}(0.0, once(fadd(a, b))) -> {op}(fneg(b), a)" for op in ("flt", "fge")],
 )
 
-_CLAMPS: Final = exact(
+_CLAMPS: Final[list[Rule]] = exact(
     "fmin(fmax(a, 0.0), 1.0) -> fsat(a)",
     *[f"{op}({op}(a, B), C) -> {op}(a, {op}(B, C))" for op in ("fmin", "fmax")],
     *[f"{op}({op}(a, b), b) -> {op}(a, b)" for op in ("fmin", "fmax")],
@@ -103,7 +103,7 @@ _CLAMPS: Final = exact(
     "ffract(ffract(a)) -> ffract(a)",
 )
 
-_POWERS: Final = inexact(
+_POWERS: Final[list[Rule]] = inexact(
     "frcp(frcp(a)) -> a",
     "frcp(fsqrt(a)) -> frsq(a)",
     "frcp(frsq(a)) -> fsqrt(a)",
@@ -128,4 +128,4 @@ _POWERS: Final = inexact(
     "fdiv(a, 1.0) -> a",
 )
 
-RULES: Final = _SIGNS + _ARITHMETIC + _CLAMPS + _POWERS
+RULES: Final[list[Rule]] = _SIGNS + _ARITHMETIC + _CLAMPS + _POWERS

@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from tepui.opt.rule import exact
+from tepui.opt.rule import Rule, exact
 
-_SUMS: Final = exact(
+_SUMS: Final[list[Rule]] = exact(
     "iadd(a, 0) -> a",
     "isub(a, A) -> iadd(a, ineg(A))",
     "isub(0, a) -> ineg(a)",
@@ -32,7 +32,7 @@ _SUMS: Final = exact(
     "isub(a, once(iadd(b, C))) -> isub(isub(a, b), C)",
 )
 
-_PRODUCTS: Final = exact(
+_PRODUCTS: Final[list[Rule]] = exact(
     "imul(a, 0) -> 0",
     "imul(a, 1) -> a",
     "imul(a, -1) -> ineg(a)",
@@ -55,7 +55,7 @@ _PRODUCTS: Final = exact(
     "umul_high(a[32], b) -> 0 if ult(a, 0x10000) and ult(b, 0x10000)",
 )
 
-_QUOTIENTS: Final = exact(
+_QUOTIENTS: Final[list[Rule]] = exact(
     "udiv(a, B) -> ushr(a, find_lsb(B)) if ieq(bit_count(B), 1)",
     "umod(a, B) -> iand(a, isub(B, 1)) if ieq(bit_count(B), 1)",
     "udiv(a, ishl(1, b)) -> ushr(a, b)",
@@ -72,7 +72,7 @@ _QUOTIENTS: Final = exact(
     "isub(a, iand(a, B)) -> iand(a, inot(B))",
 )
 
-_EXTREMES: Final = exact(
+_EXTREMES: Final[list[Rule]] = exact(
     *[f"{op}(a, a) -> a" for op in ("imin", "imax", "umin", "umax")],
     *[f"{op}({op}(a, B), C) -> {op}(a, {op}(B, C))" for op in ("imin", "imax", "umin", "umax")],
     *[f"{op}({op}(a, b), b) -> {op}(a, b)" for op in ("imin", "imax", "umin", "umax")],
@@ -98,4 +98,4 @@ _EXTREMES: Final = exact(
     "bcsel(ilt(a, 0), ineg(a), a) -> iabs(a)",
 )
 
-RULES: Final = _SUMS + _PRODUCTS + _QUOTIENTS + _EXTREMES
+RULES: Final[list[Rule]] = _SUMS + _PRODUCTS + _QUOTIENTS + _EXTREMES

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from tepui.opt.rule import exact, inexact
+from tepui.opt.rule import Rule, exact, inexact
 
 _IS_LOW_MASK: Final = "ieq(iand(C, iadd(C, 1)), 0) and ine(C, -1)"
 
-_FIELDS: Final = exact(
+_FIELDS: Final[list[Rule]] = exact(
     f"iand(once(ushr(a[32], b)), C) -> ubfe(a, b, bit_count(C)) if {_IS_LOW_MASK}",
     f"iand(once(ishr(a[32], B)), C) -> ubfe(a, B, bit_count(C)) if {_IS_LOW_MASK} and uge(ushr(-1, B), C)",
     "ushr(once(iand(a[32], C)), B) -> ubfe(a, B, bit_count(ushr(C, B)))"
@@ -20,7 +20,7 @@ _FIELDS: Final = exact(
     "ixor(once(iand(once(ixor(b, c)), a)), c) -> bit_select(a, b, c)",
 )
 
-_INTEGERS: Final = exact(
+_INTEGERS: Final[list[Rule]] = exact(
     "imul(a[32], b) -> umul24(a, b) if ult(a, 0x1000000) and ult(b, 0x1000000)",
     "imul(a[32], B) -> imul24(a, B) if ult(a, 0x800000) and ult(iadd(B, 0x800000), 0x1000000)",
     "imul(ibfe(a, b, C), ibfe(d, e, C)) -> imul24(ibfe(a, b, C), ibfe(d, e, C)) if ult(C, 25)",
@@ -28,7 +28,7 @@ _INTEGERS: Final = exact(
 )
 
 # A sum that ends in a lone product takes one more addend for nothing.
-_SUMS: Final = inexact(
+_SUMS: Final[list[Rule]] = inexact(
     "fadd(once(ffma(a, b, once(fmul(c, d)))), z) -> ffma(a, b, ffma(c, d, z))",
     "fadd(once(ffma(a, b, once(ffma(c, d, once(fmul(e, f)))))), z) -> ffma(a, b, ffma(c, d, ffma(e, f, z)))",
     "fadd(once(ffma(a, b, once(ffma(c, d, once(ffma(e, f, once(fmul(g, h)))))))), z)"
@@ -38,4 +38,4 @@ _SUMS: Final = inexact(
     " -> ffma(fneg(a), b, ffma(fneg(c), d, ffma(fneg(e), f, z)))",
 ) + exact("fneg(fneg(a)) -> a")
 
-RULES: Final = _FIELDS + _INTEGERS + _SUMS
+RULES: Final[list[Rule]] = _FIELDS + _INTEGERS + _SUMS

@@ -5,7 +5,7 @@ The inexact ones stay within Vulkan's error bounds, and apply to `precise` code 
 
 from typing import Final
 
-from tepui.opt.rule import exact, inexact
+from tepui.opt.rule import Rule, exact, inexact
 
 _A0: Final = "u2u[32](a)"
 _A1: Final = "high_32(a)"
@@ -15,7 +15,7 @@ _BIG: Final = "ine(iand(b, 32), 0)"  # of a shift count: it moves one word into 
 _SIGNS: Final = "ishr(ixor(a, b), isub(BITS, 1))"
 _SIGN: Final = "ishr(a, isub(BITS, 1))"
 
-_FLOATS: Final = inexact(
+_FLOATS: Final[list[Rule]] = inexact(
     "fdiv(a, b) -> fmul(a, frcp(b))",
     "fsin(a) -> fsin_turns(fmul(a, 0.15915494309189535))",
     "fcos(a) -> fcos_turns(fmul(a, 0.15915494309189535))",
@@ -26,7 +26,7 @@ _FLOATS: Final = inexact(
     "fceil(a) -> fneg(ffloor(fneg(a)))",
 )
 
-_INTEGERS: Final = exact(
+_INTEGERS: Final[list[Rule]] = exact(
     f"idiv(a, b) -> isub(ixor(udiv(iabs(a), iabs(b)), {_SIGNS}), {_SIGNS})",
     f"irem(a, b) -> isub(ixor(umod(iabs(a), iabs(b)), {_SIGN}), {_SIGN})",
     "find_lsb(a[32]) -> ufind_msb(iand(a, ineg(a)))",
@@ -36,7 +36,7 @@ _INTEGERS: Final = exact(
     "isub(a[32], b) -> iadd(a, iadd(inot(b), 1))",
 )
 
-_PAIRS: Final = exact(
+_PAIRS: Final[list[Rule]] = exact(
     *[f"{op}(a[64], b) -> pack_64({op}({_A0}, {_B0}), {op}({_A1}, {_B1}))" for op in ("iand", "ior", "ixor")],
     f"inot(a[64]) -> pack_64(inot({_A0}), inot({_A1}))",
     f"bcsel(c, a[64], b) -> pack_64(bcsel(c, {_A0}, {_B0}), bcsel(c, {_A1}, {_B1}))",
@@ -72,7 +72,7 @@ _EXCESS: Final = f"iadd(ufind_msb({_A1}), 1)"
 _TOP: Final = f"ior(u2u[32](ushr(a, {_EXCESS})), b2i(ine(ishl(ushr(a, {_EXCESS}), {_EXCESS}), a)))"
 _UPPER: Final = "ftrunc(fmul(a, 2.3283064365386963e-10))"
 
-_CONVERSIONS: Final = exact(
+_CONVERSIONS: Final[list[Rule]] = exact(
     f"u2f[32](a[64]) -> fmul(u2f({_TOP}), ishl(iadd({_EXCESS}, 127), 23))",
     "i2f[32](a[64]) -> bcsel(ilt(a, 0), fneg(u2f(iabs(a))), u2f(iabs(a)))",
     "f2u[64](a[32]) -> bcsel(fge(a, 18446744073709551616.0), -1, bcsel(flt(0.0, a),"
@@ -90,4 +90,4 @@ _CONVERSIONS: Final = exact(
     ],
 )
 
-RULES: Final = _FLOATS + _INTEGERS + _PAIRS + _CONVERSIONS
+RULES: Final[list[Rule]] = _FLOATS + _INTEGERS + _PAIRS + _CONVERSIONS

@@ -1,0 +1,37 @@
+"""Loads a user's own passes and rules from a Python file."""
+
+from __future__ import annotations
+
+import traceback
+
+from tepui import files
+from tepui.errors import TepuiError
+from tepui.opt.manager import Options, Pass
+from tepui.opt.rule import Rule
+
+
+def load_extension(path: str, options: Options) -> None:
+    """Run the file, and add its lists `PASSES` and `RULES` to `options`."""
+    names: dict[str, object] = {"__name__": "tepui_extension", "__file__": path}
+    source = files.read_text(path)
+    try:
+        exec(compile(source, path, "exec"), names)
+    except SyntaxError as error:
+        raise TepuiError(error.msg, path, str(error.lineno or "")) from None
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        raise TepuiError(f"{type(error).__name__}: {error}", path, str(lines[-1]) if lines else "") from None
+    passes, rules = names.get("PASSES", []), names.get("RULES", [])
+    if not isinstance(passes, list) or not all([isinstance(step, Pass) for step in passes]):
+        raise TepuiError("PASSES must be a list of Pass objects", path)
+    if not isinstance(rules, list) or not all([isinstance(rule, Rule) for rule in rules]):
+        raise TepuiError("RULES must be made by exact(...) and inexact(...)", path)
+    if not passes and not rules:
+        raise TepuiError("it defines neither PASSES nor RULES", path)
+    for rule in rules:
+        try:
+            rule.bound()
+        except TepuiError as error:
+            raise TepuiError(error.message, path) from None
+    options.passes += passes
+    options.rules += rules
