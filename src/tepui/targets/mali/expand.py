@@ -180,6 +180,8 @@ class _Expander:
         step.loads, step.stores = instr.reads & _MEMORIES, instr.writes & _MEMORIES
         if name == "BLEND":
             step.writes |= _BLEND_SCRATCH | 1 << _LINK_REGISTER
+            for number in instr.operand_registers:
+                step.reads |= 1 << number
         elif name.startswith(("LD_VAR", "VAR_TEX")):
             step.stores = SAMPLE_POSITION
         return step

@@ -13,6 +13,9 @@ from tepui.ir import interface
 from tepui.ir.clone import clone
 from tepui.ir.nodes import Instr, Shader
 from tepui.ir.ops import stage
+from tepui.opt.manager import Options as PassOptions
+from tepui.opt.pipeline import run_passes
+from tepui.opt.profile import Profile
 from tepui.targets.base import Binary, Options
 from tepui.targets.mali.bifrost import finish as bifrost_finish
 from tepui.targets.mali.bifrost.isa.encode import encode as encode_clauses
@@ -63,8 +66,6 @@ class _Generator:
         shader = self.shader
         if shader.flushed:
             raise UnsupportedError("the Mali targets keep denormals, and this shader asks to flush them")
-        if shader.interface.dual_source:
-            raise UnsupportedError("dual-source blending is not supported on the Mali targets")
         if shader.interface.stage == interface.VERTEX:
             self._add_vertex_programs()
         else:
@@ -140,4 +141,5 @@ def _keeping_outputs(shader: Shader, position: bool) -> Shader:
     part = clone(shader)
     last = part.layout()[-1]
     last.instrs = [i for i in last.instrs if i.op is not stage.STORE_OUTPUT or _is_position(i) == position]
+    run_passes(part, Profile(), PassOptions(), ["dead_code"])
     return part

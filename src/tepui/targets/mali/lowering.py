@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, mali
@@ -17,6 +18,7 @@ from tepui.ir.rewrite import rewrite
 from tepui.ir.texture_operands import TextureOperands, texture_operands
 from tepui.opt.manager import Context, Pass
 
+_MOST_MULTIPLIES: Final = 7
 _TABLE_BIAS: Final = 393216.0  # its last place is worth 1/32
 
 
@@ -25,7 +27,7 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
     if op.traits & TEXTURE:
         return _lower_level(b, instr) if op is tex.SAMPLE or op is tex.SAMPLE_EXPLICIT else None
     if op is alu.FDIV:
-        return b.alu(alu.FMUL, instr.args[0], b.alu(alu.FRCP, instr.args[1]))
+        return b.alu(alu.FMUL, instr.args[0], _reciprocal(b, instr.args[1]))
     if op is alu.FFRACT:
         return b.alu(alu.FADD, instr.args[0], b.alu(alu.FNEG, b.alu(alu.FFLOOR, instr.args[0])))
     if op not in (alu.FSQRT, alu.FEXP2, alu.FLOG2, alu.FPOW, alu.FSIN, alu.FCOS):
@@ -39,6 +41,25 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
     )
 
 
+def _reciprocal(b: Builder, value: Instr) -> Instr:
+    return value.args[1] if value.op is mali.MULTIPLY_LEFT else b.alu(alu.FRCP, value)
+
+
+def _power(b: Builder, base: Instr, exponent: Instr) -> Instr:
+    """Squaring and multiplying is both shorter and closer, up to a point."""
+    number = floats.decode(exponent.imm, 32) if exponent.is_const() else 0.0
+    if number == 0.5:
+        return _transcendental(b, alu.FSQRT, [base])
+    digits = f"{int(number):b}" if 1 <= number < 256 and number == int(number) else ""
+    if not digits or len(digits) + digits.count("1") - 2 > _MOST_MULTIPLIES:
+        return b.alu(mali.EXP2, b.alu(alu.FMUL, b.alu(mali.LOG2, base), exponent))
+    result = base
+    for digit in digits[1:]:
+        result = b.alu(alu.FMUL, result, result)
+        result = b.alu(alu.FMUL, result, base) if digit == "1" else result
+    return result
+
+
 def _transcendental(b: Builder, op: Op, args: list[Instr]) -> Instr:
     x = args[0]
     if op is alu.FSQRT:
@@ -48,7 +69,7 @@ def _transcendental(b: Builder, op: Op, args: list[Instr]) -> Instr:
     if op is alu.FLOG2:
         return b.alu(mali.LOG2, x)
     if op is alu.FPOW:
-        return b.alu(mali.EXP2, b.alu(alu.FMUL, b.alu(mali.LOG2, x), args[1]))
+        return _power(b, x, args[1])
     return _sine_or_cosine(b, x, op is alu.FCOS)
 
 

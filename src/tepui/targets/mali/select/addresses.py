@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.analysis.ranges import Ranges
 from tepui.backend.mir import Group
 from tepui.ir.interface import Binding
 from tepui.ir.nodes import Instr
@@ -16,13 +17,14 @@ from tepui.targets.mali.layout import stride
 from tepui.targets.mali.operation import DESCRIPTOR, NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.emitter import results_of
-from tepui.targets.mali.select.sources import ALL_ONES, high_word
+from tepui.targets.mali.select.sources import ALL_ONES, SIGN, high_word
 from tepui.targets.mali.select.values import Values
 
 LARGEST_OFFSET: Final = 0x7FFF  # in a Valhall load or store
 LARGEST_ATOMIC_OFFSET: Final = 0x7F
 
 _TABLE_SHIFT: Final = 24
+_LARGEST_SHIFT: Final = 7
 _LOADS_WORTH_A_POINTER: Final = 12
 _WORKGROUP_MEMORY: Final = special("workgroup_local_pointer")
 THREAD_MEMORY: Final = special("thread_local_pointer")
@@ -45,10 +47,11 @@ def _key(tag: int, first: int, second: int, third: int = 0) -> int:
 
 @final
 class Addresses:
-    def __init__(self, values: Values, bindings: list[Binding]) -> None:
+    def __init__(self, values: Values, bindings: list[Binding], ranges: Ranges) -> None:
         self.v = values
         self.e = values.e
         self.bindings = bindings
+        self.ranges = ranges
         self._accesses: dict[int, int] = {}  # how many share a place and a variable offset
         self._written_places: dict[int, int] = {}  # for each buffer, at how many such places
 
@@ -192,9 +195,16 @@ class Addresses:
         apart = self.e.valhall or self._is_shared(instr)
         if base and (base > LARGEST_OFFSET or not apart):
             return self._plus(start, self.offset(instr), 0, False)
-        shift = self.v.exact_shift(offset)
+        shift = self._exact_shift(offset)
         index = self.v.word(offset.args[0] if shift else offset)
         return self._displaced(self._plus(start, index, shift, True), base, largest_offset)
+
+    def _exact_shift(self, offset: Instr) -> int:
+        """The shift that makes an offset, if it never wraps and so can be part of the 64-bit sum; or 0."""
+        if offset.op is not alu.ISHL or offset.args[1].op is not CONST:
+            return 0
+        shift = offset.args[1].imm
+        return shift if shift <= _LARGEST_SHIFT and self.ranges.of(offset.args[0]).high << shift < SIGN else 0
 
     def _displaced(self, address: Address, amount: int, largest_offset: int) -> Address:
         near = amount & largest_offset if self.e.valhall else 0

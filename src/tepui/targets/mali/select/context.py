@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from tepui.analysis.divergence import Divergence
+from tepui.analysis.ranges import Ranges
 from tepui.backend.mir import Value
 from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Block, If, Instr, Shader
@@ -24,7 +25,7 @@ class Selection:
         self.push_uniforms = push_uniforms
         self.e = emitter
         self.v = Values(shader, emitter)
-        self.addresses = Addresses(self.v, shader.interface.bindings)
+        self.addresses = Addresses(self.v, shader.interface.bindings, Ranges(shader, self.blocks, lanes))
         self.outputs: dict[int, Instr] = {}  # by 4 * location + component
         self.fenced = False  # some barrier has no instruction, so memories are not ordered apart
         self.votes = False  # subgroup operations can tell whether a lane has stopped

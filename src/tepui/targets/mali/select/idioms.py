@@ -64,7 +64,7 @@ def scale(e: Emitter, a: int, factor: int) -> int:
         return constant((a >> VALUE_SHIFT) * factor & ALL_ONES)
     if factor <= 2:
         return a if factor == 1 else add(e, a, a)
-    if factor & factor - 1:
+    if factor & factor - 1 or (e.valhall and not in_register(a)):  # a shift would read three words
         return e.op("IMUL.i32", "", [a, constant(factor)])
     return shift_left(e, a, factor.bit_length() - 1)
 

@@ -106,7 +106,9 @@ def bifrost_vertex(s: Selection) -> list[int]:
 
 
 def _varying_message(s: Selection, operation: Operation, count: int) -> list[int]:
-    return results_of(s.e.message(operation, [], count))
+    message = s.e.message(operation, [], count)
+    message.latency = 0  # each awaits the one before, so nothing is gained by starting them together
+    return results_of(message)
 
 
 def _special_varying(s: Selection, name: str) -> list[int]:

@@ -23,6 +23,7 @@ _POSITION_FORMAT: Final = constant(0x0105E000)  # for ST_CVT: four 32-bit floats
 _OUTPUT_TABLE: Final = 0xD
 _IMMEDIATE_SLOTS: Final = 16
 _COLOUR_TARGETS: Final = 8
+_SECOND_COLOUR: Final = 4  # its first register, with dual-source blending
 _BLEND_SCRATCH: Final = 16  # a blend shader may overwrite this many registers from r0...
 _LINK_REGISTER: Final = 48  # ...and returns through this one
 _FORMATS: Final = {"float": "f", "int": "s", "uint": "u"}
@@ -154,25 +155,31 @@ def _format(s: Selection, location: int) -> str:
     return "f32"
 
 
-def _blend(s: Selection, target: int, coverage: int, last: bool) -> None:
-    e, kind = s.e, _format(s, target)
+def _colour(s: Selection, target: int) -> list[int]:
+    kind = _format(s, target)
     bits = int(kind[1:])
     one = 1 if kind[0] != "f" else 0x3C00 if bits == 16 else 0x3F800000
-    values = [
-        value or s.shader.const(bits, one if at == 3 else 0)
-        for at, value in enumerate(_components(s, target))
-    ]
-    if bits == 16:
-        e.layout.launch.half_targets.append(target)
-    descriptor = special(f"blend_descriptor_{target}")
+    defaults = [s.shader.const(bits, one if component == 3 else 0) for component in range(4)]
+    halves = s.e.layout.launch.half_targets
+    if bits == 16 and target not in halves:
+        halves.append(target)
+    return pack_words(s.v, [value or defaults[at] for at, value in enumerate(_components(s, target))])
+
+
+def _blend(s: Selection, target: int, coverage: int, last: bool) -> None:
+    e, descriptor = s.e, special(f"blend_descriptor_{target}")
+    second = [e.operand(word) for word in _colour(s, 1)] if s.interface.dual_source else []
     if e.valhall:
-        operation = Operation("BLEND", "v4." + kind, [descriptor, coverage], [0])
+        operation = Operation("BLEND", "v4." + _format(s, target), [descriptor, coverage], [0])
     else:
         operation = Operation("BLEND", "", [coverage, descriptor, high_word(descriptor)], NO_IMMEDIATES)
-    blend = e.message(operation, pack_words(s.v, values), 0)
+    blend = e.message(operation, _colour(s, target), 0)
+    blend.flags = KEEP
     blend.groups[0].fixed = 0
     blend.add_group(Group(False, operation.staged, 1)).fixed = abi.COVERAGE
-    blend.flags = KEEP
+    if second:  # only a blend shader reads it
+        blend.add_group(Group(False, len(blend.operands), len(second))).fixed = _SECOND_COLOUR
+        blend.operands += second
     if not last:
         blend.results = [e.new_value() for _ in range(_BLEND_SCRATCH + 1)]
         blend.add_group(Group(True, 0, _BLEND_SCRATCH)).fixed = 0
@@ -197,6 +204,7 @@ def write_fragment(s: Selection) -> None:
         coverage = _update_coverage(
             s, Operation("ZS_EMIT", ".".join(written), [*sources, coverage], NO_IMMEDIATES), 2
         )
-    targets = sorted([location for location in _locations(s) if location < _COLOUR_TARGETS])
+    limit = 1 if s.interface.dual_source else _COLOUR_TARGETS
+    targets = sorted([location for location in _locations(s) if location < limit])
     for target in targets:
         _blend(s, target, coverage, target == targets[-1])

@@ -92,10 +92,6 @@ class Values:
     def words(self, values: list[Instr]) -> list[int]:
         return [self.word(value) for value in values]
 
-    def exact_shift(self, offset: Instr) -> int:
-        """By how much an offset is shifted left, if an address can do that without its wrapping; or 0."""
-        return 0
-
     def view(self, value: Instr, kind: int) -> int:
         """The value's view if it is of this kind, and else its source."""
         if value.op is not CONST and value.op is not UNDEF and self.view_kinds[value.id] == kind:
