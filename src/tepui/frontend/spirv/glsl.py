@@ -79,6 +79,24 @@ def translate(context: Context) -> None:
     context.define(result, translator(context, name, result))
 
 
+def translate_trinary(context: Context) -> None:
+    """SPV_AMD_shader_trinary_minmax: the least, greatest and middle of three floats, unsigned or signed."""
+    b = context.builder
+    which, family = divmod(context.cursor.word(4) - 1, 3)
+    if not 0 <= which < 3:
+        raise context.cursor.invalid(f"the instruction set has no instruction {context.cursor.word(4)}")
+    most, least = _CLAMPS[("FClamp", "UClamp", "SClamp")[family]]
+    result = context.result_type()
+    xs, ys, zs = [_operand(context, position, INT if family else FLOAT, result) for position in range(3)]
+    parts: list[Instr] = []
+    for x, y, z in zip(xs, ys, zs, strict=True):
+        if which == 2:
+            parts.append(b.alu(most, b.alu(least, x, y), b.alu(least, b.alu(most, x, y), z)))
+        else:
+            parts.append(maths.combine(b, most if which else least, [x, y, z]))
+    context.define(result, parts)
+
+
 def _operand(context: Context, position: int, kind: int, like: Type) -> list[Instr]:
     if like.numeric != kind:
         raise context.mismatch(1)

@@ -38,6 +38,8 @@ def _extended(context: Context) -> None:
         raise context.cursor.invalid(f"%{context.cursor.word(3)} is not an instruction set")
     if name == "GLSL.std.450":
         glsl.translate(context)
+    elif name == "SPV_AMD_shader_trinary_minmax":
+        glsl.translate_trinary(context)
     elif lines.is_debug_information(context):
         lines.read_debug_information(context)
     else:

@@ -1,4 +1,4 @@
-"""ALU ops. Where the IR defines a result that SPIR-V leaves undefined, the operands are masked or tested."""
+"""ALU ops. Where the IR defines a result that SPIR-V leaves undefined, the operands are masked."""
 
 from __future__ import annotations
 
@@ -23,6 +23,9 @@ _CORE: Final = {
     alu.IADD: spv.I_ADD,
     alu.ISUB: spv.I_SUB,
     alu.IMUL: spv.I_MUL,
+    alu.UDIV: spv.U_DIV,
+    alu.UMOD: spv.U_MOD,
+    alu.IDIV: spv.S_DIV,
     alu.INEG: spv.S_NEGATE,
     alu.IEQ: spv.I_EQUAL,
     alu.INE: spv.I_NOT_EQUAL,
@@ -85,15 +88,9 @@ _SHIFTS: Final = {
     alu.ISHR: spv.SHIFT_RIGHT_ARITHMETIC,
     alu.USHR: spv.SHIFT_RIGHT_LOGICAL,
 }
-_DIVISIONS: Final = {
-    alu.UDIV: spv.U_DIV,
-    alu.UMOD: spv.U_MOD,
-    alu.IDIV: spv.S_DIV,
-    alu.IREM: spv.S_DIV,
-}
 _RESIZES: Final = {alu.I2I: spv.S_CONVERT, alu.U2U: spv.U_CONVERT, alu.F2F: spv.F_CONVERT, alu.B2B: 0}
 
-_ANY_SIGN: Final = {*_CORE, *_EXTENDED, *_SHIFTS} - {alu.BIT_REVERSE}
+_ANY_SIGN: Final = {*_CORE, *_EXTENDED, *_SHIFTS} - {alu.BIT_REVERSE, alu.UDIV, alu.UMOD}
 
 # What the optimiser must lower: these at every size, and the next at any size but 32.
 MISSING: Final = [
@@ -137,8 +134,8 @@ def _special(function: Function, instr: Instr, type: int, operands: list[int]) -
         return function.emit(spv.SELECT, type, operands)
     if op in _SHIFTS:
         return function.emit(_SHIFTS[op], type, [operands[0], _count(function, instr.args[1], instr.bits)])
-    if op in _DIVISIONS:
-        return _divide(function, instr, type, operands)
+    if op is alu.IREM:
+        return _remainder(function, type, operands)
     if op in _RESIZES:
         return (
             operands[0] if instr.bits == instr.args[0].bits else function.emit(_RESIZES[op], type, operands)
@@ -195,20 +192,10 @@ def _count(function: Function, count: Instr, bits: int) -> int:
     return function.word(spv.BITWISE_AND, function.any_integer(count), bits - 1)
 
 
-def _divide(function: Function, instr: Instr, type: int, operands: list[int]) -> int:
-    """Vulkan leaves a remainder of negative numbers undefined, so signed ones come from the quotient."""
-    op, divisor = instr.op, instr.args[1]
-    module = function.module
-    zero = module.constant(False, instr.bits, 0)
-    result = function.emit(_DIVISIONS[op], type, operands)
-    if op is alu.IREM:
-        result = function.emit(
-            spv.I_SUB, type, [operands[0], function.emit(spv.I_MUL, type, [result, operands[1]])]
-        )
-    if divisor.is_const() and divisor.imm:
-        return result
-    by_zero = function.emit(spv.I_EQUAL, module.scalar(False, 1), [operands[1], zero])
-    return function.emit(spv.SELECT, type, [by_zero, zero, result])
+def _remainder(function: Function, type: int, operands: list[int]) -> int:
+    """Vulkan leaves OpSRem undefined for negative numbers."""
+    whole = function.emit(spv.I_MUL, type, [function.emit(spv.S_DIV, type, operands), operands[1]])
+    return function.emit(spv.I_SUB, type, [operands[0], whole])
 
 
 def _bit_field(function: Function, instr: Instr, type: int, value: int) -> int:
