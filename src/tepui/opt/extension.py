@@ -1,13 +1,35 @@
-"""Loads a user's own passes and rules from a Python file."""
+"""A user's own passes and rules: what they are written with, and loading their file."""
 
 from __future__ import annotations
 
 import traceback
+from collections.abc import Callable
 
 from tepui import files
 from tepui.errors import TepuiError
-from tepui.opt.manager import Options, Pass
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Instr
+from tepui.ir.ops.op import OPS_BY_NAME, Op
+from tepui.ir.rewrite import rewrite
+from tepui.opt.manager import Context, Options, Pass
 from tepui.opt.rule import Rule
+
+
+def operation(name: str) -> Op:
+    """The op that IR text calls `name`."""
+    if name not in OPS_BY_NAME:
+        raise TepuiError(f"there is no operation `{name}`")
+    return OPS_BY_NAME[name]
+
+
+def rewriting(name: str, visit: Callable[[Builder, Instr], Instr | None]) -> Pass:
+    """A pass that offers each instruction to `visit`, which may build and return its replacement."""
+
+    def run(context: Context) -> bool:
+        context.census()
+        return rewrite(Builder(context.shader), visit)
+
+    return Pass(name, run)
 
 
 def load_extension(path: str, options: Options) -> None:
@@ -19,7 +41,9 @@ def load_extension(path: str, options: Options) -> None:
     except SyntaxError as error:
         raise TepuiError(error.msg, path, str(error.lineno or "")) from None
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
+        ]
         raise TepuiError(f"{type(error).__name__}: {error}", path, str(lines[-1]) if lines else "") from None
     passes, rules = names.get("PASSES", []), names.get("RULES", [])
     if not isinstance(passes, list) or not all([isinstance(step, Pass) for step in passes]):

@@ -66,8 +66,9 @@ def find_pass(name: str, options: Options) -> Pass:
 def run_passes(shader: Shader, profile: Profile, options: Options, names: list[str]) -> None:
     """Run just these passes, once each."""
     context = Context(shader, profile, options)
-    for step in [find_pass(name, options) for name in names]:
-        context.run(step)
+    steps = [find_pass(name, options) for name in names]
+    context.report(LOWER_FLOATS.name)
+    _run(context, steps)
 
 
 def optimise(shader: Shader, profile: Profile, options: Options | None = None) -> None:

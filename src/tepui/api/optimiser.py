@@ -1,0 +1,110 @@
+"""Running passes on their own, and proving rules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack
+
+from tepui import files
+from tepui.analysis.types import infer_types
+from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
+from tepui.errors import TepuiError
+from tepui.frontend.spirv import read_spirv
+from tepui.ir import nodes
+from tepui.ir.parser import parse_shader
+from tepui.ir.text import format_shader
+from tepui.opt import manager, pipeline
+from tepui.opt.extension import load_extension
+from tepui.opt.profile import Profile
+from tepui.report.compiling import Module, Settings, target_options
+from tepui.targets.registry import find_target
+
+if TYPE_CHECKING:
+    from tepui.verify.prove.proof import Proof
+
+
+def optimise(
+    source: Source,
+    target: str | None = None,
+    *,
+    passes: Sequence[str] | None = None,
+    check: bool = False,
+    **options: Unpack[CompileOptions],
+) -> str:
+    """The IR text of a shader after the named passes, or after the whole pipeline.
+
+    With `check`, the shader is run after each pass, and one that changes a result raises a TepuiError
+    that names it. Inexact rewrites are then left out.
+    """
+    settings = settings_from(options)
+    return optimise_module(only(modules_from(source, settings)), target, passes, check, settings)[0]
+
+
+def optimise_module(
+    module: Module, target: str | None, passes: Sequence[str] | None, check: bool, settings: Settings
+) -> tuple[str, str]:
+    """The IR text, and what the check showed."""
+    options = manager.Options()
+    options.validate = True
+    for path in settings.plugins:
+        load_extension(path, options)
+    options.disabled = [pipeline.find_pass(name, options).name for name in settings.disabled]
+    try:
+        shader, profile = _read(module, target, settings)
+        verdict = _run(shader, profile, options, passes, check)
+    except TepuiError as error:
+        error.file = error.file or module.file
+        raise
+    return format_shader(shader, infer_types(shader).is_float), verdict
+
+
+def _read(module: Module, target: str | None, settings: Settings) -> tuple[nodes.Shader, Profile]:
+    def profile_of(shader: nodes.Shader) -> Profile:
+        return (
+            find_target(target).profile(shader.interface, target_options(settings)) if target else Profile()
+        )
+
+    def set_float_mode(shader: nodes.Shader) -> None:
+        shader.flushed = profile_of(shader).float_mode(shader.interface)
+
+    if isinstance(module.code, str):
+        shader = parse_shader(module.code, module.file)
+        if target:
+            set_float_mode(shader)
+    else:
+        shader = read_spirv(
+            module.code,
+            module.entry or "",
+            settings.spec,
+            stage=module.stage or "",
+            prepare=lambda builder: set_float_mode(builder.shader),
+        )
+    return shader, profile_of(shader)
+
+
+def _run(
+    shader: nodes.Shader,
+    profile: Profile,
+    options: manager.Options,
+    passes: Sequence[str] | None,
+    check: bool,
+) -> str:
+    checker = None
+    if check:
+        from tepui.verify.checker import Checker
+
+        checker = Checker(profile.subgroup_size)
+        options.inexact, options.observer = False, checker.observe
+    if passes is None:
+        pipeline.optimise(shader, profile, options)
+    else:
+        pipeline.run_passes(shader, profile, options, list(passes))
+    return "" if checker is None else f"{checker.verdict().status}: {checker.verdict().why}"
+
+
+def prove(rules: files.AnyPath | None = None, *, jobs: int = 1, effort: float = 1.0) -> list[Proof]:
+    """What can be shown of each rule in a file's `RULES`, or of each built-in one."""
+    from tepui.verify.prove.suite import built_in_rules, prove_all, rules_in
+
+    return list(prove_all(built_in_rules() if rules is None else rules_in(os.fspath(rules)), jobs, effort))

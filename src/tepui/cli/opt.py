@@ -1,0 +1,44 @@
+"""`tepui opt`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from tepui.cli import options
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--passes", metavar="A,B", help="Run just these passes, in this order.  [default: the pipeline]"
+)
+@click.option("--check", is_flag=True, help="Run the shader after each pass; name one that changes a result.")
+@click.option("-t", "--target", metavar="TARGET", help="Optimise and lower as for this target.")
+@options.output
+@options.compiling
+def command(
+    file: str, passes: str | None, check: bool, target: str | None, output: str | None, **compiling: Any
+) -> None:
+    """Optimise a shader, or IR text, and print the IR. FILE may be - for IR on standard input.
+
+    \b
+    Example:
+      tepui opt examples/blur.comp --passes unroll,algebra,dead_code --check
+    """
+    from tepui import limits
+    from tepui.api.optimiser import optimise_module
+    from tepui.api.settings import modules_from, only, settings_from
+    from tepui.report.compiling import load_modules
+
+    settings = settings_from(compiling)  # type: ignore[arg-type]
+    if file == "-":
+        modules = load_modules("<stdin>", settings, click.get_binary_stream("stdin").read(limits.FILE_BYTES))
+    else:
+        modules = modules_from(file, settings)
+    names = None if passes is None else passes.replace(",", " ").split()
+    text, verdict = optimise_module(only(modules), target, names, check, settings)
+    options.emit(text, output)
+    if verdict:
+        click.echo(verdict, err=True)

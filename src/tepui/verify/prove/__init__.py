@@ -1,0 +1,1 @@
+"""The rule prover. It needs the `prove` extra, Z3."""
