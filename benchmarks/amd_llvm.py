@@ -19,7 +19,13 @@ _WITHOUT_OPSEL = ("v_minmax_f16", "v_maxmin_f16", "v_cndmask_b16", "v_and_b16", 
 
 
 def _llvm_mc(chip: Chip, text: str, option: str) -> subprocess.CompletedProcess[bytes]:
-    command = ["llvm-mc-19", "-arch=amdgcn", f"-mcpu={chip.name}", f"-mattr=+wavefrontsize{chip.wave}", option]
+    command = [
+        "llvm-mc-19",
+        "-arch=amdgcn",
+        f"-mcpu={chip.name}",
+        f"-mattr=+wavefrontsize{chip.wave}",
+        option,
+    ]
     return subprocess.run(command, input=text.encode(), capture_output=True, check=False)
 
 

@@ -53,7 +53,9 @@ def test_statistics_are_counted_as_radv_counts_them(chip, modules):
 
 
 def test_descriptors_lie_where_radv_puts_them(aco, corpus):
-    for path in sorted(corpus.glob("gamescope/*.spv"))[:3] + sorted(corpus.glob("shader-db/*.frag.spv"))[::30]:
+    for path in (
+        sorted(corpus.glob("gamescope/*.spv"))[:3] + sorted(corpus.glob("shader-db/*.frag.spv"))[::30]
+    ):
         binary = aco_binary(path.read_bytes(), CHIPS[0])
         ours = {(d.set, d.binding): d.offset for d in lay_out_descriptors(binary.interface.bindings)}
         assert ours == {(d.set, d.binding): d.offset for d in binary.launch.descriptors}, path

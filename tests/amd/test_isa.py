@@ -138,7 +138,9 @@ def fill_memory(inst, rng, chip):
         inst.src0 = rng.choice([NONE, inst.src0]) if form == o.SCRATCH else inst.src0
     elif form == o.MIMG:
         inst.src0, inst.src2, inst.src3 = NONE, sgpr(rng), sgpr(rng) if op.traits & o.SAMPLER else NONE
-        inst.mask = 3 if "cmpswap" in op.name else 1 if op.traits & (o.GATHER | o.ATOMIC) else rng.randrange(1, 16)
+        inst.mask = (
+            3 if "cmpswap" in op.name else 1 if op.traits & (o.GATHER | o.ATOMIC) else rng.randrange(1, 16)
+        )
         inst.imm, inst.control, first = 0, rng.randrange(6), VGPR + rng.randrange(200)
         inst.addresses = [first + n for n in range(f.image_address_count(inst))]
         inst.addresses[0] = rng.choice([first, vgpr(rng)])
@@ -179,7 +181,10 @@ def test_decoding_gives_back_what_was_encoded(samples):
     chip, code = samples
     for inst, data in code:
         (decoded,) = decode(data, chip)
-        assert (instruction_text(decoded, chip), encoded(decoded, chip)) == (instruction_text(inst, chip), data)
+        assert (instruction_text(decoded, chip), encoded(decoded, chip)) == (
+            instruction_text(inst, chip),
+            data,
+        )
 
 
 def test_llvm_reads_every_opcode_as_meant(samples, llvm_mc):
@@ -193,7 +198,9 @@ def test_any_bytes_give_a_listing_or_a_clear_error(chip):
     for _ in range(4000):
         first = rng.getrandbits(32) & rng.choice([0xFFFFFFFF, 0xFC7FFFFF])
         with contextlib.suppress(TepuiError):
-            listed += bool(disassemble(struct.pack("<I", first) + rng.randbytes(rng.choice([0, 3, 4, 8])), chip))
+            listed += bool(
+                disassemble(struct.pack("<I", first) + rng.randbytes(rng.choice([0, 3, 4, 8])), chip)
+            )
     assert listed > 200
 
 
@@ -265,5 +272,7 @@ def test_far_branches_arrive_by_stepping_stones():
 def test_objdump_reads_a_code_object(chip, tool):
     made = assemble([[make("v_mov_b32", V0, M0), make("s_endpgm")]], chip, b"data")
     elf = code_object(made.data, made.code_bytes, chip)
-    text = subprocess.run([tool("llvm-objdump-19"), "-d", "-"], input=elf, capture_output=True, check=True).stdout
+    text = subprocess.run(
+        [tool("llvm-objdump-19"), "-d", "-"], input=elf, capture_output=True, check=True
+    ).stdout
     assert b"<main>:" in text and b"v_mov_b32_e32 v0, m0" in text and b"s_endpgm" in text

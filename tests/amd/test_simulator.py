@@ -79,9 +79,21 @@ VECTOR = [
     ("v_dot4_i32_i8 v2, v3, v4, v5", 0xFF020304, 0x05FF0101, 10, 10),
     ("v_pk_add_f16 v2, v3, v4 op_sel:[1,0] neg_hi:[0,1]", 0x40003C00, 0x3C004400, 0, 0x3C004600),
     ("v_pk_mul_lo_u16 v2, v3, 3", 0x00020005, 0, 0, 0x0000000F),
-    ("v_fma_mixhi_f16 v2, v3, v4, v5 op_sel:[1,0,0] op_sel_hi:[1,0,0]", 0x40000000, 0x40400000, 0, 0x4600BBBB),
+    (
+        "v_fma_mixhi_f16 v2, v3, v4, v5 op_sel:[1,0,0] op_sel_hi:[1,0,0]",
+        0x40000000,
+        0x40400000,
+        0,
+        0x4600BBBB,
+    ),
     ("v_fma_f16 v2, v3, v4, v5 op_sel:[1,0,0,1]", 0x40000000, 0x4200, 0x3C00, 0x4700BBBB),
-    ("v_mov_b32_sdwa v2, sext(v3) dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE src0_sel:BYTE_1", 0x8000, 0, 0, 0xFF80BBBB),
+    (
+        "v_mov_b32_sdwa v2, sext(v3) dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE src0_sel:BYTE_1",
+        0x8000,
+        0,
+        0,
+        0xFF80BBBB,
+    ),
     ("v_cmp_class_f32 vcc_lo, v3, v4; v_cndmask_b32 v2, 0, 1, vcc_lo", 0x80000001, 1 << 4, 0, 1),
     ("v_cmp_nge_f32 vcc_lo, v3, v4; v_cndmask_b32 v2, 0, 1, vcc_lo", 0x7FC00000, 0, 0, 1),
 ]
@@ -118,7 +130,10 @@ def test_scalar_arithmetic(code, a, b, result, scc):
     [
         ("v_mov_b32 v2, 99; v_mov_b32_dpp v2, v0 row_shr:2", lambda n: n - 2 if n % 16 > 1 else 99),
         ("v_mov_b32_dpp v2, v0 row_shl:1 bound_ctrl:1", lambda n: n + 1 if n % 16 < 15 else 0),
-        ("v_mov_b32 v2, 99; v_mov_b32_dpp v2, v0 row_xmask:3 row_mask:0xa", lambda n: n ^ 3 if n & 16 else 99),
+        (
+            "v_mov_b32 v2, 99; v_mov_b32_dpp v2, v0 row_xmask:3 row_mask:0xa",
+            lambda n: n ^ 3 if n & 16 else 99,
+        ),
         ("v_mov_b32_dpp v2, v0 dpp8:[7,6,5,4,3,2,1,0]", lambda n: n ^ 7),
         ("v_permlanex16_b32 v2, v0, -1, -1", lambda n: n ^ 16 | 15),
         ("v_mov_b32 v3, 20; ds_bpermute_b32 v2, v3, v0; s_waitcnt lgkmcnt(0)", lambda n: n & 32 | 5),
@@ -167,7 +182,11 @@ EXEC_HALVES = f"s_mov_b32 exec_lo, 0xffff; {LOAD}; s_not_b32 exec_lo, exec_lo; v
         (GFX1030, f"{LOAD}; v_mov_b32 v2, 0; s_waitcnt vmcnt(0)", "vmcnt"),
         (GFX1030, f"{LOAD}; s_waitcnt vmcnt(1)", "vmcnt"),
         (GFX1030, f"{LOAD}; s_cmp_eq_u32 s3, 1; s_cbranch_scc1 skip; s_waitcnt vmcnt(0); skip:", "vmcnt"),
-        (GFX1030, "s_load_dword s20, s[4:5], 0; s_load_dword s21, s[4:5], 0; s_waitcnt lgkmcnt(1); v_mov_b32 v2, s20", "lgkmcnt"),
+        (
+            GFX1030,
+            "s_load_dword s20, s[4:5], 0; s_load_dword s21, s[4:5], 0; s_waitcnt lgkmcnt(1); v_mov_b32 v2, s20",
+            "lgkmcnt",
+        ),
         (GFX1030, "ds_write_b32 v1, v0; s_barrier", "needs a wait on lgkmcnt"),
         (GFX1100, f"{EXEC_HALVES}; s_waitcnt vmcnt(0)", "vmcnt"),
         (GFX1100, "v_rcp_f32 v3, v0; v_mov_b32 v2, v3", "too soon after the transcendental"),
@@ -175,7 +194,11 @@ EXEC_HALVES = f"s_mov_b32 exec_lo, 0xffff; {LOAD}; s_not_b32 exec_lo, exec_lo; v
         (GFX1100, "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_nop"),
         (GFX1100, "v_mov_b32 v3, 0; lds_param_load v3, attr0.x wait_vdst:1", "wait_vdst:0"),
         (GFX1100, "ds_store_b32 v1, v3; lds_param_load v3, attr0.x", "0xffe3"),
-        (GFX1100_WAVE64, "v_mov_b32 v3, 0; s_mov_b64 exec, -1; v_mov_b32 v4, 0; v_or_b32 v2, v3, v4", "both sides"),
+        (
+            GFX1100_WAVE64,
+            "v_mov_b32 v3, 0; s_mov_b64 exec, -1; v_mov_b32 v4, 0; v_or_b32 v2, v3, v4",
+            "both sides",
+        ),
         (GFX1100_WAVE64, "v_cndmask_b32 v2, 0, 1, s[20:21]; s_mov_b32 s20, 0; s_mov_b32 s22, s20", "0xfffe"),
     ],
 )
@@ -202,7 +225,10 @@ def test_out_of_range_is_decided_dword_by_dword_and_reported():
     body = "buffer_load_dwordx2 v[2:3], v1, s[8:11], 0 offen; s_waitcnt vmcnt(0); v_add_nc_u32 v2, v2, v3"
     assert run(body, monitor=monitor)[-2:] == [61, 31]
     (report,) = monitor.out_of_range
-    assert (report.what, report.place) == ("load of 8 bytes at offset 124 of set 0 binding 0 (128 bytes)", "0x20")
+    assert (report.what, report.place) == (
+        "load of 8 bytes at offset 124 of set 0 binding 0 (128 bytes)",
+        "0x20",
+    )
 
 
 def test_an_endless_loop_stops_at_the_step_limit():
@@ -214,4 +240,8 @@ def test_a_trace_shows_one_lane():
     monitor = Monitor(trace_lane=37)
     run("v_lshlrev_b32 v2, 1, v0; s_mov_b32 exec_lo, 1; v_mov_b32 v2, 0", groups=2, monitor=monitor)
     steps = [(step.text, step.values) for step in monitor.trace[-3:]]
-    assert steps == [("v_lshlrev_b32_e32 v2, 1, v0", {"v2": 10}), ("s_mov_b32 exec_lo, 1", {"exec_lo": 1}), ("s_endpgm", {})]
+    assert steps == [
+        ("v_lshlrev_b32_e32 v2, 1, v0", {"v2": 10}),
+        ("s_mov_b32 exec_lo, 1", {"exec_lo": 1}),
+        ("s_endpgm", {}),
+    ]

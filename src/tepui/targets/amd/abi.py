@@ -81,6 +81,7 @@ class Descriptor:
         self.count = count
         self.offset = offset
         self.stride = DESCRIPTOR_BYTES[kind]
+        self.alignment = min(self.stride, 32)
         self.sampler_offset = COMBINED_SAMPLER_OFFSET if kind == io.COMBINED_IMAGE_SAMPLER else 0
 
 
@@ -98,11 +99,15 @@ def lay_out_descriptors(bindings: list[io.Binding]) -> list[Descriptor]:
                 kind = other.kind
         merged[key] = Descriptor(binding.set, binding.binding, kind, count)
     ends: dict[int, int] = {}
-    for wide in (True, False):
-        for key in sorted(merged):
-            descriptor = merged[key]
-            if (descriptor.stride > 16) == wide:
-                descriptor.offset = ends.get(descriptor.set, 0)
+    ordered = [merged[key] for key in sorted(merged)]
+    # Descriptors aligned like a set's last binding come last, since that one may have a variable count.
+    last_alignment = {descriptor.set: descriptor.alignment for descriptor in ordered}
+    for late in (False, True):
+        for descriptor in ordered:
+            if (descriptor.alignment == last_alignment[descriptor.set]) == late:
+                descriptor.offset = (
+                    ends.get(descriptor.set, 0) + descriptor.alignment - 1
+                ) & -descriptor.alignment
                 ends[descriptor.set] = descriptor.offset + descriptor.stride * descriptor.count
     return [merged[binding.set << 32 | binding.binding] for binding in bindings]
 

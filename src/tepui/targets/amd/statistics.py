@@ -11,12 +11,14 @@ from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
 from tepui.targets.amd.isa.operands import SGPR_COUNT, VGPR
+from tepui.targets.amd.isa.table import opcode
 
 MAX_WAVES: Final = 16
 MAX_VGPRS: Final = 256
 _ALLOCATED_SGPRS: Final = 128
 _LDS_PER_SIMD: Final = 32768
 _ATTRIBUTE_BYTES: Final = 48
+_S_WAITCNT_VSCNT: Final = opcode("s_waitcnt_vscnt")
 
 
 def _round_up(value: int, step: int) -> int:
@@ -85,7 +87,7 @@ def _instruction_counts(code: list[Inst]) -> dict[str, int]:
         if op.is_valu:
             valu += 1
             vopd += inst.pair is not None
-        elif op.is_salu:
+        elif op.is_salu and op is not _S_WAITCNT_VSCNT:
             salu += 1
         elif op.traits & o.BRANCH:
             branches += 1
