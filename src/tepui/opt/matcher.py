@@ -40,7 +40,7 @@ class RuleSet:
         self._candidates: dict[int, list[Variant]] = {}
 
     def candidates(self, instr: Instr) -> list[Variant]:
-        key = instr.op.id
+        key = instr.op.id + 1  # never zero, so keys of different lengths differ
         for arg in instr.args:
             key = key << 10 | arg.op.id
         found = self._candidates.get(key)

@@ -79,7 +79,7 @@ class _Vectoriser:
             args = instr.args
             if instr.has(COMMUTATIVE) and self._home(args[0]) < self._home(args[1]):
                 args[0], args[1] = args[1], args[0]
-            key = instr.op.id
+            key = instr.op.id + 1
             for arg in args:
                 key = key << _ID_BITS | self._home(arg)
             first = waiting.pop(key, None)

@@ -61,8 +61,8 @@ _PAIRS: Final[list[Rule]] = exact(
     f"bit_reverse(a[64]) -> pack_64(bit_reverse({_A1}), bit_reverse({_A0}))",
     f"find_lsb(a[64]) -> umin(find_lsb({_A0}), ior(find_lsb({_A1}), 32))",
     f"ufind_msb(a[64]) -> imax(ufind_msb({_A0}), ior(ufind_msb({_A1}), 32))",
-    "u2u[64](a) -> pack_64(u2u(a), 0)",
-    "i2i[64](a) -> pack_64(i2i(a), ishr(i2i(a), 31))",
+    *[f"u2u[64](a[{n}]) -> pack_64(u2u(a), 0)" for n in (8, 16, 32)],
+    *[f"i2i[64](a[{n}]) -> pack_64(i2i(a), ishr(i2i(a), 31))" for n in (8, 16, 32)],
     *[f"{op}[{n}](a[64]) -> u2u({_A0})" for op in ("u2u", "i2i") for n in (8, 16)],
     f"i2i[32](a[64]) -> {_A0}",
 )

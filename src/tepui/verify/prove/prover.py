@@ -7,6 +7,7 @@ work rather than of time, so the verdicts do not depend on the machine.
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Final
 
 import z3
@@ -19,7 +20,7 @@ from tepui.verify.prove.instances import Instance, instances_of
 from tepui.verify.prove.proof import EXHAUSTED, OVER_REALS, PROVED, SAMPLED, WRONG, Proof
 from tepui.verify.prove.reals import Reals
 
-_WORK: Final = 400_000  # in Z3's resource units: about a tenth of a second
+_WORK: Final = 700_000  # in Z3's resource units: about a sixth of a second
 _FIRST_INSTANCE_FACTOR: Final = 10  # it alone stands between the rule and being merely sampled
 _BACKSTOP_MS: Final = 5_000  # for the parts of Z3 that do not count their work
 
@@ -34,10 +35,9 @@ def prove(rule: Rule, effort: float = 1.0) -> Proof:
     try:
         if rule.exact:
             return _prove_exact(instances, int(_WORK * effort))
-        if all(_holds_over_reals(instance, int(_WORK * effort)) for instance in instances):
-            return Proof(rule.text, OVER_REALS)
-        _run(instances)
-        return Proof(rule.text, SAMPLED)
+        holds = all(_holds_over_reals(instance, int(_WORK * effort)) for instance in instances)
+        _run(instances[-1:])  # this also catches a replacement that leaves its domain
+        return Proof(rule.text, OVER_REALS if holds else SAMPLED)
     except _RefutedError as error:
         return Proof(rule.text, WRONG, str(error))
 
@@ -61,12 +61,20 @@ def _prove_exact(instances: list[Instance], work: int) -> Proof:
 
 
 def _holds_exactly(instance: Instance, work: int) -> bool:
-    rule, sizes, flush = instance.rule, instance.sizes, instance.flush
     if sum(instance.variable_bits) <= sampling.EXHAUSTIBLE_BITS:
         if (values := sampling.counterexample(instance, sampling.every_input(instance))) is not None:
             raise _RefutedError(instance, values)
         return True
-    variables = [z3.BitVec(name, bits) for name, bits in zip(rule.names, instance.variable_bits, strict=True)]
+    # Booleans are taken case by case, which leaves most rules about selects with nothing to prove.
+    choices = [
+        [z3.BitVecVal(0, 1), z3.BitVecVal(1, 1)] if bits == 1 else [z3.BitVec(name, bits)]
+        for name, bits in zip(instance.rule.names, instance.variable_bits, strict=True)
+    ]
+    return all(_holds_for(instance, list(variables), work) for variables in product(*choices))
+
+
+def _holds_for(instance: Instance, variables: list[Formula], work: int) -> bool:
+    rule, sizes, flush = instance.rule, instance.sizes, instance.flush
     try:
         sides = [formula(side, variables, sizes, flush) for side in (rule.pattern, rule.replacement)]
         assumed = [] if rule.guard is None else [formula(rule.guard, variables, sizes, flush) == 1]
@@ -89,11 +97,10 @@ def _holds_over_reals(instance: Instance, work: int) -> bool:
     try:
         left = reals.formula(rule.pattern, variables, sizes, instance.float_result)
         guard = [] if rule.guard is None else [reals.formula(rule.guard, variables, sizes, False) == 1]
-        assumed, reals.domain = [*reals.domain, *guard], []
         right = reals.formula(rule.replacement, variables, sizes, instance.float_result)
     except UnmodelledError:
         return False
-    outcome, model = _solve([*assumed, *reals.laws, z3.Not(z3.And(left == right, *reals.domain))], work)
+    outcome, model = _solve([*guard, *reals.domain, *reals.laws, left != right], work)
     if model is not None and reals.complete:
         found = zip(variables, instance.variable_bits, strict=True)
         raise _RefutedError(

@@ -1,7 +1,7 @@
 """Terms as Z3 formulas in which floats are real numbers, for the rules that are marked inexact.
 
 The stated assumptions are that nothing is NaN or infinite, that zero has no sign, that nothing
-rounds, and that each operand in the pattern is in its function's domain.
+rounds, and that each operand is in its function's domain.
 """
 
 from __future__ import annotations
