@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -69,6 +70,8 @@ def mesa_binary(spirv: bytes, target: str) -> MesaBinary:
     interface = read_spirv(spirv).interface
     launch = _launch(json.loads(stem.with_suffix(".json").read_text()), interface)
     launch.registers = record["registers"]
+    log = stem.with_suffix(".log").read_text()
+    launch.half_targets = [int(target) for target in re.findall(r"BLEND\.\w16 .*?blend_descriptor_(\d)", log)]
     files = [stem.with_suffix(suffix) for suffix in (".bin", ".position.bin", ".varying.bin")]
     programs = [file.read_bytes() for file in files if file.exists()]
     launch.varying_program = len(programs[0]) if len(programs) > 1 else 0

@@ -22,6 +22,7 @@ from tepui.targets.mali.bifrost.isa.decode import decode
 from tepui.targets.mali.bifrost.isa.staging import dual_reads
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type
 from tepui.targets.mali.bifrost.isa.text import format_header, format_instruction
+from tepui.targets.mali.generate import slot_address
 from tepui.targets.mali.instruction import Instruction
 
 WARP_SIZE: Final = 8
@@ -77,7 +78,7 @@ class _ClauseBuilder:
         self.clause, self.address, self.launch = clause, address, launch
         self.block = Block(following=EXIT if clause.flow == END else 2 * index + 2)
         self.block.reconverges = clause.flow in (1, 2, 4, 6)
-        self.previous = Tuple(None, None)
+        self.position, self.previous = 0, Tuple(None, None)
         for position, pair in enumerate(clause.tuples):
             try:
                 self._add_tuple(position, pair)
@@ -93,6 +94,7 @@ class _ClauseBuilder:
             raise self.block.steps[-1].error("must wait for its barrier")
 
     def _add_tuple(self, position: int, pair: Tuple) -> None:
+        self.position = position
         result = _FMA_RESULTS[position % 2]
         bypasses = {isa.T: result, isa.T0: _FMA_RESULTS[1 - position % 2], isa.T1: _ADD_RESULT}
         fma = add = None
@@ -115,7 +117,10 @@ class _ClauseBuilder:
         self, unit: int, instruction: Instruction, pair: Tuple, bypasses: dict[int, int]
     ) -> tuple[Operation, Step]:
         op = Operation(instruction, self.clause.flush_to_zero)
-        step = Step(self.address, partial(format_instruction, unit, instruction))
+        step = Step(
+            slot_address(self.address, 2 * self.position + unit),
+            partial(format_instruction, unit, instruction),
+        )
         used = _used_sources(op)
         step.reads = _register_reads(used)
         if step.reads & (_port_writes(self.previous.fma) | _port_writes(self.previous.add)):

@@ -15,7 +15,12 @@ from tepui.targets.mali.instruction import (
     constant,
 )
 
-_WITH_CARRY: Final = {"IADD.u32": "IADDC.i32", "IADD.s32": "IADDC.i32", "ISUB.u32": "ISUBB.i32", "ISUB.s32": "ISUBB.i32"}
+_WITH_CARRY: Final = {
+    "IADD.u32": "IADDC.i32",
+    "IADD.s32": "IADDC.i32",
+    "ISUB.u32": "ISUBB.i32",
+    "ISUB.s32": "ISUBB.i32",
+}
 _SELECTS: Final = {"ICMP.i32": "CSEL.i32", "ICMP.s32": "CSEL.s32", "ICMP.u32": "CSEL.u32"}
 _NEGATIVE_ZERO: Final = ZERO | NEG
 _ONE: Final = constant(1)
@@ -70,9 +75,13 @@ def _mux(select: Instruction) -> Instruction | None:
     """A selection on how a value compares with zero."""
     tested, _, chosen, other = select.sources
     if select.modifiers == "eq" or select.modifiers == "lt":
-        return Instruction("MUX.i32", "neg" if select.modifiers == "lt" else "", select.dest, [chosen, other, tested])
+        return Instruction(
+            "MUX.i32", "neg" if select.modifiers == "lt" else "", select.dest, [chosen, other, tested]
+        )
     if select.modifiers == "ne" or select.modifiers == "ge":
-        return Instruction("MUX.i32", "neg" if select.modifiers == "ge" else "", select.dest, [other, chosen, tested])
+        return Instruction(
+            "MUX.i32", "neg" if select.modifiers == "ge" else "", select.dest, [other, chosen, tested]
+        )
     return None
 
 

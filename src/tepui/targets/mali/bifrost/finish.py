@@ -70,13 +70,17 @@ def _make_clauses(pairings: list[Pairing], clauses: list[Clause], lines: list[li
     return effects
 
 
-def _routed(choice: Choice | None, position: int, bypassing: bool, reach: int, effect: Step) -> Instruction | None:
+def _routed(
+    choice: Choice | None, position: int, bypassing: bool, reach: int, effect: Step
+) -> Instruction | None:
     """The instruction with its bypasses, and with no write if no tuple past `reach` wants its result."""
     if choice is None:
         return None
     instruction, result = choice.instruction, choice.result
     for index, value in enumerate(choice.inputs):
-        if value is not None and (value.position == position or (bypassing and value.position == position - 1)):
+        if value is not None and (
+            value.position == position or (bypassing and value.position == position - 1)
+        ):
             bypass = T if value.position == position else T0 if value.unit == FMA else T1
             instruction.sources[index] = bypass | instruction.sources[index] & MODIFIER_MASK
     if result is not None and not result.kept and result.last_use <= reach:

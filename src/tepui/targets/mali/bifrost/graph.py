@@ -38,7 +38,9 @@ class Value:
 class Choice:
     """An instruction on one unit."""
 
-    def __init__(self, node: Node, step: Step, instruction: Instruction, placed: Placement, fau: FauUse) -> None:
+    def __init__(
+        self, node: Node, step: Step, instruction: Instruction, placed: Placement, fau: FauUse
+    ) -> None:
         self.node = node
         self.step = step
         self.instruction = instruction
@@ -123,7 +125,9 @@ class _Builder:
         instruction: Instruction | None = step.instruction
         placed = placement(unit, step.instruction)
         if placed is None and not node.paired:
-            instruction = alternates.on_fma(step.instruction) if unit == FMA else alternates.on_add(step.instruction)
+            instruction = (
+                alternates.on_fma(step.instruction) if unit == FMA else alternates.on_add(step.instruction)
+            )
             placed = None if instruction is None else placement(unit, instruction)
         if placed is None or instruction is None:
             return None

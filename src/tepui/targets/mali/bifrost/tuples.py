@@ -16,8 +16,8 @@ from tepui.targets.mali.bifrost.isa.clause import MAX_TUPLES
 from tepui.targets.mali.bifrost.isa.constants import TUPLES_AND_CONSTANTS
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, PREVIOUS_FMA, STAGE
 
-_WINDOW: Final = 16  # of the ready nodes, this many are tried for a tuple
-_LEADERS: Final = 3
+_WINDOW: Final = 8  # of the ready nodes, this many are tried as the leader's partner
+_BOTTLENECK_BONUS: Final = 5  # in half tuples of height
 _READ_PORTS: Final = 3
 _PORTS: Final = 4
 _FULL: Final = 1 << 20  # a pairing's score, above any sum of heights
@@ -64,7 +64,9 @@ class _Scheduler:
         self.ready: list[Node] = []  # highest first
         self.start = 0  # the position of the open clause
         self.message = LONG_AGO  # and that of the latest message
-        self.imbalance = 0  # of the nodes left: those that need the FMA unit, less those that need the ADD unit
+        self.imbalance = (
+            0  # of the nodes left: those that need the FMA unit, less those that need the ADD unit
+        )
         # What the tuple being chosen may assume.
         self.bypassing = False
         self.ended_before = 0  # clauses can be made to end before this position
@@ -144,16 +146,14 @@ class _Scheduler:
     def _choose(self, bypassing: bool, ended_before: int, most_writes: int) -> Pairing:
         self.bypassing, self.ended_before, self.most_writes = bypassing, ended_before, most_writes
         best = Pairing(None, None, 0)
-        leaders = 0
-        for node in self.ready[:_WINDOW]:
+        for node in self.ready:
             if node.after_clause >= ended_before:
                 continue
             if node.paired:
                 self._consider(best, node.fma, node.add)
             else:
                 self._lead(best, node)
-            leaders += int(best.score > 0)
-            if best.score >= _FULL or leaders == _LEADERS:
+            if best.score:
                 break
         return best
 
@@ -186,14 +186,16 @@ class _Scheduler:
             best.fma, best.add, best.score = fma, add, score
 
     def _worth(self, choice: Choice | None, unit: int) -> int:
-        """Urgent nodes are worth most, and those that have no other unit, above all on the busier one."""
+        """Urgent nodes are worth most, and then those that only the busier unit can run."""
         if choice is None:
             return 0
         node = choice.node
-        busier = self.imbalance > 0 if unit == FMA else self.imbalance < 0
-        if node.fma is None or node.add is None:
-            return node.height + (BOUND_BUSY if busier else BOUND)
-        return node.height + (1 if busier else FLEX)
+        bottleneck = (
+            self.imbalance > 0 and node.add is None
+            if unit == FMA
+            else self.imbalance < 0 and node.fma is None
+        )
+        return 1 + node.height + (_BOTTLENECK_BONUS if bottleneck else 0)
 
     def _fits(self, fma: Choice | None, add: Choice | None) -> bool:
         if fma is not None and add is not None and fma.fau.constants_with(add.fau) > 2:
@@ -278,7 +280,3 @@ def _after_clause(choice: Choice | None) -> int:
 
 def schedule(nodes: list[Node]) -> list[Pairing]:
     return _Scheduler(nodes).run()
-
-BOUND_BUSY=8
-BOUND=5
-FLEX=2
