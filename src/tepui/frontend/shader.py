@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
-from tepui.errors import TepuiError, UnsupportedError
+from tepui.errors import TepuiError, UnsupportedError, UsageError
 
 SUFFIXES: Final = {"vertex": "vert", "fragment": "frag", "compute": "comp"}
 REFUSED_SUFFIXES: Final = {
@@ -74,7 +74,7 @@ def stage_named(name: str, file: str = "") -> str:
     refused = REFUSED_SUFFIXES.get(name, name)
     if refused in REFUSED_SUFFIXES.values():
         raise UnsupportedError(f"{refused} shaders are not supported", file)
-    raise TepuiError(f"unknown stage '{name}': choose vertex, fragment or compute", file)
+    raise UsageError(f"unknown stage '{name}': choose vertex, fragment or compute")
 
 
 def clean_text(text: str, file: str) -> str:

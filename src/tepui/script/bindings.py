@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tepui.errors import TepuiError
 from tepui.frontend.shader import OpenGLBinding, Shader
-from tepui.ir.interface import Binding, Interface
+from tepui.ir.interface import Binding, ImageType, Interface
 from tepui.script import commands as c
 from tepui.script.buffers import PUSH
 from tepui.script.textures import Texture
 from tepui.script.uniforms import Block, Path, parse_path
-from tepui.sim.resources import Buffer, Image, Resources, Slot
+from tepui.sim.resources import Buffer, Dim, Image, Resources, Slot
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Objects:
 class _Opaque:
     """A sampler or image uniform, or an array of them, and the unit that each element reads."""
 
-    variable: Binding
+    type: ImageType
     origin: OpenGLBinding
     units: list[int]
 
@@ -62,9 +63,9 @@ class Bindings:
         for variable in interface.bindings:
             origin = shader.opengl.bindings[variable.set, variable.binding]
             count = math.prod(origin.shape)
-            if origin.kind in ("sampler", "image"):
+            if variable.image:
                 units = [0] * count if origin.number is None else [origin.number + i for i in range(count)]
-                self._opaque[Slot(variable.set, variable.binding)] = _Opaque(variable, origin, units)
+                self._opaque[Slot(variable.set, variable.binding)] = _Opaque(variable.image, origin, units)
             else:
                 for element in range(count):
                     self._add_buffer(variable, origin, element)
@@ -115,21 +116,21 @@ class Bindings:
         resources = Resources(dict(self._buffers), push_constants=self._objects.buffers[PUSH].data)
         for first, opaque in self._opaque.items():
             for element, unit in enumerate(opaque.units):
-                slot = first._replace(element=element)
-                image = self._objects.images.get(unit)
-                if opaque.origin.kind == "sampler":
-                    image = None
-                    if texture := self._objects.textures.get(unit):
-                        image, resources.samplers[slot] = texture.sampled_image(), texture.sampler
-                resources.images[slot] = _suited(image, opaque.variable)
+                slot, image = first._replace(element=element), None
+                if opaque.origin.kind == "image":
+                    image = self._objects.images.get(unit)
+                elif texture := self._objects.textures.get(unit):
+                    image, resources.samplers[slot] = (
+                        texture.sampled_image(opaque.type.depth),
+                        texture.sampler,
+                    )
+                resources.images[slot] = (
+                    image if image and image.dim == opaque.type.dim else _black(opaque.type)
+                )
         return resources
 
 
-def _suited(image: Image | None, variable: Binding) -> Image:
-    """`image` if it is of the variable's kind; else opaque black, as OpenGL reads where nothing is bound."""
-    assert variable.image
-    dim, sampled_type = variable.image.dim, variable.image.sampled_type
-    if image and image.dim == dim:
-        return image
-    format_name = {"float": "r32f", "int": "r32i", "uint": "r32ui"}[sampled_type]
-    return Image(dim, 1, layers=6 if dim == "cube" else 1, format=format_name)  # type: ignore[arg-type]
+def _black(wanted: ImageType) -> Image:
+    """What OpenGL reads where no complete texture of the right kind is bound."""
+    format_name = {"float": "r32f", "int": "r32i", "uint": "r32ui"}[wanted.sampled_type]
+    return Image(cast(Dim, wanted.dim), 1, layers=6 if wanted.dim == "cube" else 1, format=format_name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import typing
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
@@ -53,29 +54,26 @@ class Texture:
         elif name in ("base_level", "max_level"):
             setattr(self, name, max(parse_int(value), 0))
         elif name == "depth_mode" and value in DEPTH_MODES:
-            if self.depth_mode:
-                self.depth_mode, self.image.swizzle = value, DEPTH_MODES[value]
+            self.depth_mode = self.depth_mode and value
         elif name in ("swizzle_r", "swizzle_g", "swizzle_b", "swizzle_a") and value in _SWIZZLES:
             self.image.swizzle = _replaced(self.image.swizzle, "rgba".index(name[-1]), _SWIZZLES[value])
         else:
             raise SkipError(f"the texture parameter '{name} {value}' is not supported")
         self.sampler = replace(self.sampler, **changes)
 
-    def sampled_image(self) -> Image | None:
+    def sampled_image(self, compared: bool) -> Image | None:
         """The levels that a sampler reads, or None if OpenGL would call the texture incomplete."""
         image, base = self.image, self.base_level
         last = min(self.max_level, int(image.sizes[0].max()).bit_length() - 1)
         if base >= image.levels or (self.sampler.mip_filter and not base <= last < image.levels):
             return None
         levels = max(min(last + 1, image.levels) - base, 1)
-        if levels == image.levels:
-            return image
-        width, height, depth = map(int, image.sizes[base])
-        view = Image(
-            image.dim, width, height, depth, layers=image.layers, levels=levels, format=image.format.name
-        )
+        view = copy.copy(image)
+        view.levels, view.sizes = levels, image.sizes[base : base + levels]
+        view.starts = image.starts[base : base + levels + 1] - image.starts[base]
         view.texels = image.texels[image.starts[base] : image.starts[base + levels]]
-        view.swizzle = image.swizzle
+        if self.depth_mode and not compared:  # For comparisons, the rewritten shader applies the mode.
+            view.swizzle = DEPTH_MODES[self.depth_mode]
         return view
 
 
@@ -89,7 +87,7 @@ def make_texture(command: MakeTexture) -> Texture:
     width, height, *_ = (*command.size[: 1 if dim == "1d" else 2], 1)
     layers = command.size[-1] if arrayed else 1
     levels = 4 if command.pattern == "miptree" else 1
-    format_name = "r32f" if command.pattern == "shadow" else texel_format(command.format)
+    format_name = "r32" if command.pattern == "shadow" else texel_format(command.format)
     texture = Texture(Image(dim, width, height, layers=layers, levels=levels, format=format_name))
     x, y = np.arange(width), np.arange(height)[:, None]
     if command.pattern == "rgbw":
@@ -105,7 +103,7 @@ def make_texture(command: MakeTexture) -> Texture:
     elif command.pattern == "shadow":
         texture.image.set_level(0, (x / max(width - 1, 1))[:, None])
         texture.sampler.compare = "greater"
-        texture.depth_mode, texture.image.swizzle = "luminance", DEPTH_MODES["luminance"]
+        texture.depth_mode = "luminance"
     return texture
 
 

@@ -30,7 +30,7 @@ _ABSORBED: Final = re.compile(
     r"|fragment_coord_conventions|gpu_shader[45]|shadow(_samplers)?|shading_language_(420pack|packing)"
     r"|blend_equation_advanced|uniform_buffer_object|standard_derivatives|explicit_attrib_location|frag_depth"
     r"|shader_(texture_lod|bit_encoding|precision|integer_functions|image_load_store|atomic_counter\w+)"
-    r"|separate_shader_objects|EGL_image_external\w*)"
+    r"|EGL_image_external\w*)"
 )
 
 
@@ -49,9 +49,9 @@ def compile_opengl(
             rewrite_texturing(unit, depth_modes)
             rewrite_uniforms(unit, units)
         modules: dict[str, Module] = {}
-        for is_compute in (False, True):
-            if pipeline := [unit for unit in units if (unit.stage == "compute") == is_compute]:
-                modules |= _compile(pipeline, workspace)
+        for stages_together in _batches(units):
+            if batch := [unit for unit in units if unit.stage in stages_together]:
+                modules |= _compile(batch, workspace)
     stages = {
         name: _stage(modules[name], [unit for unit in units if unit.stage == name])
         for name in SUFFIXES
@@ -62,6 +62,20 @@ def compile_opengl(
         name: Shader(bytes(stage.module), file, name, options.entry, linkage)
         for name, stage in stages.items()
     }
+
+
+def _batches(units: Sequence[Unit]) -> list[tuple[str, ...]]:
+    """glslang checks varyings by name, which is wrong where they are matched by location."""
+    inputs = [
+        each
+        for unit in units
+        if unit.stage == "fragment"
+        for each in unit.declarations
+        if "in" in each.qualifiers
+    ]
+    if any("location" in declaration.layout for declaration in inputs):
+        return [(stage,) for stage in SUFFIXES]
+    return [("vertex", "fragment"), ("compute",)]
 
 
 def _compile(units: Sequence[Unit], workspace: Workspace) -> dict[str, Module]:

@@ -21,7 +21,8 @@ _NEEDS_PREPROCESSING: Final = re.compile(
 _EXTENSION: Final = re.compile(r"^[ \t]*#[ \t]*extension[ \t]+(\w+)[ \t]*:[ \t]*(\w+)", re.MULTILINE)
 _USERS_LINE: Final = re.compile(r"^[ \t]*#[ \t]*line\b.*", re.MULTILINE)
 _CONTINUED_LINES: Final = re.compile(r"^(?:.*\\\n)+.*", re.MULTILINE)
-_FIRST_WITH_PASTING: Final = Version(130)
+_FIRST_WITH_PASTING: Final = 130
+_FIRST_WITH_COMPUTE: Final = 420
 
 
 class Unit:
@@ -92,8 +93,9 @@ def _preprocess(source: Source, version: Version, workspace: Workspace) -> tuple
     if "__LINE__" not in text:  # Messages are more use with the file's real line numbers.
         text = _USERS_LINE.sub("", text)
     needed = workspace.define_flags or _NEEDS_PREPROCESSING.search(text)
-    if not version.es and version < _FIRST_WITH_PASTING:
-        text, version = re.sub(r"\b__VERSION__\b", str(version.number), text), _FIRST_WITH_PASTING
+    oldest = _FIRST_WITH_COMPUTE if source.stage == "compute" else _FIRST_WITH_PASTING
+    if not version.es and version.number < oldest:
+        text, version = re.sub(r"\b__VERSION__\b", str(version.number), text), Version(oldest)
     text = glslang.numbered(source._replace(text=text), version)
     if needed:
         name = workspace.add(text, source.file, SUFFIXES[source.stage])

@@ -1,0 +1,95 @@
+"""Runs piglit's shader tests on Tepui's targets, installing Debian's piglit first if it is missing.
+
+    python benchmarks/piglit.py -t ir -t gfx1030
+
+It prints each list's pass rate and time, and every test that did not pass with its cause from
+corpus/piglit-known.txt. It exits with 1 if a list is under 99%, or a failure has no known cause.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+CORPUS = Path(__file__).resolve().parent / "corpus"
+INSTALLED = Path("/usr/lib/x86_64-linux-gnu/piglit")
+UNPACKED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-piglit"
+LISTS = ("compute", "draw")
+PASS_RATE = 0.99
+
+
+def find_piglit() -> Path:
+    """Only the package's test files are needed, so it is unpacked in the cache, without its libraries."""
+    unpacked = UNPACKED / "files" / INSTALLED.relative_to("/")
+    if INSTALLED.exists():
+        return INSTALLED
+    if not unpacked.exists():
+        UNPACKED.mkdir(parents=True, exist_ok=True)
+        if os.geteuid() == 0:
+            subprocess.run(["apt-get", "-qq", "update"], check=False)
+        subprocess.run(["apt-get", "download", "piglit"], cwd=UNPACKED, check=True, stdout=sys.stderr)
+        package = next(UNPACKED.glob("piglit_*.deb"))
+        subprocess.run(["dpkg-deb", "-x", package, UNPACKED / "partial"], check=True)
+        (UNPACKED / "partial").rename(UNPACKED / "files")
+        package.unlink()
+    return unpacked
+
+
+def known_causes() -> dict[str, str]:
+    """Each pattern of test names, with the comment that stands above it."""
+    causes, cause = {}, ""
+    for line in (CORPUS / "piglit-known.txt").read_text().splitlines():
+        if line.startswith("#"):
+            cause = line.lstrip("# ")
+        elif line:
+            causes[f"*/{line}.shader_test"] = cause
+    return causes
+
+
+def run_list(name: str, target: str, piglit: Path, arguments: argparse.Namespace) -> bool:
+    tests = (CORPUS / f"piglit-{name}.txt").read_text().split()[:: arguments.every]
+    command = [sys.executable, "-m", "tepui", "run", "-t", target, "--wave", arguments.wave]
+    started = time.monotonic()
+    done = subprocess.run(
+        [*command, "-j", str(arguments.jobs), *tests], cwd=piglit, capture_output=True, text=True, check=False
+    )
+    seconds = time.monotonic() - started
+    *lines, summary = done.stdout.splitlines() or [done.stderr]
+    problems = [line for line in lines if not line.startswith("PASS ")]
+    rate = (len(lines) - len(problems)) / len(tests)
+    print(f"{name} on {target}: {summary} ({rate:.2%}) in {seconds:.0f} s")
+    causes, all_known = known_causes(), True
+    for line in problems:
+        test = line.split()[1].rstrip(":")
+        cause = next((cause for pattern, cause in causes.items() if fnmatch.fnmatch(test, pattern)), None)
+        print(f"  known: {test}: {cause}" if cause else f"  {line}", flush=True)
+        all_known &= cause is not None
+    return all_known and rate >= PASS_RATE
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("-t", "--target", action="append", help="repeatable (default: ir and gfx1030)")
+    parser.add_argument("--list", action="append", choices=LISTS, help="repeatable (default: both)")
+    parser.add_argument("--wave", choices=("32", "64"), default="32")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="run only every Nth test")
+    parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    piglit = find_piglit()
+    results = [
+        run_list(name, target, piglit, arguments)
+        for target in arguments.target or ("ir", "gfx1030")
+        for name in arguments.list or LISTS
+    ]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
