@@ -53,6 +53,12 @@ def _halved(columns: Words, image: Image) -> Words:
     return np.ascontiguousarray(padded).view(np.uint32)
 
 
+def _widened(pairs: Words, image: Image) -> Words:
+    if not image.format.is_integer:
+        return float_bits(pairs.view(np.float16))
+    return pairs.view(np.int16 if image.format.kind == "sint" else np.uint16).astype(np.uint32)
+
+
 def _access_texels(
     inst: Inst, waves: Waves, lanes: Mask, bound: tuple[Slot, Image], place: tuple[Array, Mask], mask: int
 ) -> None:
@@ -65,9 +71,10 @@ def _access_texels(
         columns = texture.fetch(image, rows, exists)[:, channels]
         _write(waves, inst.dst, _halved(columns, image) if inst.flags & i.D16 else columns, lanes)
         return
+    count = (len(channels) + 1) // 2 if inst.flags & i.D16 else len(channels)
+    data = np.stack([waves[inst.src1 + n][lanes] for n in range(count)], axis=1)
     if inst.flags & i.D16:
-        raise Fault("the simulator has no 16-bit image stores")
-    data = np.stack([waves[inst.src1 + n][lanes] for n in range(len(channels))], axis=1)
+        data = _widened(data, image)[:, : len(channels)]
     if traits & o.STORE:
         texels = np.zeros((len(rows), 4), np.uint32)
         texels[:, channels] = data
@@ -186,6 +193,9 @@ def action(inst: Inst) -> Action:
     def run(waves: Waves) -> None:
         memory, addresses = waves.batch.memory, _addresses(inst, waves)
         for words, lanes in _by_descriptor(waves, codes):
+            if not any(words) and inst.op.name == "image_load":  # a null descriptor, as of an absent FMASK
+                _write(waves, inst.dst, np.zeros((1, inst.mask.bit_count()), np.uint32), lanes)
+                continue
             bound = memory.image(words[:8])
             image = bound[1]
             _check_dimension(inst, image)
