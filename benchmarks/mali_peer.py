@@ -60,10 +60,12 @@ def prefetch(modules: Sequence[bytes], target: str) -> None:
         stem.with_suffix(".record").write_text(line)
 
 
-def mesa_binary(spirv: bytes, target: str) -> MesaBinary:
-    """Raises SkipError if Mesa cannot compile the module."""
-    prefetch([spirv], target)
+def mesa_binary(spirv: bytes, target: str, make: bool = True) -> MesaBinary:
+    """Raises SkipError if Mesa cannot compile the module, or has not yet and `make` is off."""
+    prefetch([spirv] if make else [], target)
     stem = _stem(spirv, target)
+    if not stem.with_suffix(".record").exists():
+        raise SkipError("Mesa has not compiled it")
     record = json.loads(stem.with_suffix(".record").read_text())
     if "error" in record or not record["code_bytes"]:
         raise SkipError(record.get("error", "Mesa leaves no code"))

@@ -150,7 +150,7 @@ class _ClauseBuilder:
         instruction, slot = op.instruction, self.clause.slot
         if op.name == "BLEND":
             instruction.reads = bifrost_operations.blend_registers(op, self.launch)
-            step.loses, step.writes = register_mask(0, 16), register_mask(instruction.dest)
+            step.blends, step.loses, step.writes = True, register_mask(0, 16), register_mask(instruction.dest)
         if slot != _FIXED_SLOTS.get(op.name, min(slot, 5)):
             raise step.error(f"cannot use slot {slot}")
         self.block.barrier, self.block.discards = op.name == "BARRIER", op.family == "DISCARD"

@@ -11,7 +11,7 @@ from tepui.sim.mali import alu, memory, textures
 from tepui.sim.mali.fragments import fragments_of
 from tepui.sim.mali.lanes import OUTPUT_BASE, Lanes, word
 from tepui.sim.mali.operands import in_format, reader, unpack_halves, widen_halves
-from tepui.sim.mali.program import Action, Operation, Reader
+from tepui.sim.mali.program import SECOND_COLOUR, Action, Operation, Reader
 from tepui.sim.mali.vertices import vertices_of
 from tepui.targets.mali import instruction as isa
 
@@ -148,6 +148,11 @@ def blend(op: Operation, target: int, coverage: Reader, half: bool) -> Action:
     first, count = op.instruction.staging, op.instruction.reads
     if first != 0:
         raise SimulationError("BLEND takes its colour from r0, where a blend shader would look for it")
-    return lambda lanes: fragments_of(lanes).blend(
-        lanes, target, coverage(lanes), lanes.get_registers(0, count), half
-    )
+
+    def run(lanes: Lanes) -> None:
+        fragments = fragments_of(lanes)
+        fragments.blend(lanes, target, coverage(lanes), lanes.get_registers(0, count), half)
+        if fragments.interface.dual_source:
+            fragments.blend(lanes, 1, coverage(lanes), lanes.get_registers(SECOND_COLOUR, count), half)
+
+    return run

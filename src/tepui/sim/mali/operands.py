@@ -141,7 +141,7 @@ def pack_halves(values: list[Array]) -> list[Words]:
     ]
 
 
-def unpack_halves(words: list[Array], count: int) -> list[Words]:
+def unpack_halves(words: list[Array], count: int) -> list[Array]:
     return [words[n // 2] >> 16 * (n % 2) & 0xFFFF for n in range(count)]
 
 

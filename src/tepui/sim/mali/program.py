@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Action: TypeAlias = "Callable[[Lanes], None]"
 Reader: TypeAlias = "Callable[[Lanes], Array]"
 
+SECOND_COLOUR: Final = 4  # the first register of dual-source blending's other colour
 EXIT: Final = -1  # as a block's successor: the lanes end
 
 
@@ -61,6 +62,7 @@ class Step:
     needs_idle: int = 0  # slots that must have been awaited before it
     waits: int = 0  # slots awaited after it
     staging_barrier: bool = False
+    blends: bool = False
     results: dict[str, int] = field(default_factory=dict)  # for a trace: names and sources beside registers
 
     def error(self, problem: str) -> SimulationError:

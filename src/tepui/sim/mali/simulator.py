@@ -16,7 +16,7 @@ from tepui.sim.mali.bindings import Bindings
 from tepui.sim.mali.fragments import Fragments
 from tepui.sim.mali.hazards import check_hazards
 from tepui.sim.mali.lanes import SHARED_BASE, Batch, Lanes
-from tepui.sim.mali.program import Block
+from tepui.sim.mali.program import SECOND_COLOUR, Block
 from tepui.sim.mali.scheduler import Scheduler
 from tepui.sim.mali.vertices import Vertices, system_values
 from tepui.sim.resources import Resources
@@ -57,6 +57,9 @@ class Simulator:
 
     def _build(self, code: bytes, start: int) -> list[Block]:
         blocks = valhall.build(code, start) if self.valhall else bifrost.build(code, start, self.launch)
+        if self.interface.dual_source:
+            for step in (step for block in blocks for step in block.steps if step.blends):
+                step.sends |= step.sends << SECOND_COLOUR
         check_hazards(blocks, self.launch.registers, guards_staging=not self.valhall)
         return blocks
 

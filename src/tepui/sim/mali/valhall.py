@@ -131,7 +131,8 @@ def _step(instruction: Instruction, address: int) -> Step:
         step.slot = instruction.slot
         step.sends = register_mask(instruction.staging, instruction.reads)
         step.receives = register_mask(instruction.dest, instruction.writes)
-        step.loses |= _BLEND_CLOBBERS if op.name == "BLEND" else 0
+        step.blends = op.name == "BLEND"
+        step.loses |= _BLEND_CLOBBERS if step.blends else 0
     else:
         step.writes = register_mask(instruction.dest, form.dest_count)
     try:
