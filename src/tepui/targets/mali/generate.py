@@ -141,5 +141,7 @@ def _keeping_outputs(shader: Shader, position: bool) -> Shader:
     part = clone(shader)
     last = part.layout()[-1]
     last.instrs = [i for i in last.instrs if i.op is not stage.STORE_OUTPUT or _is_position(i) == position]
-    run_passes(part, Profile(), PassOptions(), ["dead_code"])
+    # Rebuilding drops the ifs and loops that only the other outputs needed.
+    passes = ["dead_code"] if last is part.entry else ["dead_code", "to_ssa", "dead_code"]
+    run_passes(part, Profile(), PassOptions(), passes)
     return part
