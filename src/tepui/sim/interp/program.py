@@ -11,7 +11,7 @@ from tepui.ir.ops import alu, core
 from tepui.ir.ops.op import ALU, CONVERGENT, SIDE_EFFECT, Op
 from tepui.sim.interp import memory, stage, subgroup, textures
 from tepui.sim.interp.alu import Kernel, gives_normal, kernel
-from tepui.sim.interp.launch import Handler, Launch, Result, stacked
+from tepui.sim.interp.launch import Handler, Launch, Result, either, stacked
 
 
 def _extract(launch: Launch, instr: Instr) -> Result:
@@ -25,7 +25,15 @@ def _vec(launch: Launch, instr: Instr) -> Result:
     return stacked(launch, [(launch.values[arg.id], launch.poison.get(arg.id)) for arg in instr.args])
 
 
+def _divide(launch: Launch, instr: Instr) -> Result:
+    """The op table gives division by zero a value, but the code that targets make of it need not."""
+    a, b = (launch.values[arg.id] for arg in instr.args)
+    value, by_zero = launch.spoil(kernel(instr.op, instr.bits, (instr.bits,) * 2, 0)(a, b), b == 0)
+    return value, either(by_zero, launch.poison_of(instr.args))
+
+
 HANDLERS: Final[dict[Op, Handler]] = {
+    **dict.fromkeys((alu.UDIV, alu.UMOD, alu.IDIV, alu.IREM, alu.IMOD), _divide),
     core.EXTRACT: _extract,
     core.VEC: _vec,
     **memory.HANDLERS,
@@ -92,7 +100,7 @@ class Program:
 
     def _step(self, instr: Instr) -> Step:
         function = None
-        if instr.has(ALU):
+        if instr.op not in HANDLERS:
             flushed = self.shader.flushed
             normal = sum(1 << n for n, arg in enumerate(instr.args) if _is_normal(arg)) if flushed else 0
             function = kernel(instr.op, instr.bits, tuple(arg.bits for arg in instr.args), flushed, normal)

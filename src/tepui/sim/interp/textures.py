@@ -60,7 +60,9 @@ class _Request:
         coords = [self.real(value) for value in self.operands.coordinates]
         layer = texture.array_layer(coords.pop()) if len(coords) > self.axes else None
         if self.is_cube:
-            face, *coords = cubes.project(coords)
+            on_face = self.instr.get(ops.ON_FACE)
+            face = texture.array_layer(coords[2]) % 6 if on_face else cubes.select_face(*coords)
+            coords = [coords[0] - 1, coords[1] - 1] if on_face else list(cubes.project(coords)[1:])
             layer = face if layer is None else 6 * layer + face
         offsets = [self.integer(value) for value in self.operands.offset]
         return Lookup(coords, layer, offsets, self.optional(self.operands.compare))
@@ -75,7 +77,9 @@ class _Request:
             return np.zeros(self.quads.count, np.float32) if operands.lod is None else self.real(operands.lod)
         gradients = [self.real(value) for value in operands.gradients]
         ddx, ddy = gradients[: self.axes], gradients[self.axes :]
-        if self.is_cube:
+        if self.instr.get(ops.ON_FACE):
+            ddx, ddy = ddx[:2], ddy[:2]
+        elif self.is_cube:
             direction = [self.real(value) for value in operands.coordinates[:3]]
             ddx, ddy = cubes.project_gradient(direction, ddx), cubes.project_gradient(direction, ddy)
         return texture.gradient_lod(self.image, ddx, ddy)
