@@ -19,7 +19,7 @@ from tepui.sim.interp import Audit, Interpreter
 from tepui.sim.load import DEFAULT_SUBGROUP_SIZE, load
 from tepui.targets.base import Options
 from tepui.targets.registry import find_target
-from tepui.verify.checker import Checker, MismatchError, Verdict
+from tepui.verify.checker import Checker, MismatchError, Verdict, step_limit_after
 from tepui.verify.trials import Results, Trial, difference, run, run_audited
 
 
@@ -33,7 +33,9 @@ class Compiler:
     spec: Mapping[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._target = None if self.target == "ir" else find_target("spirv" if self.target == "vulkan" else self.target)
+        self._target = (
+            None if self.target == "ir" else find_target("spirv" if self.target == "vulkan" else self.target)
+        )
         if self._target:
             self._target.check_options(self.options)
         self.options.verify = True
@@ -55,12 +57,18 @@ class Compiler:
             builder.shader.flushed = self.profile(interface).float_mode(interface)
 
         size = self.profile(Interface(COMPUTE)).subgroup_size
-        return read_spirv(spirv, entry or "", self.spec, stage=stage or "", subgroup_size=size, prepare=prepare)
+        return read_spirv(
+            spirv, entry or "", self.spec, stage=stage or "", subgroup_size=size, prepare=prepare
+        )
 
     def optimised(self, shader: Shader, checker: Checker | None = None) -> Shader:
         """A copy, as the real pipeline leaves it; or, for a checker to follow, with no inexact rewrite."""
         options = manager.Options()
-        options.disabled, options.passes, options.rules = self.optimiser.disabled, self.optimiser.passes, self.optimiser.rules
+        options.disabled, options.passes, options.rules = (
+            self.optimiser.disabled,
+            self.optimiser.passes,
+            self.optimiser.rules,
+        )
         if checker:
             options.inexact, options.validate, options.observer = False, True, checker.observe
         copy = clone(shader)
@@ -76,7 +84,9 @@ class Compiler:
         return load(self.target, binary)
 
 
-def check(compiler: Compiler, shader: Shader, given: Sequence[Trial] = (), seed: int = 0, effort: float = 1.0) -> Verdict:
+def check(
+    compiler: Compiler, shader: Shader, given: Sequence[Trial] = (), seed: int = 0, effort: float = 1.0
+) -> Verdict:
     """Compare bit for bit: through each pass with inexact rewrites off, then from the real last IR to the code."""
     if compiler.target == "vulkan":
         raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
@@ -96,18 +106,20 @@ def check(compiler: Compiler, shader: Shader, given: Sequence[Trial] = (), seed:
     return checker.verdict()
 
 
-def compare(compiler: Compiler, shader: Shader, trial: Trial) -> tuple[Verdict, Results]:
-    """The unoptimised interpreter against the target, for a shader whose floats are exact; and its results."""
+def compare(compiler: Compiler, shader: Shader, trial: Trial) -> tuple[Verdict, Results, Results | None]:
+    """The unoptimised interpreter against the target, for a shader whose floats are exact; and both results."""
     expected = run_audited(Interpreter(shader, compiler.subgroup_size), trial, Audit(find_races=True))
     try:
-        actual = run(compiler.executable(compiler.optimised(shader)), trial, 40 * expected.audit.steps + 10_000)
+        actual = run(compiler.executable(compiler.optimised(shader)), trial, step_limit_after(expected))
     except Exception as error:
-        return failure(error), expected
+        return failure(error), expected, None
     detail = difference(expected, actual, shader)
-    return Verdict("MISMATCH" if detail else "PASS", detail), expected
+    return Verdict("MISMATCH" if detail else "PASS", detail), expected, actual
 
 
 def failure(error: Exception) -> Verdict:
     if isinstance(error, TepuiError) and not isinstance(error, InternalError):
         return Verdict("FAIL", str(error))
-    return Verdict("FAIL", f"internal compiler error: {error if isinstance(error, InternalError) else repr(error)}")
+    return Verdict(
+        "FAIL", f"internal compiler error: {error if isinstance(error, InternalError) else repr(error)}"
+    )

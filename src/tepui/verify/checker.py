@@ -67,10 +67,12 @@ class Checker:
         trial, expected = evidence.trial, evidence.results
         try:
             try:
-                actual = run_audited(interpreter, trial, Audit(find_races), _step_limit(expected))
+                actual = run_audited(interpreter, trial, Audit(find_races), step_limit_after(expected))
             except UndefinedBehaviourError:
                 # Poison is tracked a value at a time, so merging values can spread it. The results decide.
-                actual = run(Interpreter(interpreter.shader, self._subgroup_size), trial, _step_limit(expected))
+                actual = run(
+                    Interpreter(interpreter.shader, self._subgroup_size), trial, step_limit_after(expected)
+                )
         except InternalError:
             raise
         except TepuiError as error:
@@ -83,7 +85,7 @@ class Checker:
         interpreter, kept = Interpreter(last, self._subgroup_size), []
         for evidence in self._evidence:
             try:
-                audit, limit = Audit(find_races=True), _step_limit(evidence.results)
+                audit, limit = Audit(find_races=True), step_limit_after(evidence.results)
                 self._expected.append(run_audited(interpreter, evidence.trial, audit, limit))
                 kept.append(evidence)
             except InternalError:
@@ -96,7 +98,7 @@ class Checker:
         self._stages += 1
         for evidence, expected in zip(self._evidence, self._expected, strict=True):
             try:
-                actual = run(executable, evidence.trial, _step_limit(expected))
+                actual = run(executable, evidence.trial, step_limit_after(expected))
             except TepuiError as error:
                 raise MismatchError(MACHINE_CODE, str(error)) from None
             if detail := difference(expected, actual, last):
@@ -112,6 +114,6 @@ class Checker:
         return Verdict("PASS" if share >= CONCLUSIVE_COVERAGE else "INCONCLUSIVE", why, coverage=share)
 
 
-def _step_limit(reference: Results) -> int:
+def step_limit_after(reference: Results) -> int:
     """Lowering makes more steps of each, but not endlessly more."""
     return 40 * reference.audit.steps + 10_000

@@ -16,7 +16,17 @@ from tepui.ir.ops.op import SPACE_GLOBAL
 from tepui.sim.arrays import Array, Bytes, Words, float_bits
 from tepui.sim.executable import QuadBatch, VertexBatch
 from tepui.sim.memory import allocate, windows
-from tepui.sim.resources import PUSH_CONSTANT_BYTES, Buffer, Dim, Filter, Image, Resources, Sampler, Slot, Wrap
+from tepui.sim.resources import (
+    PUSH_CONSTANT_BYTES,
+    Buffer,
+    Dim,
+    Filter,
+    Image,
+    Resources,
+    Sampler,
+    Slot,
+    Wrap,
+)
 from tepui.verify.trials import Trial, Work
 
 _BUFFER_BYTES: Final = {kinds.UNIFORM_BUFFER: 1 << 12, kinds.STORAGE_BUFFER: 1 << 15}
@@ -88,9 +98,13 @@ class Inputs:
 
     def trial(self, recipe: Recipe) -> Trial:
         resources = Resources()
-        heaps = [self._heap(recipe, resources, number) for number in range(_HEAPS if self._uses_addresses else 0)]
+        heaps = [
+            self._heap(recipe, resources, number) for number in range(_HEAPS if self._uses_addresses else 0)
+        ]
         size = max(PUSH_CONSTANT_BYTES, self._interface.push_bytes)
-        resources.push_constants = self._contents(recipe, "push", self._interface.push_layout, size, heaps, True)
+        resources.push_constants = self._contents(
+            recipe, "push", self._interface.push_layout, size, heaps, True
+        )
         for binding in self._interface.bindings:
             for element in range(binding.count or _UNSIZED_ARRAY):
                 self._bind(recipe, resources, binding, Slot(binding.set, binding.binding, element), heaps)
@@ -103,19 +117,29 @@ class Inputs:
         size = _BUFFER_BYTES[kinds.STORAGE_BUFFER] * 4
         return resources.address_of(Buffer(self._contents(recipe, f"heap {number}", None, size, [], False)))
 
-    def _bind(self, recipe: Recipe, resources: Resources, binding: Binding, slot: Slot, heaps: list[int]) -> None:
+    def _bind(
+        self, recipe: Recipe, resources: Resources, binding: Binding, slot: Slot, heaps: list[int]
+    ) -> None:
         if binding.kind in _BUFFER_BYTES and slot not in resources.buffers:
             fixed = _extent(binding.layout) if binding.layout else 0
             size = max(-(-fixed // 16) * 16 + _BUFFER_BYTES[binding.kind], recipe.sizes.get(slot, 0))
             uniform = binding.kind == kinds.UNIFORM_BUFFER
-            resources.buffers[slot] = Buffer(self._contents(recipe, str(slot), binding.layout, size, heaps, uniform))
+            resources.buffers[slot] = Buffer(
+                self._contents(recipe, str(slot), binding.layout, size, heaps, uniform)
+            )
         if binding.image is not None and slot not in resources.images:
             resources.images[slot] = _image(_random(recipe, str(slot)), recipe, binding.image, binding.kind)
         if binding.kind in (kinds.SAMPLER, kinds.COMBINED_IMAGE_SAMPLER):
             resources.samplers[slot] = _sampler(_random(recipe, f"sampler {slot}"))
 
     def _contents(
-        self, recipe: Recipe, name: str, layout: DataType | None, size: int, heaps: list[int], parameters: bool
+        self,
+        recipe: Recipe,
+        name: str,
+        layout: DataType | None,
+        size: int,
+        heaps: list[int],
+        parameters: bool,
     ) -> Bytes:
         key = (name, size, recipe.seed, recipe.parameters, recipe.data_limit, recipe.reals)
         if key not in self._filled:
@@ -140,7 +164,9 @@ class Inputs:
         if self._interface.stage == kinds.VERTEX:
             base, instance = rng.integers(0, 3, 2).tolist()
             attributes = _varyings(rng, recipe, inputs, (_VERTICES,))
-            return VertexBatch(np.arange(_VERTICES, dtype=np.uint32) + base, attributes, instance + 1, base, instance)
+            return VertexBatch(
+                np.arange(_VERTICES, dtype=np.uint32) + base, attributes, instance + 1, base, instance
+            )
         return _quads(rng, _varyings(rng, recipe, inputs, (_QUADS, 3)))
 
 
@@ -160,7 +186,13 @@ def _numbers(rng: np.random.Generator, recipe: Recipe, kind: str, bits: int, cou
 def _image(rng: np.random.Generator, recipe: Recipe, declared: ImageType, kind: str) -> Image:
     dim = cast(Dim, "2d" if declared.dim == "subpass" else declared.dim)
     sampled = kind in (kinds.SAMPLED_IMAGE, kinds.COMBINED_IMAGE_SAMPLER) and not declared.multisampled
-    sides = {"1d": (64,), "2d": (32, 16) if sampled else (96, 80), "3d": (8, 4, 4), "cube": (8, 8), "buffer": (1024,)}
+    sides = {
+        "1d": (64,),
+        "2d": (32, 16) if sampled else (96, 80),
+        "3d": (8, 4, 4),
+        "cube": (8, 8),
+        "buffer": (1024,),
+    }
     width, height, depth = (*sides[dim], 1, 1)[:3]
     image = Image(
         dim,
@@ -183,13 +215,19 @@ def _sampler(rng: np.random.Generator) -> Sampler:
     return Sampler(filtering, filtering, filtering, (wrap, wrap, wrap))
 
 
-def _varyings(rng: np.random.Generator, recipe: Recipe, inputs: list[Varying], shape: tuple[int, ...]) -> dict[int, Words]:
+def _varyings(
+    rng: np.random.Generator, recipe: Recipe, inputs: list[Varying], shape: tuple[int, ...]
+) -> dict[int, Words]:
     words: dict[int, Words] = {}
     for varying in inputs:
         if varying.location < kinds.FIRST_BUILT_IN:
             held = words.setdefault(varying.location, np.zeros((*shape, 4), np.uint32))
-            part = held[..., varying.component : varying.component + varying.count * max(varying.bits // 32, 1)]
-            part[...] = _numbers(rng, recipe, varying.kind, min(varying.bits, 32), part.size).reshape(part.shape)
+            part = held[
+                ..., varying.component : varying.component + varying.count * max(varying.bits // 32, 1)
+            ]
+            part[...] = _numbers(rng, recipe, varying.kind, min(varying.bits, 32), part.size).reshape(
+                part.shape
+            )
     return words
 
 

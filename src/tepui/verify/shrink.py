@@ -19,7 +19,10 @@ _KEYWORDS: Final = ("layout(", "main(")
 def shrink(text: str, holds: Callable[[str], bool], on_progress: Callable[[str], object] = len) -> str:
     """`holds(text)` must be true. The result has no line, block or operand that can go alone."""
     shrinker = _Shrinker(text, cache(holds), on_progress)
-    for steps in ([shrinker.drop_lines, shrinker.unwrap], [shrinker.simplify, shrinker.drop_lines, shrinker.unwrap]):
+    for steps in (
+        [shrinker.drop_lines, shrinker.unwrap],
+        [shrinker.simplify, shrinker.drop_lines, shrinker.unwrap],
+    ):
         while any([step() for step in steps]):
             pass
     return "\n".join([*shrinker.lines, ""])
@@ -73,7 +76,10 @@ class _Shrinker:
     def simplify(self) -> bool:
         changed = False
         for number in reversed(range(len(self.lines))):
-            while any(self._take([*self.lines[:number], line, *self.lines[number + 1 :]]) for line in _simpler(self.lines[number])):
+            while any(
+                self._take([*self.lines[:number], line, *self.lines[number + 1 :]])
+                for line in _simpler(self.lines[number])
+            ):
                 changed = True
         return changed
 

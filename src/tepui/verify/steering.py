@@ -31,10 +31,10 @@ _ENOUGH_COVERAGE: Final = 0.95
 _ENOUGH_VALUES: Final = 32
 _MOST_TRIALS: Final = 6
 _LARGEST_BUFFER: Final = 4 << 20
-_PATIENCE: Final = 12  # attempts that may gain nothing, once the search is conclusive
 # Instructions interpreted, for each unit of effort: in one attempt at first, and in the whole search.
 _ATTEMPT_STEPS: Final = 20_000
-_SEARCH_STEPS: Final = 500_000
+_SEARCH_STEPS: Final = 400_000
+_PATIENCE_STEPS: Final = 30_000  # that may gain nothing, once the search is conclusive
 _ATTEMPT_OVERHEAD: Final = 1_500  # making the inputs, in instructions' worth of time
 
 _STYLES: Final = (
@@ -81,7 +81,7 @@ class Search:
         self._attempts: list[_Attempt] = []
         self._covered: set[int] = set()  # by attempts with evidence
         self._most_values = 0
-        self._fruitless = 0
+        self._fruitless, self._patience = 0, _PATIENCE_STEPS * effort
         self._influences = cache(self._find_influences)
         self.obstacle = "nothing defined is written"  # why the latest attempt to fail did
 
@@ -105,7 +105,7 @@ class Search:
         share = coverage(self.sizes, self._covered)
         if share >= _ENOUGH_COVERAGE and self._most_values >= _ENOUGH_VALUES:
             return True
-        return self._steps_left <= 0 or (share >= CONCLUSIVE_COVERAGE and self._fruitless >= _PATIENCE)
+        return self._steps_left <= 0 or (share >= CONCLUSIVE_COVERAGE and self._fruitless >= self._patience)
 
     def _try(self, recipe: Recipe) -> None:
         trial, audit = self._inputs.trial(recipe), Audit()
@@ -119,7 +119,7 @@ class Search:
             return
         attempt = _Attempt(recipe, audit.covered)
         self._attempts.append(attempt)
-        self._fruitless += 1
+        self._fruitless += audit.steps + _ATTEMPT_OVERHEAD
         if results is None or not self._gains(attempt, defined_values(trial, results)):
             return
         # Races cost more to find, so they are looked for only now.
@@ -146,7 +146,9 @@ class Search:
             return None
 
     def _gains(self, attempt: _Attempt, values: int) -> bool:
-        return values > 0 and (self._weight(attempt.covered - self._covered) > 0 or values > 2 * self._most_values)
+        return values > 0 and (
+            self._weight(attempt.covered - self._covered) > 0 or values > 2 * self._most_values
+        )
 
     def _fewest(self) -> list[Evidence]:
         """The trial with the most values, and then whichever adds most code."""
@@ -175,7 +177,13 @@ class Search:
         if not places or rng.random() < 0.12:
             style = rng.choice(_STYLES)
             parameters = recipe.parameters if places else style.parameters
-            return replace(style, seed=rng.getrandbits(30), parameters=parameters, chosen=recipe.chosen, sizes=recipe.sizes)
+            return replace(
+                style,
+                seed=rng.getrandbits(30),
+                parameters=parameters,
+                chosen=recipe.chosen,
+                sizes=recipe.sizes,
+            )
         changed = rng.sample(list(places), min(len(places), rng.choice((1, 1, 2, 3, 5, 99))))
         shared = rng.choice(_INTEGERS) if rng.random() < 0.4 else None
         chosen = {place: self._value(place, places[place], constants, shared) for place in changed}

@@ -55,7 +55,9 @@ class Results:
             self.poison[name] = np.broadcast_to(poison, array.shape)
 
 
-def launch(executable: Executable, resources: Resources, work: Work, monitor: Monitor) -> VertexResult | QuadResult | None:
+def launch(
+    executable: Executable, resources: Resources, work: Work, monitor: Monitor
+) -> VertexResult | QuadResult | None:
     if isinstance(work, VertexBatch):
         return executable.shade_vertices(resources, work, monitor)
     if isinstance(work, QuadBatch):
@@ -73,7 +75,9 @@ def run(executable: Executable, trial: Trial, step_limit: int = limits.SIMULATED
     return results
 
 
-def run_audited(interpreter: Interpreter, trial: Trial, audit: Audit, step_limit: int = limits.SIMULATED_STEPS) -> Results:
+def run_audited(
+    interpreter: Interpreter, trial: Trial, audit: Audit, step_limit: int = limits.SIMULATED_STEPS
+) -> Results:
     """Interpret with poison. If the audit finds races, a second run poisons them."""
     interpreter.audit = audit
     results = run(interpreter, trial, step_limit)
@@ -130,7 +134,11 @@ def _float_arrays(shader: Shader) -> set[str]:
         pending = [binding.layout] if binding.layout else []
         while pending:
             data_type = pending.pop()
-            inner = [data_type.element] if data_type.element else [member.data_type for member in data_type.members]
+            inner = (
+                [data_type.element]
+                if data_type.element
+                else [member.data_type for member in data_type.members]
+            )
             kinds |= set() if inner else {data_type.kind}
             pending += inner
         if kinds == {"float"}:
@@ -160,7 +168,9 @@ def _described(name: str, wanted: Array, found: Array, wrong: Mask) -> str:
     else:
         words = [int(found[first]), int(wanted[first])]
         where, count = f"{name} {list(first)}", np.count_nonzero(wrong)
-    return f"{where} is {_shown(words[0])}, not {_shown(words[1])}" + (f"; {count - 1} more differ" if count > 1 else "")
+    return f"{where} is {_shown(words[0])}, not {_shown(words[1])}" + (
+        f"; {count - 1} more differ" if count > 1 else ""
+    )
 
 
 def _shown(word: int) -> str:

@@ -59,7 +59,9 @@ _WIDE_FORMS: Final = {
         uint($w); uint($w >> 32); uint($h); uint(int16_t($h)); uint($c); uint(int8_t($c)); uint($w); uint($h)
         pack32($p); pack32($p); uint(int($x)); pack32(u8vec4($c, $c, $c, $c))
     """),
-    "b": _forms("($w < $w); (int64_t($w) < int64_t($w)); ($h < $h); (int16_t($h) >= int16_t($h)); ($c == $c); ($x < $x)"),
+    "b": _forms(
+        "($w < $w); (int64_t($w) < int64_t($w)); ($h < $h); (int16_t($h) >= int16_t($h)); ($c == $c); ($x < $x)"
+    ),
 }
 _WIDE_KINDS: Final = {
     "w": _forms("""
@@ -75,8 +77,12 @@ _WIDE_KINDS: Final = {
         uint8_t($u); unpack8($u)[$component]; ($c + $c); ($c * $c); (~$c); ($c >> ($u & 7u)); min($c, $c)
         uint8_t(int8_t($c) >> ($u & 7u))
     """),
-    "p": _forms("unpack16($u); u16vec2($h, $h); ($p + $p); ($p - $p); ($p * $p); min($p, $p); $p.yx; ($p >> 3us)"),
-    "x": _forms("($y * $y + $y); ($y - $y); dot(f16vec2($y, $y), f16vec2($y, $y)); max($x, $x); (-$x); floor($x)"),
+    "p": _forms(
+        "unpack16($u); u16vec2($h, $h); ($p + $p); ($p - $p); ($p * $p); min($p, $p); $p.yx; ($p >> 3us)"
+    ),
+    "x": _forms(
+        "($y * $y + $y); ($y - $y); dot(f16vec2($y, $y), f16vec2($y, $y)); max($x, $x); (-$x); floor($x)"
+    ),
     "y": _forms("float16_t($u & 15u); float16_t($i >> 28); float16_t(float($b)); (-$y); abs($y)"),
 }
 # What any set of active lanes may do together.
@@ -88,7 +94,9 @@ _SUBGROUP_FORMS: Final = {
         subgroupShuffle($u, subgroupBallotFindMSB(subgroupBallot(true))); uint(int(subgroupAdd($e)))
         uint(int(subgroupMin($e))); uint(int(subgroupInclusiveAdd($e))); subgroupClustered$reduce($u, $cluster)
     """),
-    "b": _forms("subgroupAny($b); subgroupAll($b); subgroupElect(); subgroupAllEqual($u & 1u); subgroupXor($b)"),
+    "b": _forms(
+        "subgroupAny($b); subgroupAll($b); subgroupElect(); subgroupAllEqual($u & 1u); subgroupXor($b)"
+    ),
 }
 # These read lanes that must be active.
 _SHUFFLE_FORMS: Final = _forms("""
@@ -115,7 +123,13 @@ _LITERALS: Final = {
 }
 _HOLE: Final = re.compile(r"\$([a-z]+)")
 # Each kind's plainest form, in terms of the kinds that have variables.
-_LEAVES: Final = {"i": "int($u)", "f": "$e", "w": "pack64(uvec2($u, $u))", "h": "uint16_t($u)", "c": "uint8_t($u)"} | {
+_LEAVES: Final = {
+    "i": "int($u)",
+    "f": "$e",
+    "w": "pack64(uvec2($u, $u))",
+    "h": "uint16_t($u)",
+    "c": "uint8_t($u)",
+} | {
     "p": "unpack16($u)",
     "x": "$y",
     "y": "float16_t($u & 15u)",

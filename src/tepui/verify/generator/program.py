@@ -6,12 +6,25 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Final
 
+import numpy as np
+
+from tepui.sim.resources import Buffer, Resources, Slot
 from tepui.verify.generator.expressions import INPUT_WORDS, UNIFORM_WORDS, Scope, Variable, fill
 from tepui.verify.generator.statements import OWN_WORDS, TYPES, Place, Statements, function
+from tepui.verify.trials import Trial
 
 _RESULT_WORDS: Final = 4  # of the output, after an invocation's own: every variable goes into one of them
 _TOTALS: Final = 4
-_SUBGROUP_EXTENSIONS: Final = ("basic", "vote", "ballot", "arithmetic", "shuffle", "shuffle_relative", "clustered", "quad")
+_SUBGROUP_EXTENSIONS: Final = (
+    "basic",
+    "vote",
+    "ballot",
+    "arithmetic",
+    "shuffle",
+    "shuffle_relative",
+    "clustered",
+    "quad",
+)
 _WIDE_FEATURES: Final = ("shaderInt8", "shaderInt16", "shaderInt64", "shaderFloat16")
 _AS_WORD: Final = {
     "u": "{0}",
@@ -46,6 +59,16 @@ class RandomProgram:
     push_constants: list[int]
     features: tuple[str, ...]
 
+    def trial(self) -> Trial:
+        buffers = [
+            Buffer(np.array(self.inputs, np.uint32)),
+            Buffer(self.output_bytes),
+            Buffer(np.array(self.table, np.uint32)),
+        ]
+        resources = Resources({Slot(0, binding): buffer for binding, buffer in enumerate(buffers)})
+        resources.push_constants.view(np.uint32)[:UNIFORM_WORDS] = self.push_constants
+        return Trial(resources, (self.groups, 1, 1))
+
     def shader_test(self) -> str:
         """In VkRunner's dialect. It has no probes: what is right depends on the subgroup size."""
         lines = [f"# Random program {self.seed}.", "", "[require]", "vulkan 1.1.0", *self.features, ""]
@@ -63,14 +86,18 @@ class RandomProgram:
 def generate(seed: int) -> RandomProgram:
     """The program for this seed, the same on every machine."""
     rng = Random(seed)
-    size = rng.choice([(64, 1, 1)] * 4 + [(8, 8, 1), (4, 4, 4), (128, 1, 1), (32, 1, 1), (20, 1, 1), (5, 3, 3)])
+    size = rng.choice(
+        [(64, 1, 1)] * 4 + [(8, 8, 1), (4, 4, 4), (128, 1, 1), (32, 1, 1), (20, 1, 1), (5, 3, 3)]
+    )
     invocations, groups = size[0] * size[1] * size[2], rng.choice((1, 2, 2, 3))
     # Lanes make up subgroups in a known way only along x.
     subgroups, wide, shared = size[1] == 1 and rng.random() < 0.7, rng.random() < 0.25, rng.random() < 0.4
     array_length = rng.choice((0, 0, 0, 3, 8, 8, 70))
     statements = Statements(rng, invocations, array_length, shared)
     scope = Scope(_built_ins(subgroups), wide, subgroups, converged=True, full=invocations % 64 == 0)
-    code = _functions(rng, statements, scope) + _main(rng, statements, scope, invocations, array_length, shared)
+    code = _functions(rng, statements, scope) + _main(
+        rng, statements, scope, invocations, array_length, shared
+    )
     text = "\n".join(code)
     helpers = [line for call, lines in _HELPERS.items() if call in text for line in lines]
     head = _declarations(size, subgroups, wide, shared, array_length)
@@ -103,7 +130,9 @@ def _built_ins(subgroups: bool) -> list[Variable]:
     ]
 
 
-def _declarations(size: tuple[int, int, int], subgroups: bool, wide: bool, shared: bool, length: int) -> list[str]:
+def _declarations(
+    size: tuple[int, int, int], subgroups: bool, wide: bool, shared: bool, length: int
+) -> list[str]:
     extensions = [f"GL_KHR_shader_subgroup_{name}" for name in _SUBGROUP_EXTENSIONS if subgroups]
     extensions += ["GL_EXT_shader_explicit_arithmetic_types"] * wide
     return [
@@ -127,7 +156,9 @@ def _functions(rng: Random, statements: Statements, scope: Scope) -> list[str]:
     lines = []
     for number in range(rng.choice((0, 0, 1, 1, 2))):
         body = statements.block(Place(inner, nesting=2, loops=2, exits=("return $u;",)), rng.randint(2, 5))
-        lines += function(f"uint f{number}(uint a, inout uint b)", ["uint scratch = a;", *body, "return a + b;"])
+        lines += function(
+            f"uint f{number}(uint a, inout uint b)", ["uint scratch = a;", *body, "return a + b;"]
+        )
         statements.functions.append(f"f{number}")
     return lines
 
@@ -141,11 +172,18 @@ def _variables(rng: Random, wide: bool) -> list[Variable]:
     return variables + [Variable(f"s{n}", kind, uniform=True) for n, kind in enumerate("u" * uniform + "b")]
 
 
-def _main(rng: Random, statements: Statements, scope: Scope, invocations: int, length: int, shared: bool) -> list[str]:
+def _main(
+    rng: Random, statements: Statements, scope: Scope, invocations: int, length: int, shared: bool
+) -> list[str]:
     words = OWN_WORDS + _RESULT_WORDS
-    body = ["index = gl_LocalInvocationIndex;", f"base = (gl_WorkGroupID.x * {invocations}u + index) * {words}u;"]
+    body = [
+        "index = gl_LocalInvocationIndex;",
+        f"base = (gl_WorkGroupID.x * {invocations}u + index) * {words}u;",
+    ]
     body += ["uint scratch = index;"]
-    body += [f"for (uint i = 0u; i < {length}u; i++) array[i] = src[(i + index) % {INPUT_WORDS}u];"] * bool(length)
+    body += [f"for (uint i = 0u; i < {length}u; i++) array[i] = src[(i + index) % {INPUT_WORDS}u];"] * bool(
+        length
+    )
     body += ["tile[index] = index;", "if (index < 4u) tally[index] = 0u;", "barrier();"] * shared
     variables = _variables(rng, scope.wide)
     for number, variable in enumerate(variables):
@@ -159,7 +197,9 @@ def _main(rng: Random, statements: Statements, scope: Scope, invocations: int, l
     results += [f"array[index % {length}u]"] if length else []
     sums = [f"r{n}" for n in range(_RESULT_WORDS)]
     body += [f"uint {', '.join(f'{name} = 0u' for name in sums)};"]
-    body += [f"{sums[n % len(sums)]} = {sums[n % len(sums)]} * 3u + {value};" for n, value in enumerate(results)]
+    body += [
+        f"{sums[n % len(sums)]} = {sums[n % len(sums)]} * 3u + {value};" for n, value in enumerate(results)
+    ]
     body += [f"dst[base + {OWN_WORDS + n}u] = {name};" for n, name in enumerate(sums)]
     return function("void main()", body)
 
@@ -170,4 +210,8 @@ def _first_value(rng: Random, variable: Variable, number: int, scope: Scope) -> 
     if variable.uniform:
         return f"push[{number % UNIFORM_WORDS}] * {2 * number + 1}u"
     # Past the first few, each comes from the last, so that none can be made again cheaply.
-    return f"src[(index + {7 * number}u) % {INPUT_WORDS}u]" if number < 6 else f"v{number - 1} * v{number - 5} + index"
+    return (
+        f"src[(index + {7 * number}u) % {INPUT_WORDS}u]"
+        if number < 6
+        else f"v{number - 1} * v{number - 5} + index"
+    )

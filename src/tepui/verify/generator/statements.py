@@ -29,7 +29,12 @@ class Place:
 
 class Statements:
     def __init__(self, rng: Random, invocations: int, array_length: int, shared: bool) -> None:
-        self._rng, self._invocations, self._array_length, self._shared = rng, invocations, array_length, shared
+        self._rng, self._invocations, self._array_length, self._shared = (
+            rng,
+            invocations,
+            array_length,
+            shared,
+        )
         self._names = 0
         self.functions: list[str] = []  # each takes a uint and an inout uint, and gives a uint
 
@@ -64,14 +69,18 @@ class Statements:
         if roll < 0.2 and place.exits:
             condition = self._fill("$b", scope if rng.random() < 0.8 else scope.only_uniform())
             before = [self._fill(f"{word} += $u;", scope_apart(scope))] if rng.random() < 0.5 else []
-            return _braced(f"if ({condition})", [*before, self._fill(rng.choice(place.exits), scope_apart(scope))])
+            return _braced(
+                f"if ({condition})", [*before, self._fill(rng.choice(place.exits), scope_apart(scope))]
+            )
         if roll < 0.26 and self.functions:
             return [self._fill(f"{word} ^= {rng.choice(self.functions)}($u, scratch);", scope)]
         if roll < 0.45:
             return [self._fill(line, scope) for line in self._memory(scope, word)]
         target = self._target(scope)
         operator = rng.choice(("=", "+=", "^=", "-=")) if target.kind in "uwh" else "="
-        value = self._fill(_VALUES.get(target.kind, f"${target.kind}"), scope.only_uniform() if target.uniform else scope)
+        value = self._fill(
+            _VALUES.get(target.kind, f"${target.kind}"), scope.only_uniform() if target.uniform else scope
+        )
         return [f"{target.name} {operator} {value};"]
 
     def _memory(self, scope: Scope, word: str) -> list[str]:
@@ -87,7 +96,11 @@ class Statements:
         if length:
             choices += [[f"array[$u % {length}u] = $u;"], [f"{word} += array[$u % {length}u];"]] * 2
         if self._shared:
-            choices += [["tile[index] = $u;"], [f"{word} ^= tile[index];"], ["atomicXor(tally[$u & 3u], $u);"]]
+            choices += [
+                ["tile[index] = $u;"],
+                [f"{word} ^= tile[index];"],
+                ["atomicXor(tally[$u & 3u], $u);"],
+            ]
         if self._shared and scope.converged:
             read = f"{word} += tile[$u % {self._invocations}u];"
             choices += [["tile[index] += $u;", "barrier();", read, "barrier();"]] * 6
@@ -100,7 +113,9 @@ class Statements:
         if self._rng.random() < 0.35:
             return self._rng.choice(kinds)(place, place.scope.only_uniform(), size)
         # The deciding expression stands before the lanes part, but a loop evaluates it again after.
-        return self._rng.choice(kinds)(replace(place, scope=scope_apart(place.scope)), scope_apart(place.scope), size)
+        return self._rng.choice(kinds)(
+            replace(place, scope=scope_apart(place.scope)), scope_apart(place.scope), size
+        )
 
     def _if(self, place: Place, deciding: Scope, size: int) -> list[str]:
         first = self._rng.randint(1, size)
@@ -129,7 +144,9 @@ class Statements:
 
     def _for(self, place: Place, deciding: Scope, size: int) -> list[str]:
         counter = self._name("i")
-        bound = self._fill(self._rng.choice(("2u", "3u", "($u & 3u)", "($u % 5u)", "($u & 1u) + 1u")), deciding)
+        bound = self._fill(
+            self._rng.choice(("2u", "3u", "($u & 3u)", "($u % 5u)", "($u & 1u) + 1u")), deciding
+        )
         head = f"for (uint {counter} = 0u; {counter} < {bound}; {counter}++)"
         return _braced(head, self._loop_body(place, counter, size))
 

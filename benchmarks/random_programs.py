@@ -1,0 +1,90 @@
+"""Runs random programs on the unoptimised interpreter and on targets, and compares every word.
+
+    python benchmarks/random_programs.py -t gfx1030 -t vulkan --count 500
+
+A program that fails is saved as a .shader_test, ready for `tepui check` and `tepui reduce`. Needs shaderc's
+glslc, which compiles a batch of GLSL files in the time that glslangValidator takes to start.
+"""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import click
+
+from tepui.cli import options
+from tepui.targets.base import Options
+from tepui.verify.check import Compiler, compare, failure
+from tepui.verify.checker import Verdict
+from tepui.verify.generator import RandomProgram, generate
+from tepui.workers import map_isolated
+
+BATCH = 20
+
+
+def to_spirv(programs: list[RandomProgram]) -> list[bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        sources = [Path(folder, f"{program.seed}.comp") for program in programs]
+        for source, program in zip(sources, programs, strict=True):
+            source.write_text(program.glsl)
+        subprocess.run(["glslc", "-c", "--target-env=vulkan1.1", *sources], cwd=folder, check=True)
+        return [Path(f"{source}.spv").read_bytes() for source in sources]
+
+
+def verdict_on(target: str, program: RandomProgram, spirv: bytes) -> Verdict:
+    name, _, wave = target.partition(":")
+    compiler = Compiler(name, Options(int(wave or 0)))
+    try:
+        verdict, expected, _ = compare(compiler, compiler.read(spirv), program.trial())
+    except Exception as error:
+        return failure(error)
+    return Verdict("FAIL", "the program is not well defined") if expected.poison else verdict
+
+
+def run_batch(targets: tuple[str, ...], seeds: range) -> list[tuple[int, str, Verdict]]:
+    programs = [generate(seed) for seed in seeds]
+    compiled = zip(programs, to_spirv(programs), strict=True)
+    return [
+        (program.seed, target, verdict_on(target, program, spirv))
+        for program, spirv in compiled
+        for target in targets
+    ]
+
+
+@click.command(help=__doc__)
+@click.option(
+    "-t", "--target", "targets", multiple=True, required=True, help="TARGET, or TARGET:64 for wave64."
+)
+@click.option("--count", default=100, show_default=True)
+@click.option("--first", default=0, show_default=True, help="The first seed.")
+@click.option(
+    "--save", default="build/random", show_default=True, type=Path, help="Where failing programs go."
+)
+@options.jobs
+def main(targets: tuple[str, ...], count: int, first: int, save: Path, jobs: int) -> None:
+    def lost(seeds: range, why: str) -> list[tuple[int, str, Verdict]]:
+        return [(seed, target, Verdict("FAIL", why)) for seed in seeds for target in targets]
+
+    batches = [
+        range(start, min(start + BATCH, first + count)) for start in range(first, first + count, BATCH)
+    ]
+    agreed: Counter[str] = Counter()
+    for batch in map_isolated(partial(run_batch, targets), batches, lost, jobs=jobs, timeout=1800):
+        for seed, target, verdict in batch:
+            agreed[target] += verdict.status == "PASS"
+            if verdict.status != "PASS":
+                save.mkdir(parents=True, exist_ok=True)
+                path = save / f"{seed}.shader_test"
+                path.write_text(generate(seed).shader_test())
+                click.echo(f"{verdict.status} {path} on {target}: {verdict.why}")
+    for target in targets:
+        click.echo(f"{target}: {agreed[target]} of {count} programs agree")
+    raise SystemExit(any(agreed[target] < count for target in targets))
+
+
+if __name__ == "__main__":
+    main()

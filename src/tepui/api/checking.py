@@ -1,0 +1,97 @@
+"""Checking that a shader is compiled correctly, and shrinking a test that shows it is not."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Unpack
+
+from tepui import files
+from tepui.api.settings import CompileOptions, Source, modules_from, settings_from
+from tepui.errors import TepuiError
+from tepui.frontend.shader import Shader
+from tepui.ir.parser import parse_shader
+from tepui.opt import manager
+from tepui.report.compiling import Module, Settings, target_options
+from tepui.script.reader import read_script
+from tepui.script.shaders import script_shaders
+from tepui.verify import check as engine
+from tepui.verify.checker import Verdict
+from tepui.verify.recording import record
+from tepui.verify.reduce import Reducer
+from tepui.verify.trials import Trial
+
+
+def compiler_for(target: str, settings: Settings) -> engine.Compiler:
+    passes = manager.Options()
+    passes.disabled = list(settings.disabled)
+    return engine.Compiler(target, target_options(settings), passes, settings.spec)
+
+
+def check(
+    source: Source,
+    target: str,
+    *,
+    inputs: files.AnyPath | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    **options: Unpack[CompileOptions],
+) -> dict[str, Verdict]:
+    """Run each stage of a shader after every pass and as machine code, and give a verdict for each.
+
+    `inputs` is a `.shader_test` whose commands supply inputs; a `.shader_test` given as `source` supplies
+    its own. More are generated until they are conclusive, for as long as `effort` allows.
+    """
+    settings = settings_from(options)
+    compiler = compiler_for(target, settings)
+    modules = modules_from(source, settings)
+    given = _given_trials(modules, inputs, settings)
+    verdicts = {}
+    for module in modules:
+        try:
+            shader = (
+                parse_shader(module.code)
+                if isinstance(module.code, str)
+                else compiler.read(module.code, module.entry, module.stage)
+            )
+        except TepuiError as error:
+            error.file = error.file or module.file
+            raise
+        stage = shader.interface.stage
+        verdicts[stage] = engine.check(compiler, shader, given.get(stage, []), seed, effort)
+    return verdicts
+
+
+def _given_trials(
+    modules: list[Module], inputs: files.AnyPath | None, settings: Settings
+) -> dict[str, list[Trial]]:
+    file = modules[0].file
+    if inputs is None and not file.endswith(".shader_test"):
+        return {}
+    script = read_script(file if inputs is None else inputs)
+    if not script.commands and inputs is None:
+        return {}
+    shaders = script_shaders(script, settings.source, complete=True)
+    for module in modules if inputs is not None else ():
+        if isinstance(module.code, str):
+            raise TepuiError("inputs can be given for source and SPIR-V, but not for IR text", module.file)
+        stage = module.stage or engine.Compiler("ir").read(module.code, module.entry).interface.stage
+        shaders[stage] = Shader(module.code, module.file, stage, module.entry, module.opengl)
+    return record(script, shaders, settings.spec)
+
+
+def reduce(
+    path: files.AnyPath,
+    target: str,
+    *,
+    on_progress: Callable[[str], object] = len,
+    **options: Unpack[CompileOptions],
+) -> str:
+    """The text of a small `.shader_test` that `target` gets wrong in the same way as this one.
+
+    `on_progress` is called with each smaller text that is found.
+    """
+    settings, file = settings_from(options), os.fspath(path)
+    return Reducer(compiler_for(target, settings), file, settings.source).reduce(
+        files.read_text(file), on_progress
+    )

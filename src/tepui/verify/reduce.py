@@ -1,0 +1,106 @@
+"""Shrinks a `.shader_test` that a target gets wrong, keeping what is wrong with it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Final
+
+import numpy as np
+
+from tepui.errors import TepuiError, UsageError
+from tepui.frontend.shader import SourceOptions
+from tepui.frontend.workspace import MissingToolError
+from tepui.ir.nodes import Shader
+from tepui.script.reader import parse_script
+from tepui.script.shaders import script_shaders
+from tepui.verify.check import Compiler, check, compare
+from tepui.verify.checker import Verdict
+from tepui.verify.recording import record
+from tepui.verify.shrink import shrink
+from tepui.verify.trials import Results, Trial
+
+_PROBE: Final = re.compile(r"^[ \t]*(relative )?probe\b.*\n?", re.MULTILINE)
+_MOST_PROBES: Final = 2
+
+
+class Reducer:
+    """A smaller shader has other results, so probes cannot judge it: the interpreter does."""
+
+    def __init__(self, compiler: Compiler, file: str, source: SourceOptions) -> None:
+        self._compiler, self._file, self._source = compiler, file, source
+
+    def reduce(self, text: str, on_progress: Callable[[str], object] = len) -> str:
+        text = _PROBE.sub("", text)
+        # A driver has no stages to follow. Elsewhere the bit-exact check is the surer judge.
+        for judge in (self._checked, self._compared)[self._compiler.target == "vulkan" :]:
+            if verdict := judge(text):
+                return self._shrunk(text, judge, verdict, on_progress)
+        raise TepuiError(
+            f"nothing to reduce: {self._compiler.target} agrees with the interpreter", self._file
+        )
+
+    def _shrunk(
+        self,
+        text: str,
+        judge: Callable[[str], Verdict | None],
+        first: Verdict,
+        on_progress: Callable[[str], object],
+    ) -> str:
+        def still_fails(candidate: str) -> bool:
+            try:
+                verdict = judge(candidate)
+            except (UsageError, MissingToolError):
+                raise
+            except TepuiError:
+                return False
+            return verdict is not None and _kind(verdict) == _kind(first)
+
+        small = shrink(text, still_fails, on_progress)
+        why = (judge(small) or first).why.splitlines()[0]
+        return f"# On {self._compiler.target}, {why}\n{small}{self._probes(small)}"
+
+    def _stages(self, text: str) -> Iterator[tuple[Shader, list[Trial]]]:
+        script = parse_script(text, self._file)
+        shaders = script_shaders(script, self._source, complete=True)
+        trials = record(script, shaders, self._compiler.spec)
+        for stage, shader in shaders.items():
+            yield self._compiler.read(shader.spirv, shader.entry, stage), trials.get(stage, [])
+
+    def _checked(self, text: str) -> Verdict | None:
+        verdicts = (check(self._compiler, shader, trials, effort=0) for shader, trials in self._stages(text))
+        return next((verdict for verdict in verdicts if verdict.status in ("MISMATCH", "FAIL")), None)
+
+    def _compared(self, text: str) -> Verdict | None:
+        for shader, trials in self._stages(text):
+            for trial in trials:
+                verdict = compare(self._compiler, shader, trial)[0]
+                if verdict.status != "PASS":
+                    return verdict
+        return None
+
+    def _probes(self, text: str) -> str:
+        """Commands that make `tepui run` fail too, if the script's last launch leaves a buffer wrong."""
+        shader, trials = list(self._stages(text))[-1]
+        if not trials or parse_script(text).requirements.opengl or "[test]" not in text:
+            return ""
+        try:
+            _, expected, actual = compare(self._compiler, shader, trials[-1])
+        except TepuiError:
+            return ""
+        return "".join(_buffer_probes(trials[-1], expected, actual)) if actual else ""
+
+
+def _buffer_probes(trial: Trial, expected: Results, actual: Results) -> Iterator[str]:
+    for slot in trial.resources.buffers:
+        name = str(slot)
+        wanted = expected.arrays[name]
+        wrong = (wanted != actual.arrays[name]) & ~expected.poison.get(name, np.False_)
+        for offset in np.unique(np.flatnonzero(wrong) // 4 * 4)[:_MOST_PROBES].tolist():
+            word = int.from_bytes(wanted[offset : offset + 4].tobytes(), "little")
+            yield f"probe ssbo uint {slot.set}:{slot.binding} {offset} == {word}\n"
+
+
+def _kind(verdict: Verdict) -> str:
+    """What must stay the same while a test shrinks: the stage at fault, or the error but for its numbers."""
+    return verdict.stage if verdict.status == "MISMATCH" else re.sub(r"0x[0-9a-f]+|\d+", "", verdict.why)[:60]
