@@ -87,7 +87,7 @@ class Compiler:
 def check(
     compiler: Compiler, shader: Shader, given: Sequence[Trial] = (), seed: int = 0, effort: float = 1.0
 ) -> Verdict:
-    """Compare bit for bit: through each pass with inexact rewrites off, then from the real last IR to the code."""
+    """Bit for bit: through each pass with inexact rewrites off, then from the real last IR to the code."""
     if compiler.target == "vulkan":
         raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
     checker = Checker(compiler.subgroup_size, given, seed, effort)
@@ -107,7 +107,7 @@ def check(
 
 
 def compare(compiler: Compiler, shader: Shader, trial: Trial) -> tuple[Verdict, Results, Results | None]:
-    """The unoptimised interpreter against the target, for a shader whose floats are exact; and both results."""
+    """The unoptimised interpreter against the target, where floats are exact; and both results."""
     expected = run_audited(Interpreter(shader, compiler.subgroup_size), trial, Audit(find_races=True))
     try:
         actual = run(compiler.executable(compiler.optimised(shader)), trial, step_limit_after(expected))

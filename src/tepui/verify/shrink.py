@@ -42,7 +42,7 @@ class _Shrinker:
         return True
 
     def _balanced_end(self, start: int, least: int) -> int | None:
-        """The end of the shortest run from `start` with `least` lines, or all its block has, and paired braces."""
+        """Where a run with paired braces ends, once it has `least` lines or all that its block has."""
         depth = 0
         for end in range(start, len(self.lines)):
             line = self.lines[end]

@@ -3,7 +3,7 @@
 A form is a text with holes: `$u` is any uint, `$i` an int, `$b` a bool, `$f` a float, and the lower-case
 names in `_LITERALS` are constants. Shift counts, divisors and indices are masked where they are used. Floats
 stay multiples of 1/4 below 64 between statements, and expressions are shallow enough to be exact, so no
-rounding, fusing or reordering can change them; they reach integers only by value, which hides the sign of zero.
+rounding, fusing or reordering changes them; they reach integers only by value, which hides the sign of zero.
 """
 
 from __future__ import annotations
@@ -23,31 +23,36 @@ def _forms(text: str) -> list[str]:
 
 _FORMS: Final = {
     "u": _forms("""
-        ($u + $u); ($u + $u); ($u + $u); ($u - $u); ($u * $u); ($u ^ $u); ($u ^ $u); ($u & $u); ($u | $u); (~$u)
-        ($u + $word); ($u * $word); ($u & $word); ($u * $small + $u); (($u << $shift) + $u); (($u & $u) | $u)
-        ($u << $shift); ($u >> $shift); ($u << ($u & 31u)); ($u >> ($u & 31u)); (($u >> $shift) & $mask)
-        ($u / $divisor); ($u % $divisor); ($u / ($u | 1u)); ($u % (($u & $mask) + 1u)); (($u & $mask) * ($u & $mask))
-        min($u, $u); max($u, $u); min(max($u, $u), $u); min($u, min($u, $word)); uint($i); uint($i); uint($b)
-        ($b ? $u : $u); ($b ? $u : $u); mix($u, $u, $b); ($b ? $word : 0u); uint(abs($f))
-        uint(bitCount($u)); uint(findLSB($u)); uint(findMSB($u)); bitfieldReverse($u); high($u, $u); carry($u, $u)
-        bitfieldExtract($u, $field); bitfieldInsert($u, $u, $field); bitfieldExtract($u, int($u & 15u), int($u % 17u))
-        src[$u & $input]; src[$u & $input]; table[$u & 3u][$component]; packHalf2x16(abs(vec2($e, $e)) + 0.5)
+        ($u + $u); ($u + $u); ($u + $u); ($u - $u); ($u * $u); ($u ^ $u); ($u ^ $u); ($u & $u); ($u | $u)
+        (~$u); ($u + $word); ($u * $word); ($u & $word); ($u * $small + $u); (($u << $shift) + $u)
+        (($u & $u) | $u); ($u << $shift); ($u >> $shift); ($u << ($u & 31u)); ($u >> ($u & 31u))
+        (($u >> $shift) & $mask); ($u / $divisor); ($u % $divisor); ($u / ($u | 1u))
+        ($u % (($u & $mask) + 1u)); (($u & $mask) * ($u & $mask)); min($u, $u); max($u, $u)
+        min(max($u, $u), $u); min($u, min($u, $word)); uint($i); uint($i); uint($b); ($b ? $u : $u)
+        ($b ? $u : $u); mix($u, $u, $b); ($b ? $word : 0u); uint(abs($f)); uint(bitCount($u))
+        uint(findLSB($u)); uint(findMSB($u)); bitfieldReverse($u); high($u, $u); carry($u, $u)
+        bitfieldExtract($u, $field); bitfieldInsert($u, $u, $field)
+        bitfieldExtract($u, int($u & 15u), int($u % 17u)); src[$u & $input]; src[$u & $input]
+        table[$u & 3u][$component]; packHalf2x16(abs(vec2($e, $e)) + 0.5)
     """),
     "i": _forms("""
-        int($u); int($u); int($u); (-$i); ($i >> $shift); ($i >> ($u & 31u)); min($i, $i); max($i, $i); abs($i | 1)
-        sign($i); clamp($i, -100, 1000); ($i / $signed); (($i | 1) / ($i | 2)); (($i & 0x7fffffff) % int($divisor))
-        findMSB($i); bitfieldExtract($i, $field); int($f * 4.0); high($i, $i); (($i >> 8) * ($i >> 20)); (-int($b))
+        int($u); int($u); int($u); (-$i); ($i >> $shift); ($i >> ($u & 31u)); min($i, $i); max($i, $i)
+        abs($i | 1); sign($i); clamp($i, -100, 1000); ($i / $signed); (($i | 1) / ($i | 2))
+        (($i & 0x7fffffff) % int($divisor)); findMSB($i); bitfieldExtract($i, $field); int($f * 4.0)
+        high($i, $i); (($i >> 8) * ($i >> 20)); (-int($b))
     """),
     "b": _forms("""
         ($u < $u); ($u >= $word); ($i < $i); ($i <= 0); (($u & $small) == 0u); (($u & $small) != 0u)
         (($u & 3u) == ($u & 3u)); (($u & 7u) > ($u & 7u)); ($f < $f); ($f >= $f); ($e == $e); ($e != $e)
-        (!$b); ($b && $b); ($b || $b); ($b != $b); ($b == $b); ($b ? $b : $b); all(bvec2($b, $b)); any(bvec2($b, $b))
+        (!$b); ($b && $b); ($b || $b); ($b != $b); ($b == $b); ($b ? $b : $b); all(bvec2($b, $b))
+        any(bvec2($b, $b))
     """),
     # At most one product deep, over the small values `$e`.
     "f": _forms("""
-        $e; ($e + $e); ($e - $e); ($e * $e); ($e * $e + $e); fma($e, $e, $e); ($e * $e - $e * $e); (-$f); abs($f)
-        min($f, $f); max($f, $f); clamp($f, 0.0, 1.0); floor($f); ceil($f); trunc($f); roundEven($f); fract($f)
-        sign($f); step($f, $f); ($b ? $f : $f); dot(vec2($e, $e), vec2($e, $e)); ldexp($e, int($u & 3u))
+        $e; ($e + $e); ($e - $e); ($e * $e); ($e * $e + $e); fma($e, $e, $e); ($e * $e - $e * $e); (-$f)
+        abs($f); min($f, $f); max($f, $f); clamp($f, 0.0, 1.0); floor($f); ceil($f); trunc($f); roundEven($f)
+        fract($f); sign($f); step($f, $f); ($b ? $f : $f); dot(vec2($e, $e), vec2($e, $e))
+        ldexp($e, int($u & 3u))
     """),
     "e": _forms("""
         float($u & 31u); (float($i >> 24) * 0.25); float($b); (-$e); abs($e); min($e, $e); ($b ? $e : $e)
@@ -66,12 +71,13 @@ _WIDE_FORMS: Final = {
 _WIDE_KINDS: Final = {
     "w": _forms("""
         pack64(uvec2($u, $u)); uint64_t($u); uint64_t(int64_t($i)); ($w + $w); ($w - $w); ($w * $w); ($w ^ $w)
-        ($w << ($u & 63u)); ($w >> ($u & 63u)); uint64_t(int64_t($w) >> ($u & 63u)); min($w, $w); ($b ? $w : $w)
+        ($w << ($u & 63u)); ($w >> ($u & 63u)); uint64_t(int64_t($w) >> ($u & 63u)); min($w, $w)
+        ($b ? $w : $w)
     """),
     "h": _forms("""
-        uint16_t($u); uint16_t($u >> 16); ($h + $h); ($h - $h); ($h * $h); ($h | $h); max($h, $h); ($b ? $h : $h)
-        ($h >> ($u & 15u)); ($h << ($u & 15u)); uint16_t(int16_t($h) >> ($u & 15u)); ($h / ($h | 1us))
-        uint16_t(min(int16_t($h), int16_t($h))); uint16_t(int8_t($c))
+        uint16_t($u); uint16_t($u >> 16); ($h + $h); ($h - $h); ($h * $h); ($h | $h); max($h, $h)
+        ($b ? $h : $h); ($h >> ($u & 15u)); ($h << ($u & 15u)); uint16_t(int16_t($h) >> ($u & 15u))
+        ($h / ($h | 1us)); uint16_t(min(int16_t($h), int16_t($h))); uint16_t(int8_t($c))
     """),
     "c": _forms("""
         uint8_t($u); unpack8($u)[$component]; ($c + $c); ($c * $c); (~$c); ($c >> ($u & 7u)); min($c, $c)
@@ -92,7 +98,8 @@ _SUBGROUP_FORMS: Final = {
         subgroupBroadcastFirst($u); subgroupBallot($b).x; subgroupBallot($b).y; uint(subgroupMax($i))
         subgroupBallotBitCount(subgroupBallot($b)); subgroupBallotExclusiveBitCount(subgroupBallot($b))
         subgroupShuffle($u, subgroupBallotFindMSB(subgroupBallot(true))); uint(int(subgroupAdd($e)))
-        uint(int(subgroupMin($e))); uint(int(subgroupInclusiveAdd($e))); subgroupClustered$reduce($u, $cluster)
+        uint(int(subgroupMin($e))); uint(int(subgroupInclusiveAdd($e)))
+        subgroupClustered$reduce($u, $cluster)
     """),
     "b": _forms(
         "subgroupAny($b); subgroupAll($b); subgroupElect(); subgroupAllEqual($u & 1u); subgroupXor($b)"
@@ -100,10 +107,11 @@ _SUBGROUP_FORMS: Final = {
 }
 # These read lanes that must be active.
 _SHUFFLE_FORMS: Final = _forms("""
-    subgroupShuffle($u, $u & (gl_SubgroupSize - 1u)); subgroupShuffleXor($u, $lane); subgroupBroadcast($u, $lane)
-    subgroupShuffle($u, gl_SubgroupInvocationID ^ ($u & 7u)); subgroupQuadBroadcast($u, $component)
-    subgroupQuadSwapHorizontal($u); subgroupQuadSwapVertical($u); subgroupQuadSwapDiagonal($u)
-    uint(subgroupShuffleXor($b, $lane)); mix(subgroupShuffleUp($u, 1u), $word, gl_SubgroupInvocationID == 0u)
+    subgroupShuffle($u, $u & (gl_SubgroupSize - 1u)); subgroupShuffleXor($u, $lane)
+    subgroupBroadcast($u, $lane); subgroupShuffle($u, gl_SubgroupInvocationID ^ ($u & 7u))
+    subgroupQuadBroadcast($u, $component); subgroupQuadSwapHorizontal($u); subgroupQuadSwapVertical($u)
+    subgroupQuadSwapDiagonal($u); uint(subgroupShuffleXor($b, $lane))
+    mix(subgroupShuffleUp($u, 1u), $word, gl_SubgroupInvocationID == 0u)
 """)
 _LITERALS: Final = {
     "word": [f"{n}u" for n in (0, 1, 2, 3, 5, 8, 64, 65, 255, 1000, 65535, 65536, 16777215, 2654435761)]
@@ -119,7 +127,7 @@ _LITERALS: Final = {
     "cluster": ["1u", "2u", "4u", "8u"],
     "reduce": ["Add", "Add", "Min", "Max", "And", "Or", "Xor", "Mul"],
     "input": [f"{INPUT_WORDS - 1}u"],
-    "real": ["0.0", "1.0", "-1.0", "0.5", "2.0", "-4.0", "3.25", "17.0"],
+    "real": ["0.0", "1.0", "(-1.0)", "0.5", "2.0", "(-4.0)", "3.25", "17.0"],
 }
 _HOLE: Final = re.compile(r"\$([a-z]+)")
 # Each kind's plainest form, in terms of the kinds that have variables.

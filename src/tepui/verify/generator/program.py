@@ -209,9 +209,8 @@ def _first_value(rng: Random, variable: Variable, number: int, scope: Scope) -> 
         return fill(rng, f"${variable.kind}", scope.only_uniform() if variable.uniform else scope, 0)
     if variable.uniform:
         return f"push[{number % UNIFORM_WORDS}] * {2 * number + 1}u"
-    # Past the first few, each comes from the last, so that none can be made again cheaply.
-    return (
-        f"src[(index + {7 * number}u) % {INPUT_WORDS}u]"
-        if number < 6
-        else f"v{number - 1} * v{number - 5} + index"
-    )
+    # Past the first few, each comes from two others, so that none can be made again cheaply.
+    earlier = [known.name for known in scope.variables if known.kind == "u" and known.writable]
+    if len(earlier) < 6:
+        return f"src[(index + {7 * number}u) % {INPUT_WORDS}u]"
+    return f"{earlier[-1]} * {earlier[-5]} + (index ^ {number}u)"
