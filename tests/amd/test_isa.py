@@ -6,10 +6,18 @@ import struct
 import subprocess
 
 import amd_llvm
+import numpy as np
 import pytest
 from amd_peer import CHIPS, label
 
 from tepui.errors import TepuiError
+from tepui.sim.amd.batch import Batch
+from tepui.sim.amd.driver import DriverMemory
+from tepui.sim.amd.program import Step
+from tepui.sim.amd.waves import Waves
+from tepui.sim.executable import Monitor
+from tepui.sim.resources import Resources
+from tepui.targets.amd.abi import Launch
 from tepui.targets.amd.elf import code_object
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
@@ -17,7 +25,7 @@ from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.assemble import assemble
 from tepui.targets.amd.isa.decode import decode
 from tepui.targets.amd.isa.encode import encode
-from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.inst import Inst, registers_written
 from tepui.targets.amd.isa.operands import EXEC, LITERAL, M0, NONE, NULL, VCC, VGPR, ZERO
 from tepui.targets.amd.isa.printer import instruction_text
 from tepui.targets.amd.isa.rules import is_fmamk, violation
@@ -185,6 +193,22 @@ def test_decoding_gives_back_what_was_encoded(samples):
             instruction_text(inst, chip),
             data,
         )
+
+
+def test_the_simulator_runs_every_alu_opcode(samples):
+    chip, code = samples
+    launch = Launch(chip, "compute")
+    memory = DriverMemory(b"code", launch, Resources())
+    lanes = np.arange(2 * chip.wave).reshape(2, -1) % 3 > 0
+    for inst, _ in code:
+        if (inst.op.is_salu and "reg" not in inst.op.name) or o.VOP1 <= inst.op.format <= o.VOP3P:
+            waves = Waves(Batch(launch, memory, Monitor(), lanes), np.arange(2))
+            with np.errstate(all="ignore"):
+                Step(inst, launch).run(waves)
+            for register in registers_written(inst, chip):
+                shape = (2, chip.wave if register >= VGPR else 1)
+                written = waves.get(register)
+                assert (written.dtype, written.shape) == (np.uint32, shape), instruction_text(inst, chip)
 
 
 def test_llvm_reads_every_opcode_as_meant(samples, llvm_mc):

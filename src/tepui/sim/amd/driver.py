@@ -14,7 +14,7 @@ import numpy as np
 from tepui.ir import interface as io
 from tepui.sim.amd.waves import Fault
 from tepui.sim.arrays import Array, Words
-from tepui.sim.memory import allocate
+from tepui.sim.memory import ADDRESS_MASK, allocate
 from tepui.sim.resources import Image, Resources, Sampler, Slot
 from tepui.targets.amd import abi
 
@@ -62,7 +62,8 @@ class DriverMemory:
         self._next_table = _TABLE_GAP
         self._slots: list[Slot] = []  # by handle
         self._buffers: dict[int, Slot] = {}  # by address
-        self.code_address = abi.ADDRESS32_HI << 32 | self.table(np.frombuffer(code, np.uint8).copy())
+        pointer = self.table(np.frombuffer(code, np.uint8).copy())
+        self.code_address = (abi.ADDRESS32_HI << 32 | pointer) & ADDRESS_MASK
         self.ring_table = np.zeros(_RING_TABLE_WORDS, np.uint32)
         self.arguments = self._shared_arguments(launch)
 

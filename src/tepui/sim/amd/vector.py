@@ -134,9 +134,9 @@ class _Compiler:
         return finish
 
     def computation(self, sources: list[Reader], type_name: str) -> Reader:
-        meaning, finish = meaning_of(self.op), self.finisher(type_name)
-        if self.op.name == "v_dot4_i32_iu8":
-            meaning = dot(8, bool(self.inst.neg & 1), bool(self.inst.neg & 2))
+        finish, neg = self.finisher(type_name), self.inst.neg
+        signs_by_neg = self.op.name == "v_dot4_i32_iu8"
+        meaning = dot(8, bool(neg & 1), bool(neg & 2)) if signs_by_neg else meaning_of(self.op)
         if self.inst.flags & i.CLAMP and type_name[0] != "f" and not self.op.floats:
             sources = [_then(read, lambda a: a.astype(np.int64)) for read in sources]
         return lambda waves: finish(meaning(*[read(waves) for read in sources]))
