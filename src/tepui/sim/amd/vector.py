@@ -18,7 +18,7 @@ from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.operands import NONE, NULL, VGPR, is_register
+from tepui.targets.amd.isa.operands import NONE, NULL, VGPR, is_inline, is_register
 
 _Writer: TypeAlias = Callable[[Waves, Array], None]
 
@@ -55,7 +55,7 @@ class _Compiler:
 
     def __init__(self, inst: Inst, launch: abi.Launch) -> None:
         self.inst, self.op, self.types = inst, inst.op, inst.op.signature
-        self.width = launch.chip.wave
+        self.width, self.gfx11 = launch.chip.wave, launch.chip.gfx11
         self.dpp = Dpp(inst, self.width) if inst.flags & i.DPP else None
         self.flushed_types: set[str] = set()
         if not inst.op.name.startswith(_KEEP_DENORMALS):
@@ -103,14 +103,15 @@ class _Compiler:
             type_name = "f" + type_name[1:]
             return _then(self.source(n, type_name, inst.opsel & 1, inst.abs & 1, inst.neg & 1), bits.unsigned)
         is_float = type_name[0] == "f"
-        read = self.source(
-            n, type_name, inst.opsel >> n & 1, inst.abs >> n & is_float, inst.neg >> n & is_float
-        )
+        high = inst.opsel >> (3 if n == 2 and self.op.traits & o.ACCUMULATES else n) & 1
+        read = self.source(n, type_name, high, inst.abs >> n & is_float, inst.neg >> n & is_float)
         return _then(read, lambda x: x.astype(np.float32)) if self.op.traits & o.MIX else read
 
     def packed_source(self, n: int, high: bool) -> Reader:
         inst, type_name = self.inst, self.types.src_types[n][:3]
-        selections = (inst.opsel_hi if self.op.format == o.VOP3P else 7) if high else inst.opsel
+        selections = inst.opsel_hi if high else inst.opsel
+        if high and self.op.format == o.VOP2:  # RDNA 3 gives an inline constant to both halves
+            selections = 0 if self.gfx11 and is_inline(inst.source(n)) else 7
         negated = (inst.abs if high else inst.neg) >> n & (type_name == "f16")
         return self.source(n, type_name, selections >> n & 1, 0, negated)
 
