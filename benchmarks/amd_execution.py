@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-from amd_peer import aco_backend, aco_binary, prefetch
+from amd_peer import aco_backend, aco_binary, add_chip, prefetch, tepui_backend, tepui_simulator
 from mesa import CORPUS, add_selection, select
 
 from tepui.errors import TepuiError
@@ -43,10 +43,6 @@ class Comparison:
     figures: dict = field(default_factory=dict)  # by key: Tepui's and ACO's
     different: float | None = None  # the share of results that differ, if both binaries ran
     error: str = ""
-
-
-def tepui_backend(chip):
-    return TargetBackend(chip.name, Options(chip.wave))
 
 
 def close(a, b):
@@ -87,7 +83,7 @@ def compare_module(chip, path):
     comparison = Comparison(path, shader.interface.stage)
     try:
         simulators = [
-            tepui_backend(chip)([Shader(spirv, path)])[0].executable,
+            tepui_simulator(spirv, chip),
             aco_binary(spirv, chip).simulator(),
         ]
         records = [statistics(each.program.code, each.launch, {}) for each in simulators]
@@ -135,8 +131,7 @@ def report(comparisons, worst):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("-t", "--target", default=NAMES[0], choices=NAMES)
-    parser.add_argument("--wave", type=int, default=32, choices=(32, 64))
+    add_chip(parser)
     add_selection(parser)
     parser.add_argument("--worst", type=int, default=8, metavar="N")
     options = parser.parse_args()

@@ -1,11 +1,26 @@
-"""LLVM as a second reader and writer of AMD machine code."""
+"""LLVM as a second reader and writer of AMD machine code.
+
+    python benchmarks/amd_llvm.py -t gfx1030 [--wave 64] [--stage comp] [--tier core]
+
+compiles the corpus, and has llvm-mc-19 read back every instruction. Each must be legal, encode to the same
+bytes again, and be printed by LLVM as Tepui prints it.
+"""
 
 from __future__ import annotations
 
+import argparse
 import re
+import struct
 import subprocess
+import sys
+from collections import Counter
 from collections.abc import Sequence
 
+from amd_peer import add_chip, tepui_simulator
+from mesa import CORPUS, add_selection, select
+
+from tepui.errors import TepuiError
+from tepui.targets.amd.isa.encode import encode
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
@@ -48,16 +63,16 @@ def disassemble(encodings: Sequence[bytes], chip: Chip) -> list[str]:
 
 
 def known_gap(inst: Inst, chip: Chip) -> str:
-    """Why LLVM 19 cannot print this instruction faithfully, or ""."""
+    """The kind of instruction that this is, if LLVM 19 cannot print it faithfully, or ""."""
     op = inst.op
     if op.format == o.VOPC and inst.flags & i.DPP and not chip.gfx11:
-        return "DPP on a comparison"
+        return "with DPP on a comparison"
     if chip.gfx11 and inst.opsel and (op.format <= o.VOPC or op.name in _WITHOUT_OPSEL):
-        return "the high half of a 16-bit operand"
+        return "with a high half"
     if op.name in ("v_swap_b16", "v_mov_b16"):
-        return "a 16-bit move"
+        return "16-bit moves"
     if op.traits & o.MIX and has_literal(inst):
-        return "a literal in v_fma_mix"
+        return "v_fma_mix with a literal"
     return ""
 
 
@@ -81,3 +96,40 @@ def misreadings(code: Sequence[tuple[Inst, bytes]], chip: Chip) -> list[str]:
         for (inst, _), ours, theirs in zip(code, meant, readings, strict=True)
         if _comparable(ours, inst) != _comparable(theirs, inst)
     ]
+
+
+def encoded(inst: Inst, chip: Chip) -> bytes:
+    words: list[int] = []
+    encode(inst, chip, words)
+    return struct.pack(f"<{len(words)}I", *words)
+
+
+def problems(spirv: bytes, chip: Chip, tally: Counter[str]) -> list[str]:
+    try:
+        program = tepui_simulator(spirv, chip).program
+    except TepuiError as error:
+        return [str(error)]
+    code = {program.data[inst.address : inst.address + inst.size]: inst for inst in program.code}
+    tally.update(known_gap(inst, chip) or "compared" for inst in program.code)
+    changed = [inst for data, inst in code.items() if encoded(inst, chip) != data]
+    found = [f"`{instruction_text(inst, chip)}` encodes differently" for inst in changed]
+    return found + misreadings([(inst, data) for data, inst in code.items()], chip)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add_chip(parser)
+    add_selection(parser)
+    options = parser.parse_args()
+    chip, paths, tally, failed = Chip(options.target, options.wave), select(options), Counter[str](), 0
+    for path in paths:
+        if found := problems((CORPUS / path).read_bytes(), chip, tally):
+            failed += 1
+            print(f"FAILED {path}: {found[0]}", flush=True)
+    print(f"{len(paths) - failed} of {len(paths)} binaries are read as meant")
+    print("instructions:", ", ".join(f"{count:,} {what}" for what, count in tally.most_common()))
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

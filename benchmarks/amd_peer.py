@@ -1,7 +1,8 @@
-"""ACO's binaries, ready to run on Tepui's simulator. They are kept between runs."""
+"""ACO's binaries and Tepui's, ready to run on the simulator. ACO's are kept between runs."""
 
 from __future__ import annotations
 
+import argparse
 import hashlib
 import json
 import os
@@ -14,6 +15,8 @@ from typing import Any
 from tepui.frontend.shader import Shader
 from tepui.frontend.spirv import read_spirv
 from tepui.ir import interface as io
+from tepui.script.backends import TargetBackend
+from tepui.targets.base import Options
 from tepui.script.outcome import SkipError
 from tepui.script.program import Backend, Stage
 from tepui.sim.amd.stages import Simulator
@@ -48,6 +51,21 @@ class AcoBinary:
 
 def label(chip: Chip) -> str:
     return f"{chip.name}-wave{chip.wave}"
+
+
+def add_chip(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-t", "--target", default=NAMES[0], choices=NAMES)
+    parser.add_argument("--wave", type=int, default=32, choices=(32, 64))
+
+
+def tepui_backend(chip: Chip) -> Backend:
+    return TargetBackend(chip.name, Options(chip.wave))
+
+
+def tepui_simulator(spirv: bytes, chip: Chip) -> Simulator:
+    simulator = tepui_backend(chip)([Shader(spirv, "")])[0].executable
+    assert isinstance(simulator, Simulator)
+    return simulator
 
 
 def _stem(spirv: bytes, chip: Chip) -> Path:

@@ -5,7 +5,7 @@ import random
 import struct
 import subprocess
 
-import amd_llvm
+from amd_llvm import encoded, misreadings
 import numpy as np
 import pytest
 from amd_peer import CHIPS, label
@@ -42,12 +42,6 @@ def make(name, *operands, **fields):
     for field, value in fields.items():
         setattr(inst, field, value)
     return inst
-
-
-def encoded(inst, chip):
-    words = []
-    encode(inst, chip, words)
-    return struct.pack(f"<{len(words)}I", *words)
 
 
 def vgpr(rng):
@@ -213,7 +207,7 @@ def test_the_simulator_runs_every_alu_opcode(samples):
 
 def test_llvm_reads_every_opcode_as_meant(samples, llvm_mc):
     chip, code = samples
-    assert amd_llvm.misreadings(code, chip) == []
+    assert misreadings(code, chip) == []
 
 
 @pytest.mark.parametrize("chip", CHIPS, ids=label)

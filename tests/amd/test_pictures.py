@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from amd_execution import share_different, tepui_backend
-from amd_peer import CHIPS, aco_binary, label, prefetch
+from amd_execution import share_different
+from amd_peer import CHIPS, aco_binary, label, prefetch, tepui_simulator
 
 from tepui.frontend.shader import SourceOptions
 from tepui.frontend.source import shader_from_text
@@ -108,6 +108,6 @@ def test_the_same_picture(scene, chip):
     theirs = trials.run(aco_binary(shader.spirv, chip).simulator(), trial)
     assert theirs.arrays.keys() >= reference.arrays.keys()
     assert share_different(reference, reference, theirs) == 0
-    ours = trials.run(tepui_backend(chip)([shader])[0].executable, trial)
+    ours = trials.run(tepui_simulator(shader.spirv, chip), trial)
     assert ours.arrays.keys() == theirs.arrays.keys()
     assert share_different(reference, ours, theirs) == 0
