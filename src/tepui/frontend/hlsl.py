@@ -6,6 +6,7 @@ import os
 import shutil
 from typing import Final
 
+from tepui.errors import TepuiError
 from tepui.frontend.glsl.glslang import TARGET_ENVIRONMENT, find_glslang
 from tepui.frontend.shader import SUFFIXES, Shader, Source, SourceOptions
 from tepui.frontend.workspace import Workspace, find_tool
@@ -24,7 +25,9 @@ def compile_hlsl(source: Source, options: SourceOptions) -> Shader:
         command = [find_glslang(source.file), "-D", "-S", SUFFIXES[source.stage], "-e", entry, "-g"]
         command += ["--target-env", TARGET_ENVIRONMENT, "--auto-map-bindings", "-o", _OUTPUT]
     with Workspace(source.file, options) as workspace:
-        workspace.run(*command, *workspace.define_flags, workspace.add(source.text, source.file, "hlsl"))
+        name = workspace.add(source.text, source.file, "hlsl")
+        if "Entry point not found" in workspace.run(*command, *workspace.define_flags, name):
+            raise TepuiError(f"there is no function named {entry}: name one with --entry", source.file)
         return Shader(bytes(workspace.module(_OUTPUT)), source.file, source.stage, entry)
 
 

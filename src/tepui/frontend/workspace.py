@@ -30,6 +30,7 @@ _LOCATED_ERROR: Final = re.compile(
     rf"|{_COPY_NAME}[:(](\d+)\)?:(?:\d+:)? (?:fatal )?error[ \d]*:) (.*)",
     re.MULTILINE,
 )
+_NOISE: Final = re.compile(rf"\s*|{_COPY_NAME}|SPIR-V is not generated.*|\d+ compilation errors.*")
 
 
 class MissingToolError(TepuiError):
@@ -136,8 +137,8 @@ class Workspace:
         if located := _LOCATED_ERROR.search(output):
             name, line, message = (group for group in located.groups() if group is not None)
             return TepuiError(self._tidy(message), self._real_names.get(name, self.file), line)
-        lines = [line.removeprefix("ERROR: ") for line in output.splitlines() if "error" in line.lower()]
-        message = "\n".join((lines or output.strip().splitlines())[:_MESSAGE_LINES])
+        lines = [re.sub(r"^(ERROR|WARNING): ", "", line) for line in output.splitlines()]
+        message = "\n".join([line for line in lines if not _NOISE.fullmatch(line)][:_MESSAGE_LINES])
         return TepuiError(self._tidy(message) or f"{tool} failed", self.file)
 
     def _tidy(self, message: str) -> str:

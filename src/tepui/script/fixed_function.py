@@ -25,7 +25,8 @@ def projection(bounds: Numbers, perspective: bool) -> Array:
         rows = [(2 * near, 0, x, 0), (0, 2 * near, y, 0), (0, 0, -z, -2 * far * near), (0, 0, -1, 0)]
     else:
         rows = [(2, 0, 0, -x), (0, 2, 0, -y), (0, 0, -2, -z), (0, 0, 0, 1)]
-    return np.array(rows) / extent[:, None]
+    matrix: Array = np.array(rows) / extent[:, None]
+    return matrix
 
 
 def transform_uniforms(matrix: Array) -> dict[str, ArrayLike]:

@@ -92,7 +92,6 @@ class Requirements:
     size: tuple[int, int] = (250, 250)
     color_format: str = "R8G8B8A8_UNORM"
     depth_format: str | None = None
-    subgroup_size: int | None = None
     unmet: list[str] = field(default_factory=list)
 
     def read(self, section: Section) -> None:
@@ -113,8 +112,6 @@ class Requirements:
             return (int(found[1]), int(found[2] or 0)) <= _VULKAN_VERSION
         if found := re.fullmatch(r"(?:SIZE|fbsize) ([1-9]\d{0,8}) ([1-9]\d{0,8})", line):
             self.size = int(found[1]), int(found[2])
-        elif found := re.fullmatch(r"subgroup_size (\d{1,3})", line):
-            self.subgroup_size = int(found[1])
         elif found := re.fullmatch(r"framebuffer (\w+)", line):
             self.color_format = found[1]
         elif found := re.fullmatch(r"depthstencil (\w+)|depthbuffer", line):

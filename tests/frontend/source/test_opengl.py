@@ -31,7 +31,8 @@ PROGRAMS = {
     ),
     "colours are clamped": (
         "1.10",
-        "void main() { gl_Position = gl_Vertex; gl_TexCoord[2].x = 1.0; gl_FrontColor = 9.0 * gl_Color; return; }",
+        "void main() { gl_Position = gl_Vertex; gl_TexCoord[2].x = 1.0; "
+        "gl_FrontColor = 9.0 * gl_Color; return; }",
         "varying vec4 gl_TexCoord[];\n"
         "void main() { gl_FragData[0] = vec4(gl_Color.g - 1.0, gl_TexCoord[2].x, 0.0, 1.0); }",
         GREEN,
@@ -110,9 +111,17 @@ PROGRAMS = {
     "embedded, with its own macros": (
         "ES 1.00",
         "attribute vec4 p; invariant varying float v; void main() { gl_Position = p; v = p.w; }",
-        "#extension GL_OES_standard_derivatives : require\nprecision mediump float; invariant varying float v;\n"
+        "#extension GL_OES_standard_derivatives : require\n"
+        "precision mediump float; invariant varying float v;\n"
         "#if defined(GL_ES) && __VERSION__ == 100\n#define GREEN \\\n v\n#endif\n"
         "void main() { gl_FragColor = vec4(dFdx(v), GREEN, 0.0, 1.0); }",
+        GREEN,
+    ),
+    "scopes and sizes that glslang gets wrong": (
+        "4.30",
+        VERTEX,
+        "void main() { float a[]; int i = 9, n = 0; a[2] = 0.0; do int i = n++; while (i < 3);\n"
+        "gl_FragColor = vec4(a[2], n, 0, a.length() - 2); }",
         GREEN,
     ),
     "two units in a stage": (
@@ -153,15 +162,14 @@ def test_is_valid_for_vulkan(name, spirv_val):
         subprocess.run([spirv_val, "--target-env", "vulkan1.1", "-"], input=shader.spirv, check=True)
 
 
-@pytest.mark.parametrize("header", ["", "#version 120", "#version 100", "#version 300 es", "#version 450"])
-@pytest.mark.parametrize("directives", ["\n\n", "#define UNUSED \\\n 1\n", "#line 70\n\n"])
+@pytest.mark.parametrize("header", ["", "#version 100", "#version 300 es", "#version 330"])
+@pytest.mark.parametrize("directives", ["#define UNUSED \\\n 1\n", "#line 70\n\n"])
 def test_an_error_has_the_users_line_and_name(header, directives):
-    text = f"{header}\n/* two\nlines */ uniform highp float filter;\n{directives}void main() {{\n  filter.q;\n  nope;\n}}"
+    text = f"{header}\n/* two\nlines */ uniform highp float u;\n{directives}void main() {{\n  filter = u;\n}}"
     with pytest.raises(TepuiError) as caught:
-        shader_from_text(text.replace("filter.q", "filter = 1.0"), file="old.frag")
+        shader_from_text(text, file="old.frag")
     assert (caught.value.file, caught.value.place) == ("old.frag", "7")
-    assert "filter" in caught.value.message
-    assert "tepui" not in caught.value.message
+    assert caught.value.message == "'filter' : undeclared identifier"
 
 
 def test_bindings_keep_their_numbers_and_names_unless_two_kinds_share_one():

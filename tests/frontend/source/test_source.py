@@ -17,7 +17,14 @@ void main() {
     x = triple(x);
 }
 """
-HEADER = '#ifndef TRIPLE\n#define TRIPLE\n#include "triple.h"\nuint triple(uint v) {\n    return v * 3u;\n}\n#endif\n'
+HEADER = """#ifndef TRIPLE
+#define TRIPLE
+#include "triple.h"
+uint triple(uint v) {
+    return v * 3u;
+}
+#endif
+"""
 HLSL = """RWStructuredBuffer<uint> data : register(u0);
 [numthreads(8, 1, 1)]
 void doubled(uint3 id : SV_DispatchThreadID) {
@@ -107,7 +114,7 @@ def test_hlsl(tmp_path):
     assert (str(path), 4) in places(shader)
     with pytest.raises(TepuiError, match=r"double\.hlsl:4: .*FACTOR"):
         load_shader(path, SourceOptions(entry="doubled"))
-    with pytest.raises(TepuiError, match="main"):
+    with pytest.raises(TepuiError, match=r"(?i)entry"):
         load_shader(path, SourceOptions({"FACTOR": 2}))
 
 

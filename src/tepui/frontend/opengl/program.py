@@ -18,6 +18,7 @@ from tepui.frontend.opengl.textures import rewrite_texturing
 from tepui.frontend.opengl.tokens import tokenize
 from tepui.frontend.opengl.uniforms import rewrite_uniforms
 from tepui.frontend.opengl.unit import Unit
+from tepui.frontend.opengl.workarounds import work_around_glslang
 from tepui.frontend.shader import SUFFIXES, OpenGLLinkage, Shader, Source, SourceOptions
 from tepui.frontend.words import Module
 from tepui.frontend.workspace import Workspace
@@ -48,6 +49,7 @@ def compile_opengl(
             declare_built_ins(unit, units)
             rewrite_texturing(unit, depth_modes)
             rewrite_uniforms(unit, units)
+            work_around_glslang(unit)
         modules: dict[str, Module] = {}
         for stages_together in _batches(units):
             if batch := [unit for unit in units if unit.stage in stages_together]:

@@ -14,7 +14,7 @@ _TEXTURE_UNITS: Final = 16
 _SAMPLER: Final = re.compile(r"[iu]?sampler([123]D|Cube|Buffer|External)\w*")
 _RECTANGLE: Final = re.compile(r"[iu]?(sampler|image)2DRect(Shadow)?")
 _OLD_FUNCTION: Final = re.compile(
-    r"(texture|shadow|texelFetch|textureSize)(?:[123]D|Cube|2DRect|Buffer)(?:Array)?"
+    r"(texture|shadow|texelFetch|textureSize)(?:2DRect|[123]D|Cube|Buffer)(?:Array)?"
     r"((?:Proj)?(?:Lod|Grad)?(?:Offset)?)(ARB|EXT|OES)?"
 )
 _RENAMED_FUNCTIONS: Final = {"textureQueryLOD": "textureQueryLod", "texture4": "textureGather"}
@@ -62,7 +62,7 @@ def _replace_sampler_members(unit: Unit) -> Members:
     for declaration in unit.declarations:
         if declaration.body is None or declaration.is_block:
             continue
-        members = {}
+        members: dict[str, str] = {}
         for member in declaration.members():
             if member.type and _SAMPLER.fullmatch(member.type_name):
                 member.type.text = "int"

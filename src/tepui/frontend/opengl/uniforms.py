@@ -55,7 +55,7 @@ def _size_array(declarator: Declarator, program: Sequence[Unit]) -> None:
     for depth, brackets in enumerate(declarator.dimensions):
         elements = _elements(value)
         if len(brackets) == 2 and (elements or depth == 0):
-            brackets[0].text = f"[{len(elements) or _length_used(declarator.name.word, program)}"
+            brackets[0].text = f"[{len(elements) or length_used(declarator.name.word, program)}"
         value = elements[0] if elements else ()
 
 
@@ -65,7 +65,8 @@ def _elements(value: Sequence[Token]) -> list[Sequence[Token]]:
     return [] if opening is None else split(value[opening + 1 : -1])
 
 
-def _length_used(name: str, program: Sequence[Unit]) -> int:
+def length_used(name: str, program: Sequence[Unit]) -> int:
+    """The size of an array that was declared with none, which only constants may index."""
     indices = [
         unit.word(token.index + 2)
         for unit in program
