@@ -47,6 +47,7 @@ set_up_python() { # EXTRA. An editable install, which is plain Python.
 set_up_references() {
   local driver
   have spirv-val || apt_install spirv-tools || echo "no spirv-val" >&2
+  have glslc || apt_install glslc || echo "no glslc" >&2
   have llvm-mc-19 || apt_install llvm-19 || echo "no llvm-mc-19" >&2
   have chromium || apt_install chromium || echo "no Chromium" >&2
   [[ -d $tools/lavapipe/share/vulkan ]] || { apt_install libvulkan1 && conda_install lavapipe "mesa-lavapipe>=26"; } ||

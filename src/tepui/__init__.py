@@ -8,22 +8,35 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tepui.api.binding import Texture as Texture
+    from tepui.api.checking import check as check
+    from tepui.api.checking import reduce as reduce
     from tepui.api.corpus import Comparison as Comparison
     from tepui.api.corpus import diff as diff
     from tepui.api.corpus import stats as stats
     from tepui.api.explanation import Explanation as Explanation
     from tepui.api.explanation import explain as explain
     from tepui.api.launch import Run as Run
+    from tepui.api.optimiser import optimise as optimise
+    from tepui.api.optimiser import prove as prove
     from tepui.api.shader import Shader as Shader
     from tepui.api.shader import compile as compile
     from tepui.api.shader import disassemble as disassemble
     from tepui.api.shader import list_targets as list_targets
+    from tepui.api.testing import Outcome as Outcome
+    from tepui.api.testing import run_test as run_test
     from tepui.errors import InternalError as InternalError
     from tepui.errors import LimitError as LimitError
     from tepui.errors import SimulationError as SimulationError
     from tepui.errors import TepuiError as TepuiError
     from tepui.errors import UnsupportedError as UnsupportedError
     from tepui.errors import UsageError as UsageError
+    from tepui.opt.extension import operation as operation
+    from tepui.opt.extension import rewriting as rewriting
+    from tepui.opt.manager import Pass as Pass
+    from tepui.opt.rule import exact as exact
+    from tepui.opt.rule import inexact as inexact
+    from tepui.verify.checker import Verdict as Verdict
+    from tepui.verify.prove.proof import Proof as Proof
 
 __version__ = "0.1.0"
 
@@ -33,6 +46,14 @@ _EXPORTS = {
     "api.launch": "Run",
     "api.corpus": "stats diff Comparison",
     "api.explanation": "explain Explanation",
+    "api.testing": "run_test Outcome",
+    "api.checking": "check reduce",
+    "verify.checker": "Verdict",
+    "api.optimiser": "optimise prove",
+    "verify.prove.proof": "Proof",
+    "opt.rule": "exact inexact",
+    "opt.extension": "operation rewriting",
+    "opt.manager": "Pass",
     "errors": "TepuiError UsageError UnsupportedError LimitError SimulationError InternalError",
 }
 _HOMES = {name: f"tepui.{module}" for module, names in _EXPORTS.items() for name in names.split()}

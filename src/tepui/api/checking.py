@@ -11,8 +11,7 @@ from tepui.api.settings import CompileOptions, Source, modules_from, settings_fr
 from tepui.errors import TepuiError
 from tepui.frontend.shader import Shader
 from tepui.ir.parser import parse_shader
-from tepui.opt import manager
-from tepui.report.compiling import Module, Settings, target_options
+from tepui.report.compiling import Module, Settings, pass_options, target_options
 from tepui.script.reader import read_script
 from tepui.script.shaders import script_shaders
 from tepui.verify import check as engine
@@ -23,9 +22,7 @@ from tepui.verify.trials import Trial
 
 
 def compiler_for(target: str, settings: Settings) -> engine.Compiler:
-    passes = manager.Options()
-    passes.disabled = list(settings.disabled)
-    return engine.Compiler(target, target_options(settings), passes, settings.spec)
+    return engine.Compiler(target, target_options(settings), pass_options(settings), settings.spec)
 
 
 def check(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tepui import files, limits
 from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
 from tepui.errors import TepuiError, UsageError
-from tepui.report.compiling import Module, Settings, check_target, record_of, timed_build
+from tepui.report.compiling import Module, Settings, assumptions, check_target, record_of, timed_build
 from tepui.report.summary import headline, summary
 from tepui.targets.base import Options, Row
 from tepui.targets.registry import find_target, target_names
@@ -50,7 +50,7 @@ class Shader:
     @property
     def summary(self) -> str:
         """The statistics in a few lines, with the assumptions behind them."""
-        return "\n".join(summary(self.stats, self._target.assumptions(self._binary.options)))
+        return "\n".join(summary(self.stats, assumptions(self._module, self._binary)))
 
     @cached_property
     def assembly(self) -> str:

@@ -30,7 +30,7 @@ def command(file: str, target: str, emit: str | None, output: str | None, **sett
     from tepui.api.shader import compile_stages
 
     if emit is None:
-        emit = "spirv" if target == "spirv" and output else "asm"
+        emit = "ir" if target == "ir" else "spirv" if target == "spirv" and output else "asm"
     shaders = compile_stages(file, "spirv" if emit == "spirv" else target, **settings)
     if emit == "asm":
         options.emit(

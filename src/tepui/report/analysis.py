@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tepui import files
 from tepui.errors import TepuiError, UsageError
 from tepui.ir.nodes import FILE_SHIFT
-from tepui.report.compiling import Module, Settings, build, record_of
+from tepui.report.compiling import Module, Settings, assumptions, build, record_of
 from tepui.report.pressure import Observer, Part, Peak
 from tepui.report.records import Record
 from tepui.targets.base import Binary, Row
@@ -102,7 +102,7 @@ def analyse(module: Module, target_name: str, settings: Settings) -> Analysis:
         target.listing(binary),
         observer.parts,
         target.occupancy_steps(binary.options),
-        target.assumptions(binary.options),
+        assumptions(module, binary),
     )
 
 

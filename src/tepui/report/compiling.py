@@ -12,6 +12,9 @@ from tepui.backend.mir import Program
 from tepui.errors import TepuiError
 from tepui.frontend.shader import OpenGLLinkage, Shader, SourceOptions, clean_text, stage_named
 from tepui.frontend.source import SOURCE_SUFFIXES, shader_from_text
+from tepui.ir.interface import FRAGMENT, VERTEX
+from tepui.opt import manager
+from tepui.opt.pipeline import find_pass
 from tepui.report.records import FORMAT, Record
 from tepui.targets.base import Binary, Options
 from tepui.targets.registry import find_target
@@ -40,6 +43,7 @@ class Module(NamedTuple):
     entry: str | None = None
     text: str = ""
     opengl: OpenGLLinkage | None = None
+    partner: Module | None = None  # the other stage of a vertex and fragment pair, to link with
 
 
 def load_modules(file: str, settings: Settings, contents: bytes | None = None) -> list[Module]:
@@ -55,21 +59,27 @@ def load_modules(file: str, settings: Settings, contents: bytes | None = None) -
     if is_ir_text(data):
         return [Module(file, text)]
     if suffix == ".shader_test":
-        shaders = _script_stages(text, file, options)
-    else:
-        language = suffix[1:] if suffix in (".hlsl", ".slang") else settings.language
-        shaders = [shader_from_text(text, options, file=file, language=language)]
-    return [Module(file, each.spirv, each.stage, each.entry, text, each.opengl) for each in shaders]
+        return _script_stages(text, file, options)
+    language = suffix[1:] if suffix in (".hlsl", ".slang") else settings.language
+    return [_module(shader_from_text(text, options, file=file, language=language), text)]
 
 
-def _script_stages(text: str, file: str, options: SourceOptions) -> list[Shader]:
+def _module(shader: Shader, text: str) -> Module:
+    return Module(shader.file, shader.spirv, shader.stage, shader.entry, text, shader.opengl)
+
+
+def _script_stages(text: str, file: str, options: SourceOptions) -> list[Module]:
     from tepui.script.reader import parse_script
     from tepui.script.shaders import script_shaders
 
     wanted = options.stage and stage_named(options.stage, file)
-    stages = script_shaders(parse_script(text, file), options)
-    if shaders := [shader for stage, shader in stages.items() if wanted in (None, stage)]:
-        return shaders
+    shaders = script_shaders(parse_script(text, file), options)
+    stages = {stage: _module(shader, text) for stage, shader in shaders.items()}
+    if VERTEX in stages and FRAGMENT in stages:
+        vertex, fragment = stages[VERTEX], stages[FRAGMENT]
+        stages |= {VERTEX: vertex._replace(partner=fragment), FRAGMENT: fragment._replace(partner=vertex)}
+    if modules := [module for stage, module in stages.items() if wanted in (None, stage)]:
+        return modules
     raise TepuiError(f"the file has no {wanted + ' ' if wanted else ''}shader", file)
 
 
@@ -77,9 +87,20 @@ def target_options(settings: Settings) -> Options:
     return Options(0 if settings.wave == 32 else settings.wave, settings.mediump, settings.push_uniforms)
 
 
+def pass_options(settings: Settings) -> manager.Options:
+    options = manager.Options()
+    for path in settings.plugins:
+        from tepui.opt.extension import load_extension
+
+        load_extension(path, options)
+    options.disabled = [find_pass(name, options).name for name in settings.disabled]
+    return options
+
+
 def check_target(name: str, settings: Settings) -> None:
     """Raise UsageError before any work is done, if the target is unknown or cannot honour the settings."""
     find_target(name).check_options(target_options(settings))
+    pass_options(settings)
 
 
 def build(
@@ -87,18 +108,23 @@ def build(
 ) -> Binary:
     from tepui.frontend.spirv import read_spirv
     from tepui.ir.parser import parse_shader
-    from tepui.opt import manager
     from tepui.opt.pipeline import optimise
 
-    options, passes = target_options(settings), manager.Options()
+    options, passes = target_options(settings), pass_options(settings)
     options.observe_machine = observe
-    passes.disabled = list(settings.disabled)
     machine = find_target(target)
     try:
         if isinstance(module.code, str):
             shader = parse_shader(module.code, module.file)
         else:
             shader = read_spirv(module.code, module.entry or "", settings.spec, stage=module.stage or "")
+        if module.partner:
+            from tepui.opt.link import link_stages
+
+            other = module.partner
+            assert isinstance(other.code, bytes)
+            partner = read_spirv(other.code, other.entry or "", settings.spec, stage=other.stage or "")
+            link_stages(*((shader, partner) if module.stage == VERTEX else (partner, shader)))
         optimise(shader, machine.profile(shader.interface, options), passes)
         return machine.generate(shader, options)
     except TepuiError as error:
@@ -114,6 +140,12 @@ def record_of(module: Module, binary: Binary) -> Record:
         "target": binary.target,
     }
     return identity | find_target(binary.target).statistics(binary)
+
+
+def assumptions(module: Module, binary: Binary) -> str:
+    partner = f"linked to its {module.partner.stage} shader" if module.partner else "compiled with no partner"
+    graphics = f", {partner}" if binary.interface.stage in (VERTEX, FRAGMENT) else ""
+    return f"Assumes: {find_target(binary.target).assumptions(binary.options).rstrip('.')}{graphics}."
 
 
 def timed_build(module: Module, target: str, settings: Settings) -> tuple[Binary, float]:
