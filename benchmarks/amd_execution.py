@@ -19,14 +19,11 @@ from amd_peer import aco_backend, aco_binary, add_chip, prefetch, tepui_backend,
 from mesa import CORPUS, add_selection, select
 
 from tepui.errors import TepuiError
-from tepui.frontend.shader import Shader
 from tepui.frontend.spirv import read_spirv
-from tepui.script.backends import TargetBackend
 from tepui.script.runner import run_file
 from tepui.sim.interp import Interpreter
-from tepui.targets.amd.isa.chip import NAMES, Chip
+from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.statistics import statistics
-from tepui.targets.base import Options
 from tepui.verify import trials
 from tepui.verify.steering import Search
 

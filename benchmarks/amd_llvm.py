@@ -20,10 +20,10 @@ from amd_peer import add_chip, tepui_simulator
 from mesa import CORPUS, add_selection, select
 
 from tepui.errors import TepuiError
-from tepui.targets.amd.isa.encode import encode
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.isa.encode import encode
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.printer import instruction_text
 from tepui.targets.amd.isa.rules import has_literal

@@ -16,7 +16,6 @@ from tepui.frontend.shader import Shader
 from tepui.frontend.spirv import read_spirv
 from tepui.ir import interface as io
 from tepui.script.backends import TargetBackend
-from tepui.targets.base import Options
 from tepui.script.outcome import SkipError
 from tepui.script.program import Backend, Stage
 from tepui.sim.amd.stages import Simulator
@@ -24,6 +23,7 @@ from tepui.targets.amd.abi import Descriptor, Launch
 from tepui.targets.amd.isa.chip import NAMES, Chip
 from tepui.targets.amd.isa.decode import decode
 from tepui.targets.amd.statistics import registers_used
+from tepui.targets.base import Options
 
 CHIPS = [Chip(name, wave) for name in NAMES for wave in (32, 64)]
 ACO = Path(__file__).resolve().parent / "peers/aco"

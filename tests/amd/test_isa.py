@@ -5,9 +5,9 @@ import random
 import struct
 import subprocess
 
-from amd_llvm import encoded, misreadings
 import numpy as np
 import pytest
+from amd_llvm import encoded, misreadings
 from amd_peer import CHIPS, label
 
 from tepui.errors import TepuiError
@@ -24,7 +24,6 @@ from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.assemble import assemble
 from tepui.targets.amd.isa.decode import decode
-from tepui.targets.amd.isa.encode import encode
 from tepui.targets.amd.isa.inst import Inst, registers_written
 from tepui.targets.amd.isa.operands import EXEC, LITERAL, M0, NONE, NULL, VCC, VGPR, ZERO
 from tepui.targets.amd.isa.printer import instruction_text

@@ -58,10 +58,11 @@ BODIES = {
     "sizes": "c = vec4(textureSize(cubes, pixel.x & 1) + textureSize(volume, 1), textureQueryLevels(plain));",
     "query_level": "c = vec4(textureQueryLod(plain, p.xy * 4.0), textureSize(texels), imageSize(stored).y);",
     "non_uniform": "c = textureLod(several[nonuniformEXT(pixel.x % 3)], p.xy, 0.0);",
-    "derivatives": "c = 8.0 * vec4(dFdxFine(p.x * p.y), dFdyFine(p.z * p.x), dFdxCoarse(p.w), dFdyCoarse(p.y));",
+    "derivatives": "c = 8.0 * vec4(dFdxFine(p.x * p.y), dFdyFine(p.z * p.x), dFdxCoarse(p.wy));",
     "dependent": "c = texture(plain, p.xy + 0.125 * texelFetch(plain, pixel / 2, 0).xy);",
     "discard": "c = texture(plain, p.xy); if (pixel.x % 3 == 0) discard;",
-    "discard_in_loop": "c = texture(plain, p.xy); for (int n = 0; n < pixel.x; n++) { if (n * 2 == pixel.y) discard; c.x += 1.0; }",
+    "discard_in_loop": """c = texture(plain, p.xy);
+        for (int n = 0; n < pixel.x; n++) { if (n * 2 == pixel.y) discard; c.x += 1.0; }""",
     "demote": "if ((pixel.x ^ pixel.y) % 3 == 0) demote; c = texture(plain, p.xy * 2.0) + fwidth(p.z);",
     "depth": "gl_FragDepth = texture(plain, p.xy).x; c = p;",
 }

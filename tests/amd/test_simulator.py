@@ -161,7 +161,8 @@ def test_waves_part_and_meet_again():
 
 def test_a_barrier_holds_the_wave_that_is_ahead():
     body = """v_lshlrev_b32 v3, 2, v0; v_readfirstlane_b32 s20, v0; s_cmp_eq_u32 s20, 0; s_cbranch_scc0 late
-        meet: s_waitcnt lgkmcnt(0); s_barrier; ds_read_b32 v2, v3 offset:128; s_waitcnt lgkmcnt(0); s_branch done
+        meet: s_waitcnt lgkmcnt(0); s_barrier; ds_read_b32 v2, v3 offset:128
+        s_waitcnt lgkmcnt(0); s_branch done
         late: ds_write_b32 v3, v0; s_branch meet; done:"""
     assert run(body, size=64)[:32] == list(range(32, 64))
 
@@ -184,7 +185,7 @@ EXEC_HALVES = f"s_mov_b32 exec_lo, 0xffff; {LOAD}; s_not_b32 exec_lo, exec_lo; v
         (GFX1030, f"{LOAD}; s_cmp_eq_u32 s3, 1; s_cbranch_scc1 skip; s_waitcnt vmcnt(0); skip:", "vmcnt"),
         (
             GFX1030,
-            "s_load_dword s20, s[4:5], 0; s_load_dword s21, s[4:5], 0; s_waitcnt lgkmcnt(1); v_mov_b32 v2, s20",
+            "s_load_dword s20, s[4:5]; s_load_dword s21, s[4:5]; s_waitcnt lgkmcnt(1); v_mov_b32 v2, s20",
             "lgkmcnt",
         ),
         (GFX1030, "ds_write_b32 v1, v0; s_barrier", "needs a wait on lgkmcnt"),

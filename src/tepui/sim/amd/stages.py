@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
@@ -138,6 +139,8 @@ class Simulator:
 
     def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
         launch, count = self.launch, batch.coverage.size
+        if io.POINT_COORD in launch.attributes:
+            batch = _with_point_attribute(batch)
         memory = DriverMemory(self.program.data, launch, resources)
         lanes = _in_waves(batch.coverage.reshape(-1), self.width)
         inputs = {name: _in_waves(a.reshape(-1), self.width) for name, a in _pixel_inputs(batch).items()}
@@ -215,6 +218,19 @@ def _vertex_result(launch: abi.Launch, exports: dict[int, Words]) -> VertexResul
         distances[:, clips : clips + launch.cull_distances] if launch.cull_distances else None
     )
     return result
+
+
+def _with_point_attribute(batch: QuadBatch) -> QuadBatch:
+    """As in hardware, a point's coordinate becomes its weights, with an attribute that gives them back."""
+    if batch.point_coord is None:
+        return batch
+    is_point = ~batch.perspective.any(axis=(1, 2), keepdims=True)
+    corners = float_bits(is_point * np.eye(3, 4, -1))
+    perspective, linear = (
+        np.where(is_point, batch.point_coord, w) for w in (batch.perspective, batch.linear)
+    )
+    attributes = batch.attributes | {io.POINT_COORD: corners}
+    return replace(batch, attributes=attributes, perspective=perspective, linear=linear)
 
 
 def _pixel_inputs(batch: QuadBatch) -> dict[str, Array]:
