@@ -17,7 +17,13 @@ from tepui.sim.resources import Buffer, Resources, Slot
 
 LANES = 512
 GENERIC = [op for op in vars(alu).values() if op in OPS]
-ACROSS = [subgroup.SHUFFLE_XOR, subgroup.READ_FIRST, subgroup.REDUCE, subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN]
+ACROSS = [
+    subgroup.SHUFFLE_XOR,
+    subgroup.READ_FIRST,
+    subgroup.REDUCE,
+    subgroup.INCLUSIVE_SCAN,
+    subgroup.EXCLUSIVE_SCAN,
+]
 
 
 def bare_profile():
@@ -27,7 +33,9 @@ def bare_profile():
     profile.lacks([op for op in GENERIC if op.traits & EXPENSIVE])
     profile.lacks([alu.UMUL_HIGH, alu.IMUL_HIGH, alu.FIND_LSB, alu.FCEIL])
     profile.lacks([alu.FFRACT], 32)
-    profile.lacks([op for op in GENERIC if "f" not in op.operand_types and not op.traits & CONVERSION], 8 | 64)
+    profile.lacks(
+        [op for op in GENERIC if "f" not in op.operand_types and not op.traits & CONVERSION], 8 | 64
+    )
     profile.lacks([alu.IADD, alu.IMUL, alu.ISHL, alu.ISHR, alu.USHR, alu.ILT, alu.UGE, alu.BIT_REVERSE], 16)
     profile.lacks([alu.U2U, alu.I2I], 64)
     profile.lacks([alu.U2F, alu.I2F, alu.F2U, alu.F2I, core.PHI, *ACROSS], 8 | 16 | 64)
@@ -41,8 +49,14 @@ def operands(kind, bits, seed):
         numbers[:6] = [0.0, -0.0, np.inf, -np.inf, -1e-9, 2.0**63]
         return [floats.encode(number, bits) for number in numbers]
     edges = [1, 2, 3, -1, -2, 1 << bits - 1, (1 << bits - 1) - 1]
-    words = [int(random.integers(0, 1 << bits, dtype=np.uint64)) >> int(random.integers(bits)) for _ in range(LANES)]
-    picked = [edges[random.integers(7)] if n % 4 == 0 else -word if n % 4 == 1 else word for n, word in enumerate(words)]
+    words = [
+        int(random.integers(0, 1 << bits, dtype=np.uint64)) >> int(random.integers(bits))
+        for _ in range(LANES)
+    ]
+    picked = [
+        edges[random.integers(7)] if n % 4 == 0 else -word if n % 4 == 1 else word
+        for n, word in enumerate(words)
+    ]
     return [word & (1 << bits) - 1 or 1 for word in picked]
 
 
@@ -57,7 +71,10 @@ def results(shader, columns):
 
 def assert_lowered_alike(kinds, sizes, body):
     """`body` makes %r from %a, %b and %c."""
-    loads = [f"%{name}:{bits} = load_ssbo 0, %at base={8 * n} align=3" for n, (name, bits) in enumerate(zip("abc", sizes, strict=False))]
+    loads = [
+        f"%{name}:{bits} = load_ssbo 0, %at base={8 * n} align=3"
+        for n, (name, bits) in enumerate(zip("abc", sizes, strict=False))
+    ]
     text = "\n".join(
         [
             f'tepui-ir 1\nshader stage="compute" workgroup_size=[{LANES},1,1]\nbinding kind="storage_buffer"',
@@ -71,13 +88,19 @@ def assert_lowered_alike(kinds, sizes, body):
     shader, profile, options = parse_shader(text), bare_profile(), Options()
     options.validate, options.inexact = True, False
     optimise(shader, profile, options)
-    assert [i for block in shader.layout() for i in block.instrs if i.has(ALU) and not is_native(profile, i)] == []
+    assert [
+        i for block in shader.layout() for i in block.instrs if i.has(ALU) and not is_native(profile, i)
+    ] == []
     assert results(shader, columns) == results(parse_shader(text), columns)
 
 
 def forms():
     for op in GENERIC:
-        if op.traits & TRANSCENDENTAL or "b" in op.operand_types or (op.result_type == "f" and op not in (alu.U2F, alu.I2F, alu.FCEIL, alu.FSAT, alu.FSIGN)):
+        if (
+            op.traits & TRANSCENDENTAL
+            or "b" in op.operand_types
+            or (op.result_type == "f" and op not in (alu.U2F, alu.I2F, alu.FCEIL, alu.FSAT, alu.FSIGN))
+        ):
             continue
         sizes = {"f": (16, 32), "i": (8, 16, 32, 64), "b": (1,)}
         for bits in sizes[op.operand_types[0]] if op.sized_by >= 0 else (0,):

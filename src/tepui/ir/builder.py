@@ -294,9 +294,6 @@ def _superseded(instr: Instr, value: Instr) -> Instr:
     value.uses += instr.uses
     for arg in instr.args:
         arg.uses -= 1
-        if arg.uses == 0 and arg is not value and arg.op.traits & ALU:
-            for inner in arg.args:
-                inner.uses -= 1
     return value
 
 

@@ -8,6 +8,7 @@ from tepui.errors import InternalError
 from tepui.ir.nodes import BREAK, CONTINUE, FALL, Block, If, Instr, Loop, Shader
 from tepui.ir.ops.core import EXTRACT, PHI, VEC
 from tepui.ir.ops.op import ALU, CONVERSION
+from tepui.ir.references import reference_problem
 
 
 def validate(shader: Shader, after: str) -> None:
@@ -23,6 +24,7 @@ def find_problems(shader: Shader) -> list[str]:
 @final
 class _Validator:
     def __init__(self, shader: Shader) -> None:
+        self.shader = shader
         self.blocks = shader.layout()
         self.problems: list[str] = []
         self.defined_in: list[Block | None] = [None] * shader.next_id
@@ -59,6 +61,8 @@ class _Validator:
                 self.problems.append(f"block {block.index} is unreachable but not empty")
         elif isinstance(construct, If):
             self._check_use(construct.condition, block, f"the if after block {block.index}")
+            if construct.condition.comps != 1:
+                self.problems.append(f"the if after block {block.index} needs a scalar condition")
             self._reach(construct.then_block, block)
             self._reach(construct.else_block, block)
         elif construct is not None:
@@ -88,7 +92,7 @@ class _Validator:
             self.problems.append(f"{user} uses {value!r}, which has no result")
 
     def _check_instr(self, instr: Instr, block: Block) -> None:
-        problem = _shape_problem(instr, block)
+        problem = _shape_problem(instr, block) or reference_problem(instr, self.shader)
         if instr.block is not block or self.defined_in[instr.id] is not None or instr.is_floating():
             problem = "is in the wrong block"
         if problem:

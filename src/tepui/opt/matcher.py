@@ -19,7 +19,9 @@ from tepui.ir.terms import Term
 from tepui.opt.manager import Context
 from tepui.opt.rule import BoundRule, Rule
 
-_DEEPEST: Final = 24  # replacements within replacements; only rules that undo each other get there
+# Of replacements within a replacement. Only rules that undo each other get this far.
+_DEEPEST: Final = 24
+_MOST_APPLIED: Final = 64
 
 
 @final
@@ -101,6 +103,7 @@ class Matcher:
         self.lowered = context.lowered
         self.lowering = False  # these rules must apply: even to `precise` code, making any op
         self._depth = 0
+        self._applied = 0  # since the depth was last zero
         self._unbound = context.shader.undef(32)
         # The match being tried.
         self._values: list[Instr] = []
@@ -115,14 +118,21 @@ class Matcher:
             self._sizes = [0] * rule.slots
             self._precise = False
             if self._match(variant.pattern, instr) and self._allowed(rule, instr):
-                self._depth += 1
-                was_exact = builder.exact
-                builder.exact = was_exact or self._precise
-                value = instantiate(builder, rule.replacement, self._values, self._sizes)
-                builder.exact = was_exact
-                self._depth -= 1
-                return value
+                return self._replace(builder, instr, variant)
         return None
+
+    def _replace(self, builder: Builder, instr: Instr, variant: Variant) -> Instr:
+        self._applied = self._applied + 1 if self._depth else 0
+        self._depth += 1
+        was_exact = builder.exact
+        builder.exact = was_exact or self._precise
+        _release(variant.pattern, instr)
+        value = instantiate(builder, variant.rule.replacement, self._values, self._sizes)
+        for arg in instr.args:
+            arg.uses += 1  # the builder is about to release these itself
+        builder.exact = was_exact
+        self._depth -= 1
+        return value
 
     def _match(self, term: Term, value: Instr) -> bool:
         if term.bits:
@@ -152,7 +162,8 @@ class Matcher:
         if not self.lowering:
             if not rule.exact and (self._precise or not self._may_change(rule)):
                 return False
-            if self._depth >= _DEEPEST or not self._target_has(rule.replacement):
+            runaway = self._depth >= _DEEPEST or (self._depth > 0 and self._applied >= _MOST_APPLIED)
+            if runaway or not self._target_has(rule.replacement):
                 return False
         guard = rule.guard
         return guard is None or self.ranges.of_term(guard, self._values, self._sizes).low == 1
@@ -177,6 +188,14 @@ class Matcher:
             if not self._target_has(arg):
                 return False
         return True
+
+
+def _release(pattern: Term, dying: Instr) -> None:
+    """Take back the uses made by what is being replaced, so that `once` sees the replacement's alone."""
+    for position, arg in enumerate(dying.args):
+        arg.uses -= 1
+        if arg.uses == 0 and pattern.args[position].kind == CALL:
+            _release(pattern.args[position], arg)
 
 
 def involves_floats(op: Op) -> bool:
