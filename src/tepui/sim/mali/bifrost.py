@@ -17,12 +17,11 @@ from tepui.sim.mali.operands import key_of, reader, writer
 from tepui.sim.mali.program import EXIT, Action, Block, Operation, Step, register_mask
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.abi import Launch
-from tepui.targets.mali.bifrost.isa.clause import BARRIER_SLOT, END, Clause, Tuple, is_branch
+from tepui.targets.mali.bifrost.isa.clause import BARRIER_SLOT, END, Clause, Tuple, is_branch, slot_address
 from tepui.targets.mali.bifrost.isa.decode import decode
 from tepui.targets.mali.bifrost.isa.staging import dual_reads
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type
 from tepui.targets.mali.bifrost.isa.text import format_header, format_instruction
-from tepui.targets.mali.generate import slot_address
 from tepui.targets.mali.instruction import Instruction
 
 WARP_SIZE: Final = 8

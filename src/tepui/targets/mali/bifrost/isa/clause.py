@@ -18,6 +18,11 @@ ELDEST_COLOUR_SLOT: Final = 7
 BARRIER_SLOT: Final = 7
 
 
+def slot_address(clause_address: int, slot: int) -> int:
+    """Instructions have no addresses of their own, so listings and traces number them from their clause's."""
+    return clause_address + slot
+
+
 def is_branch(name: str) -> bool:
     """A branch's last source is where it goes."""
     return name == "JUMP" or name.startswith("BRANCH")
