@@ -1,0 +1,33 @@
+"""What AMD's selection and emission agree on, beyond the shared machine IR.
+
+A MACHINE instruction's payload is an `Inst` with no registers yet. Its operands fill `src0` onward,
+a group counting as one; those past the opcode's sources are tied inputs, or an image's addresses.
+With no payload it emits nothing, and only renames its tied registers. A block's one terminator is a
+conditional branch to its first linear successor; other jumps are implied by the edges.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+# State that orders instructions. The low bits are the IR's SPACE_ bits.
+SCC_STATE: Final = 1 << 10
+M0_STATE: Final = 1 << 11
+WHOLE_WAVE_STATE: Final = 1 << 12  # the registers below
+EXPORT_STATE: Final = 1 << 13
+
+# PHYSICAL operands that get registers above the allocated ones. Lanes that are switched off keep
+# values in ordinary VGPRs, so code that writes every lane needs VGPRs of its own.
+WHOLE_WAVE: Final = 600  # and the next one
+SPARE_SGPRS: Final = 610  # a pair, never live from one IR instruction to the next
+SGPR_LIMIT: Final = 104
+
+# Flags of an `Inst` that emission and the wait pass take out again.
+EXACT_ONLY: Final = 1 << 28  # the last operand masks out helper lanes
+FENCE: Final = 1 << 29  # an s_waitcnt for the accesses to the spaces in `control`
+LEAVING_MASK: Final = 1 << 30  # the exec write after an arm that every lane jumps out of
+
+# A value's `number` says what is known of its bits.
+UNIFORM_BOOLEAN: Final = 1  # all zeros or all ones
+LANE_MASK: Final = 2  # a bit a lane; those of inactive lanes may hold anything
+ZERO_EXTENDED: Final = 3  # a narrow value with zeros above it

@@ -1,0 +1,1 @@
+"""Instruction selection: IR to AMD machine IR."""

@@ -1,0 +1,329 @@
+"""Booleans, selects, and the narrowing of exec.
+
+A boolean that the vector unit makes is a lane mask. One that the scalar unit makes is not selected
+where it stands, but tested into SCC by each user; only a user that needs a register spreads it to
+all ones or all zeros. Either may be held inverted, since most users can take that for free.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, Value, constant
+from tepui.ir.floats import encode
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu, subgroup
+from tepui.ir.ops.op import ALU, COMPARISON, Op
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.opcode import Opcode
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN
+from tepui.targets.amd.select.context import AS_MASK, ZERO, Selector, inst_of
+from tepui.targets.amd.select.sources import sources, vector_op
+
+_INTEGER: Final = [
+    (alu.IEQ, "eq_u32", "eq_u32"), (alu.INE, "lg_u32", "ne_u32"), (alu.ILT, "lt_i32", "lt_i32"),
+    (alu.IGE, "ge_i32", "ge_i32"), (alu.ULT, "lt_u32", "lt_u32"), (alu.UGE, "ge_u32", "ge_u32"),
+]  # fmt: skip
+_FLOAT: Final = [(alu.FEQ, "eq"), (alu.FNEU, "neq"), (alu.FLT, "lt"), (alu.FGE, "ge")]
+COMPARISONS: Final[list[Op]] = [op for op, _, _ in _INTEGER] + [op for op, _ in _FLOAT]
+_SCALAR: Final = {op.id: opcode("s_cmp_" + name) for op, name, _ in _INTEGER}
+_VECTOR: Final = {op.id: [opcode("v_cmp_" + name)] for op, _, name in _INTEGER} | {
+    op.id: [opcode(f"v_cmp_{name}_f32"), opcode(f"v_cmp_{name}_f16")] for op, name in _FLOAT
+}
+_SELECT: Final = opcode("s_cselect_b32")
+_CNDMASK: Final = opcode("v_cndmask_b32")
+_LONGEST_CHAIN: Final = 8  # of uniform logic that is put off until it is tested
+
+
+def _is_deferred(s: Selector, value: Instr) -> bool:
+    return s.values[value.id] is UNDEF and not value.is_floating()
+
+
+def is_scalar(s: Selector, value: Instr) -> bool:
+    """Whether the scalar unit made it, so that testing it needs no exec."""
+    held = s.values[value.id]
+    return held is UNDEF or held.bank == CONSTANT or held.number == UNIFORM_BOOLEAN
+
+
+def define_boolean(s: Selector, instr: Instr, value: Value, inverted: bool = False) -> None:
+    s.define(instr, value)
+    s.offsets[instr.id] = int(inverted)
+
+
+def define_from_scc(s: Selector, instr: Instr, inverted: bool) -> None:
+    s.define(instr, _spread_scc(s, inverted))
+    s.scc, s.scc_inverted = instr, inverted
+
+
+def select_comparison(s: Selector, instr: Instr) -> None:
+    a, b = instr.args
+    if a.bits == 1:
+        _combine(s, instr, alu.IXOR, instr.op is alu.IEQ)
+    elif instr.op.id not in _SCALAR or s.in_vgpr(a) or s.in_vgpr(b):
+        s.define(instr, vector_op(s, _VECTOR[instr.op.id][int(a.bits == 16)], instr.args))
+
+
+def select_logic(s: Selector, instr: Instr) -> None:
+    if instr.op is alu.INOT or instr.op is alu.B2B:
+        source = instr.args[0]
+        if _is_deferred(s, source):
+            s.offsets[instr.id] = s.offsets[source.id]
+            return
+        value, inverted = held_mask(s, source)
+        s.values[instr.id], s.offsets[instr.id] = value, int(inverted != (instr.op is alu.INOT))
+        if s.offsets[instr.id] and _invert_comparison(s, source):
+            s.offsets[instr.id], s.producers[instr.id] = 0, s.producers[source.id]
+        return
+    a, b = instr.args
+    depth = 1 + max(_chain_length(s, a), _chain_length(s, b))
+    if instr.op is not alu.IXOR and instr.uses == 1 and is_scalar(s, a) and is_scalar(s, b) and depth < _LONGEST_CHAIN:
+        s.offsets[instr.id] = depth  # a deferred value has no polarity to keep there
+    else:
+        _combine(s, instr, instr.op, False)
+
+
+def _chain_length(s: Selector, value: Instr) -> int:
+    return s.offsets[value.id] if _is_deferred(s, value) else 0
+
+
+def _vector_comparison(s: Selector, value: Instr) -> Inst | None:
+    """The comparison that makes this mask, if nothing else reads it."""
+    producer = s.producers[value.id]
+    if producer is None or value.uses != 1 or s.offsets[value.id]:
+        return None
+    inst = producer.payload
+    return inst if isinstance(inst, Inst) and inst.op.format == o.VOPC and inst.op.inverse is not None else None
+
+
+def _invert_comparison(s: Selector, value: Instr) -> bool:
+    inst = _vector_comparison(s, value)
+    if inst is not None and inst.op.inverse is not None:
+        inst.op = inst.op.inverse
+    return inst is not None
+
+
+def logic(s: Selector, stem: str, a: Value, b: Value | None = None) -> Value:
+    """One scalar instruction on whole masks. SCC says whether any bit of the result is set."""
+    result = s.salu(s.mask_op(stem), a, b)
+    result.number = UNIFORM_BOOLEAN if _is_spread(a) and (b is None or _is_spread(b)) else LANE_MASK
+    return result
+
+
+def _is_spread(value: Value) -> bool:
+    return value.bank == CONSTANT or (value.bank == SCALAR and value.number == UNIFORM_BOOLEAN)
+
+
+def _combine(s: Selector, instr: Instr, op: Op, invert: bool) -> None:
+    a, b = instr.args
+    if _is_deferred(s, a) and not _is_deferred(s, b):
+        a, b = b, a
+    first, not_first = held_mask(s, a)
+    if op is not alu.IXOR and _is_deferred(s, b) and s.recall(AS_MASK, b.id) is None:
+        decided = s.all_lanes if (op is alu.IOR) != not_first else s.no_lanes
+        keeps = test(s, b) != (op is alu.IAND)
+        result = logic(s, "s_cselect", first if keeps else decided, decided if keeps else first)
+        if first.id in s.clean and decided is s.no_lanes:
+            s.clean.add(result.id)
+        define_boolean(s, instr, result, not_first)
+        return
+    second, not_second = held_mask(s, b)
+    if not_first and not not_second:
+        first, second, not_first, not_second = second, first, False, True
+    if op is alu.IXOR:
+        stem = "s_xnor" if (not_first != not_second) != invert else "s_xor"
+    elif not_first:
+        stem = "s_nor" if op is alu.IAND else "s_nand"
+    else:
+        stem = ("s_and" if op is alu.IAND else "s_or") + ("_not1" if not_second else "")
+    result = logic(s, stem, first, second)
+    first_clean, second_clean = first.id in s.clean, second.id in s.clean and not not_second
+    if not not_first and (first_clean or second_clean if op is alu.IAND else first_clean and second_clean and not invert):
+        s.clean.add(result.id)
+    define_boolean(s, instr, result)
+    if result.number == UNIFORM_BOOLEAN or (result.id in s.clean and s.uniform(instr)):
+        s.scc, s.scc_inverted = instr, False
+
+
+def held_mask(s: Selector, value: Instr) -> tuple[Value, bool]:
+    """A mask, and whether it holds the inverse."""
+    if value.is_floating():
+        return s.all_lanes if value.imm else s.no_lanes, False
+    if _is_deferred(s, value):
+        return s.recall(AS_MASK, value.id) or s.remember(AS_MASK, value.id, _spread_scc(s, test(s, value))), False
+    return s.values[value.id], s.offsets[value.id] != 0
+
+
+def mask(s: Selector, value: Instr) -> Value:
+    held, inverted = held_mask(s, value)
+    return logic(s, "s_not", held) if inverted else held
+
+
+def active_lanes(s: Selector, value: Instr, negate: bool = False) -> Value:
+    """The mask of the active lanes where `value` is true, or false."""
+    held, inverted = held_mask(s, value)
+    if inverted == negate and (held.id in s.clean or s.exec_copy is s.all_lanes):
+        return held
+    return logic(s, "s_and" if inverted == negate else "s_and_not1", s.exec, held)
+
+
+def uniform_boolean(s: Selector, value: Instr) -> Value:
+    return mask(s, value) if is_scalar(s, value) else _spread_scc(s, test(s, value))
+
+
+def _spread_scc(s: Selector, inverted: bool) -> Value:
+    return logic(s, "s_cselect", s.no_lanes if inverted else s.all_lanes, s.all_lanes if inverted else s.no_lanes)
+
+
+def test_any(s: Selector, lanes: Value) -> None:
+    """Set SCC if any bit is."""
+    last = s.block.instrs[-1] if s.block.instrs else None
+    if last is None or not last.results or last.results[0] is not lanes or not last.writes:
+        s.salu(opcode("s_cmp_lg_u32" if s.mask_size == 1 else "s_cmp_lg_u64"), lanes, s.no_lanes)
+
+
+def test(s: Selector, value: Instr) -> bool:
+    """Put a uniform boolean in SCC, and say whether it is inverted there. Fetch other operands first."""
+    if s.scc is value:
+        return s.scc_inverted
+    if not _is_deferred(s, value):
+        held, inverted = held_mask(s, value)
+        test_any(s, held if is_scalar(s, value) or held.id in s.clean else logic(s, "s_and", s.exec, held))
+    elif value.op is alu.INOT or value.op is alu.B2B:
+        inverted = test(s, value.args[0]) != (value.op is alu.INOT)
+    elif value.has(COMPARISON):
+        inverted = _test_comparison(s, value)
+    else:
+        inverted = _test_logic(s, value)
+    s.scc, s.scc_inverted = value, inverted
+    return inverted
+
+
+def _test_comparison(s: Selector, value: Instr) -> bool:
+    a, b = value.args
+    if (value.op is alu.IEQ or value.op is alu.INE) and b.is_const() and b.imm == 0:
+        if a.op is alu.IAND and a.uses == 1 and not s.in_vgpr(a.args[0]) and not s.in_vgpr(a.args[1]):
+            s.salu(opcode("s_and_b32"), s.value(a.args[0]), s.value(a.args[1]))
+            return value.op is alu.IEQ
+    s.salu(_SCALAR[value.op.id], s.value(a), s.value(b))
+    return False
+
+
+def _test_logic(s: Selector, value: Instr) -> bool:
+    """`a && x < y` is `(a ? x : y) < y`: the first test forces the outcome of the second."""
+    for side in range(2):
+        first, second = value.args[side], value.args[1 - side]
+        forcing = _forcing_operand(s, second, value.op is alu.IOR)
+        if forcing is not None:
+            own = s.value(second.args[0])
+            keeps = test(s, first) != (value.op is alu.IAND)
+            chosen = s.salu(_SELECT, own if keeps else forcing, forcing if keeps else own)
+            s.salu(_SCALAR[second.op.id], chosen, s.value(second.args[1]))
+            return False
+    logic(s, "s_and" if value.op is alu.IAND else "s_or", mask(s, value.args[0]), mask(s, value.args[1]))
+    return False
+
+
+def _forcing_operand(s: Selector, comparison: Instr, outcome: bool) -> Value | None:
+    """A first operand that gives this outcome, if the comparison is deferred and one is known."""
+    if not _is_deferred(s, comparison) or comparison.op.id not in _SCALAR:
+        return None
+    op, bound = comparison.op, comparison.args[1]
+    if outcome == (op is alu.IEQ or op is alu.IGE or op is alu.UGE):
+        return s.value(bound)
+    lowest = 1 << 31 if op is alu.ILT or op is alu.IGE else 0
+    return constant((bound.imm - 1) & 0xFFFFFFFF) if bound.is_const() and bound.imm != lowest else None
+
+
+def select_choice(s: Selector, instr: Instr) -> None:
+    condition, a, b = instr.args
+    if instr.bits == 1:
+        _choose_boolean(s, instr)
+    elif s.uniform(instr) and not s.in_vgpr(a) and not s.in_vgpr(b) and (is_scalar(s, condition) or instr.uses > 1):
+        s.define(instr, _choose_scalar(s, condition, s.value(a), s.value(b)))
+    else:
+        held, inverted = held_mask(s, condition)
+        inst = Inst(_CNDMASK)
+        operands = sources(s, inst, [a, b] if inverted else [b, a])
+        s.define(instr, s.vector(inst, [*operands, _in_register(s, held)]))
+
+
+def _in_register(s: Selector, lanes: Value) -> Value:
+    return s.copy(SCALAR, lanes) if lanes.bank == CONSTANT else lanes
+
+
+def _choose_scalar(s: Selector, condition: Instr, a: Value, b: Value) -> Value:
+    return s.salu(_SELECT, b, a) if test(s, condition) else s.salu(_SELECT, a, b)
+
+
+def _choose_boolean(s: Selector, instr: Instr) -> None:
+    condition, a, b = instr.args[0], mask(s, instr.args[1]), mask(s, instr.args[2])
+    if is_scalar(s, condition):
+        inverted = test(s, condition)
+        s.define(instr, logic(s, "s_cselect", b if inverted else a, a if inverted else b))
+    else:
+        lanes = mask(s, condition)
+        s.define(instr, logic(s, "s_or", logic(s, "s_and", a, lanes), logic(s, "s_and_not1", b, lanes)))
+
+
+def select_to_number(s: Selector, instr: Instr) -> None:
+    condition = instr.args[0]
+    one = constant(1 if instr.op is alu.B2I else encode(1.0, instr.bits))
+    if is_scalar(s, condition):
+        s.define(instr, _choose_scalar(s, condition, one, ZERO))
+    else:
+        held, inverted = held_mask(s, condition)
+        s.define(instr, s.valu(_CNDMASK, one if inverted else ZERO, ZERO if inverted else one, held))
+
+
+def narrows_by_comparing(s: Selector, condition: Instr, negate: bool) -> bool:
+    if _splits(s, condition, negate):
+        return narrows_by_comparing(s, condition.args[0], negate) or narrows_by_comparing(s, condition.args[1], negate)
+    inst = _vector_comparison(s, condition)
+    return inst is not None and not inst.flags & i.SDWA and s.producers[condition.id] in s.block.instrs[-8:]
+
+
+def _splits(s: Selector, condition: Instr, negate: bool) -> bool:
+    """Whether both operands must hold, so that exec can be narrowed by one after the other."""
+    if condition.op is not (alu.IOR if negate else alu.IAND) or condition.uses != 1:
+        return False
+    return s.producers[condition.id] in s.block.instrs[-8:]
+
+
+def narrow_exec(s: Selector, condition: Instr, negate: bool) -> None:
+    """Switch off the lanes where `condition` is false, or with `negate`, true."""
+    terms: list[Instr] = []
+    pending = [condition]
+    while pending:
+        term = pending.pop()
+        if _splits(s, term, negate) and narrows_by_comparing(s, term, negate):
+            pending.extend(term.args)
+        else:
+            terms.append(term)
+    comparisons = [term for term in terms if narrows_by_comparing(s, term, negate)]
+    for term in terms:
+        if term in comparisons:
+            continue
+        if _is_deferred(s, term):
+            keeps = test(s, term) == negate
+            operands = [s.exec, s.no_lanes] if keeps else [s.no_lanes, s.exec]
+            s.pinned(Inst(s.mask_op("s_cselect")), [s.exec], operands)
+        else:
+            held, inverted = held_mask(s, term)
+            s.pinned(Inst(s.mask_op("s_and" if inverted == negate else "s_and_not1")), [s.exec], [s.exec, held])
+    for term in comparisons:
+        _compare_into_exec(s, term, negate)
+    s.exec_changed()
+
+
+def _compare_into_exec(s: Selector, term: Instr, negate: bool) -> None:
+    producer = s.producers[term.id]
+    assert producer is not None
+    original = inst_of(producer)
+    op: Opcode | None = original.op.inverse if negate else original.op
+    assert op is not None and op.exec_form is not None
+    inst = Inst(op.exec_form)
+    inst.neg, inst.abs, inst.opsel = original.neg, original.abs, original.opsel
+    s.pinned(inst, [s.exec], list(producer.operands))

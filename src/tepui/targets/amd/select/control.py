@@ -1,0 +1,299 @@
+"""Control flow: branches where it is uniform, and exec masks where it is not.
+
+Each divergent construct around the current point has a `Frame`: the mask that exec returns to, and
+where the wave goes once no lane is left. A lane that jumps or dies is taken out of the frames that
+it would have come back through.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui.backend import mir
+from tepui.backend.mir import SCALAR, VECTOR, MachineBlock, MachineInstr, Value
+from tepui.ir.nodes import BREAK, CONTINUE, FALL, Block, If, Instr, Loop
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.opcode import Opcode
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.machine import LEAVING_MASK
+from tepui.targets.amd.select import booleans
+from tepui.targets.amd.select.context import Selector, inst_of
+from tepui.targets.amd.select.phis import Join
+
+IF_NO_LANES: Final = opcode("s_cbranch_execz")
+IF_SCC_CLEAR: Final = opcode("s_cbranch_scc0")
+_IF_SCC_SET: Final = opcode("s_cbranch_scc1")
+
+
+@final
+class Frame:
+    def __init__(self, saved: Value, skip: MachineBlock) -> None:
+        self.saved = saved
+        self.skip = skip
+        self.leaving = False  # every lane that enters jumps out
+        self.lost_lanes = False
+
+
+@final
+class OpenLoop:
+    def __init__(self, header: Join, exit: Join) -> None:
+        self.header = header
+        self.exit = exit
+        self.first_broken = 0  # the frames from here on are left by a break
+        self.first_continued = 0
+
+
+@final
+class ControlFlow:
+    def __init__(self, s: Selector, select_block: Callable[[ControlFlow, Block], None], kills_inside: bool) -> None:
+        self.s = s
+        self.select_block = select_block
+        self.kills_inside = kills_inside  # lanes may die under divergent control, changing any frame
+        self.frames: list[Frame] = []
+        self.loops: list[OpenLoop] = []
+        self.dead_end = MachineBlock()  # where a wave goes when all its lanes have died
+
+    def region(self, block: Block) -> Block | None:
+        """Select a region, and return its last block if lanes fall off the end of that."""
+        while True:
+            self.select_block(self, block)
+            construct = block.construct
+            if construct is None:
+                if block.jump == FALL:
+                    return block
+                self._jump(block, block.jump)
+                return None
+            self.s.line = construct.line
+            if isinstance(construct, Loop):
+                self._loop(construct)
+            else:
+                self._if(construct)
+            block = construct.after
+            if not block.preds:
+                return None
+
+    # Edges
+
+    def branch(self, op: Opcode, target: MachineBlock, following: MachineBlock | None = None) -> None:
+        """End the block. Unless `following` is given, lanes go on in a new one."""
+        s = self.s
+        s.emit(Inst(op), [], []).flags |= mir.TERMINATOR
+        s.block.link(target, SCALAR)
+        if following is None:
+            following = MachineBlock()
+            s.block.link(following, VECTOR)
+        s.block.link(following, SCALAR)
+        s.start(following)
+
+    def skip_if_empty(self) -> None:
+        self.branch(IF_NO_LANES, self.frames[-1].skip if self.frames else self.dead_end)
+
+    def remove_lanes(self, lanes: Value, first_frame: int, last_frame: int) -> None:
+        for frame in self.frames[first_frame:last_frame]:
+            self.s.emit(Inst(self.s.mask_op("s_and_not1")), [frame.saved], [frame.saved, lanes])
+            frame.lost_lanes = True
+
+    def _jump(self, block: Block, jump: int) -> None:
+        s, loop = self.s, self.loops[-1]
+        join = loop.exit if jump == BREAK else loop.header
+        join.arrive(block)
+        if len(self.frames) == loop.first_broken:
+            s.block.link(join.block, SCALAR)
+            return
+        top = self.frames[-1]
+        first = loop.first_broken if jump == BREAK else loop.first_continued
+        self.remove_lanes(s.exec, first, len(self.frames) - int(top.leaving))
+        s.block.link(top.skip, SCALAR)
+
+    def _set_exec(self, stem: str, operands: list[Value]) -> MachineInstr:
+        s = self.s
+        instr = s.pinned(Inst(s.mask_op(stem)), [s.exec], operands)
+        instr.flags |= mir.PROLOGUE
+        s.exec_changed(operands[0] if len(operands) == 1 and not operands[0].mutable else None)
+        return instr
+
+    def _save_exec(self, private: bool) -> Value:
+        s = self.s
+        if s.exec_copy is not None and not private:
+            return s.exec_copy
+        saved = s.new_mask()
+        saved.mutable = private
+        s.pinned(Inst(s.mask_op("s_mov")), [saved], [s.exec]).flags &= ~mir.KEEP
+        return saved
+
+    def _push(self, frame: Frame) -> None:
+        self.frames.append(frame)
+        self.s.divergent_depth += 1
+
+    def _pop(self) -> None:
+        self.frames.pop()
+        self.s.divergent_depth -= 1
+
+    # Ifs
+
+    def _if(self, node: If) -> None:
+        then_stays = node.then_block.last_in_region().succ is node.after
+        if not then_stays or node.else_block.last_in_region().succ is not node.after:
+            self._if_with_leaving_arm(node, then_stays)
+            return
+        negate = _is_empty(node.then_block)
+        first, second = (node.else_block, node.then_block) if negate else (node.then_block, node.else_block)
+        divergent = not self.s.uniform(node.condition)
+        merge = Join(self.s, node.after, divergent)
+        merge.prepare(second if _is_empty(second) else None)
+        if divergent:
+            self._divergent_if(node, negate, first, second, merge)
+        else:
+            self._uniform_if(node, negate, first, second, merge)
+
+    def _arm(self, first: Block, merge: Join | None) -> None:
+        scope = self.s.open_scope()
+        last = self.region(first)
+        if last is not None and merge is not None:
+            merge.arrive(last)
+        self.s.close_scope(scope)
+
+    def _branch_unless(self, condition: Instr, negate: bool, target: MachineBlock) -> None:
+        inverted = booleans.test(self.s, condition)
+        self.s.block.link(target, VECTOR)
+        self.branch(IF_SCC_CLEAR if inverted == negate else _IF_SCC_SET, target)
+
+    def _uniform_if(self, node: If, negate: bool, first: Block, second: Block, merge: Join) -> None:
+        s, other = self.s, MachineBlock()
+        self._branch_unless(node.condition, negate, other)
+        before = s.exec_copy
+        self._arm(first, merge)
+        s.block.link(merge.block, SCALAR)
+        kept = s.exec_copy is before
+        s.start(other)
+        s.exec_changed(before)
+        self._arm(second, merge)
+        s.block.link(merge.block, SCALAR)
+        s.start(merge.block)
+        s.exec_changed(before if kept and s.exec_copy is before else None)
+
+    def _enter_divergent(self, node: If, negate: bool, private: bool, skip: MachineBlock) -> Frame:
+        s, condition = self.s, node.condition
+        if (s.exec_copy is None or private) and not booleans.narrows_by_comparing(s, condition, negate):
+            held, inverted = booleans.held_mask(s, condition)
+            saved = s.new_mask()
+            saved.mutable = private
+            s.pinned(Inst(s.mask_op("s_and_saveexec" if inverted == negate else "s_and_not0_saveexec")), [saved], [held])
+            s.exec_changed()
+        else:
+            saved = self._save_exec(private)
+            booleans.narrow_exec(s, condition, negate)
+        s.block.divergent_line = node.line
+        frame = Frame(saved, skip)
+        self._push(frame)
+        self.branch(IF_NO_LANES, skip)
+        return frame
+
+    def _divergent_if(self, node: If, negate: bool, first: Block, second: Block, merge: Join) -> None:
+        s, switch, other = self.s, MachineBlock(), MachineBlock()
+        s.block.link(other, VECTOR)
+        frame = self._enter_divergent(node, negate, self.kills_inside or s.divergence.jumps_inside(node) != 0, switch)
+        self._arm(first, merge)
+        s.block.link(switch, SCALAR)
+        s.start(switch)
+        self._set_exec("s_and_not1", [frame.saved, s.exec])
+        frame.skip = merge.block
+        self.branch(IF_NO_LANES, merge.block, other)
+        self._arm(second, merge)
+        s.block.link(merge.block, SCALAR)
+        self._pop()
+        s.start(merge.block)
+        self._set_exec("s_mov", [frame.saved])
+        if frame.lost_lanes:
+            self.skip_if_empty()
+
+    def _if_with_leaving_arm(self, node: If, negate: bool) -> None:
+        """The arm that stays needs no mask or branch of its own: it is selected after the `if`."""
+        s, rest = self.s, MachineBlock()
+        leaving, staying = (node.else_block, node.then_block) if negate else (node.then_block, node.else_block)
+        if s.uniform(node.condition):
+            self._branch_unless(node.condition, negate, rest)
+            before = s.exec_copy
+            self._arm(leaving, None)
+            s.start(rest)
+            s.exec_changed(before)
+        else:
+            s.block.link(rest, VECTOR)
+            frame = self._enter_divergent(node, negate, True, rest)
+            frame.leaving = True
+            self._arm(leaving, None)
+            self._pop()
+            s.start(rest)
+            inst_of(self._set_exec("s_and_not1", [frame.saved, s.exec])).flags |= LEAVING_MASK
+            self.skip_if_empty()
+        if self.region(staying) is not None:
+            Join.forward(s, node.after)
+
+    # Loops
+
+    def _loop(self, node: Loop) -> None:
+        s = self.s
+        jumps = s.divergence.divergent_jumps(node)
+        loop = OpenLoop(Join(s, node.header, jumps & CONTINUE != 0), Join(s, node.after, jumps != 0))
+        outside = Frame(self._save_exec(self.kills_inside), loop.exit.block) if jumps else None
+        loop.exit.prepare(None)
+        loop.header.enter_loop(node.before)
+        s.block.link(loop.header.block, SCALAR)
+        before = None if jumps or self.kills_inside else s.exec_copy
+        if outside is not None:
+            self._push(outside)
+        loop.first_broken = loop.first_continued = len(self.frames)
+        self.loops.append(loop)
+        s.loop_depth += 1
+        s.start(loop.header.block)
+        s.exec_changed(before)
+        scope = s.open_scope()
+        if jumps & CONTINUE:
+            self._body_with_continues(node, loop)
+        else:
+            self._body(node)
+        s.close_scope(scope)
+        if len(loop.header.block.preds[SCALAR]) > 1:
+            loop.header.block.loop_end = s.block.index
+        s.loop_depth -= 1
+        self.loops.pop()
+        self._leave_loop(node, loop, outside, before)
+
+    def _body(self, node: Loop) -> None:
+        last = self.region(node.header)
+        if last is not None:
+            self._jump(last, CONTINUE)
+
+    def _body_with_continues(self, node: Loop, loop: OpenLoop) -> None:
+        s, latch, again = self.s, MachineBlock(), MachineBlock()
+        loop.header.begin_trip()
+        trip = Frame(self._save_exec(True), latch)
+        self._push(trip)
+        loop.first_continued = len(self.frames)
+        self._body(node)
+        self._pop()
+        s.start(latch)
+        self._set_exec("s_mov", [trip.saved])
+        self.branch(IF_NO_LANES, loop.exit.block, again)
+        again.link(loop.header.block, SCALAR)
+
+    def _leave_loop(self, node: Loop, loop: OpenLoop, outside: Frame | None, before: Value | None) -> None:
+        s = self.s
+        if outside is not None:
+            self._pop()
+        if not loop.exit.block.preds[SCALAR]:
+            return
+        s.start(loop.exit.block)
+        if outside is None:
+            s.exec_changed(before)
+            return
+        self._set_exec("s_mov", [outside.saved])
+        if not node.after.preds:
+            s.block.link(self.frames[-1].skip if self.frames else self.dead_end, SCALAR)
+        elif outside.lost_lanes:
+            self.skip_if_empty()
+
+
+def _is_empty(arm: Block) -> bool:
+    return not arm.instrs and arm.construct is None

@@ -1,0 +1,153 @@
+"""Phis: made when their construct opens, and given an operand as each edge is reached.
+
+Most become machine phis. A boolean phi where lanes arrive at different times cannot, as its lanes
+share one register: it becomes a mutable mask, to which each edge adds its own lanes.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from tepui.backend import mir
+from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, MachineBlock, MachineInstr, Value
+from tepui.ir.nodes import Block, Instr
+from tepui.ir.ops import alu, core, memory
+from tepui.ir.ops.op import ALU, SPACE_SHARED, SYSTEM_VALUE, TEXTURE
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN
+from tepui.targets.amd.select import booleans
+from tepui.targets.amd.select.context import Selector
+
+
+@final
+class Gathered:
+    """A mask that collects one boolean phi."""
+
+    def __init__(self, phi: Instr, mask: Value) -> None:
+        self.phi = phi
+        self.mask = mask
+        self.preset: Value | None = None  # what the lanes that have yet to arrive hold, if a constant
+        self.alone = False  # only one edge writes it, once
+
+
+@final
+class Join:
+    """A block where edges meet."""
+
+    def __init__(self, s: Selector, source: Block, staggered: bool) -> None:
+        self.s = s
+        self.source = source
+        self.block = MachineBlock()
+        self.phis: list[Instr] = []  # in step with block.phis
+        self.gathered: list[Gathered] = []
+        self.settled: Block | None = None  # an empty arm, whose operands were made ahead
+        self.ahead: list[Value] = []
+        for phi in source.phis:
+            if phi.bits == 1:
+                value = s.new_mask(UNIFORM_BOOLEAN if s.uniform(phi) else LANE_MASK)
+            else:
+                value = s.new(SCALAR if s.uniform(phi) and not _lives_in_vgprs(s, phi, 3) else VECTOR)
+            value.line = phi.line or value.line
+            s.values[phi.id] = s.holders[phi.id] = value
+            if phi.bits == 1 and staggered:
+                value.mutable = True
+                self.gathered.append(Gathered(phi, value))
+            else:
+                self.phis.append(phi)
+                self.block.phis.append(MachineInstr(mir.PHI, [value], [], phi.line))
+
+    @staticmethod
+    def forward(s: Selector, source: Block) -> None:
+        """The phis of a block with one predecessor are its operands."""
+        for phi in source.phis:
+            arg = phi.args[0]
+            s.values[phi.id] = s.holders[phi.id] = booleans.mask(s, arg) if phi.bits == 1 else s.value(arg)
+
+    def prepare(self, empty_arm: Block | None) -> None:
+        """Before the construct: start the masks, and do an empty arm's work so that it stays empty."""
+        s = self.s
+        self.settled = empty_arm
+        edge = -1 if empty_arm is None else self.source.preds.index(empty_arm)
+        for gathered in self.gathered:
+            start = s.no_lanes if edge < 0 else booleans.mask(s, gathered.phi.args[edge])
+            self._preset(gathered, start)
+            gathered.alone = edge >= 0
+        for position, phi in enumerate(self.phis if edge >= 0 else []):
+            bank = self.block.phis[position].results[0].bank
+            operand = self._operand(phi, bank, edge)
+            self.ahead.append(operand if operand.bank == bank or operand is UNDEF else s.copy(bank, operand))
+
+    def enter_loop(self, before: Block) -> None:
+        for gathered in self.gathered:
+            gathered.mask = self.s.new_mask()  # this one gathers the next trip's values
+            gathered.mask.mutable = True
+            self._preset(gathered, booleans.mask(self.s, gathered.phi.args[0]))
+        self._fill_phis(before)
+
+    def begin_trip(self) -> None:
+        s = self.s
+        for gathered in self.gathered:
+            s.block.instrs.append(mir.copy(s.values[gathered.phi.id], gathered.mask, s.line))
+            self._preset(gathered, s.no_lanes)
+
+    def arrive(self, pred: Block) -> None:
+        """The current block is a logical predecessor."""
+        if pred is not self.settled:
+            edge = self.source.preds.index(pred) if self.gathered else 0
+            for gathered in self.gathered:
+                self._gather(gathered, gathered.phi.args[edge])
+        self._fill_phis(pred)
+
+    def _fill_phis(self, pred: Block) -> None:
+        edge = self.source.preds.index(pred) if self.phis else 0
+        for position, phi in enumerate(self.phis):
+            made = self.block.phis[position]
+            ahead = pred is self.settled
+            made.operands.append(self.ahead[position] if ahead else self._operand(phi, made.results[0].bank, edge))
+        self.s.block.link(self.block, VECTOR)
+
+    def _operand(self, phi: Instr, bank: int, edge: int) -> Value:
+        s, arg = self.s, phi.args[edge]
+        if arg.op is core.UNDEF and phi.bits != 1:
+            return UNDEF
+        if phi.bits == 1:
+            return booleans.uniform_boolean(s, arg) if s.uniform(phi) else booleans.mask(s, arg)
+        if phi.comps == 2 and arg.is_const():
+            return mir.constant(arg.imm * 0x10001)
+        return s.scalar(arg) if bank == SCALAR else s.value(arg)
+
+    def _preset(self, gathered: Gathered, value: Value) -> None:
+        self.s.block.instrs.append(mir.copy(gathered.mask, value, self.s.line))
+        gathered.preset = value if value.bank == CONSTANT else None
+
+    def _gather(self, gathered: Gathered, arg: Instr) -> None:
+        s, mask, preset = self.s, gathered.mask, gathered.preset
+        if arg.is_floating():
+            if arg.op is not core.UNDEF and preset is not (s.all_lanes if arg.imm else s.no_lanes):
+                self._update(mask, "s_or" if arg.imm else "s_and_not1", mask, s.exec)
+        elif preset is s.all_lanes:
+            self._update(mask, "s_and_not1", mask, booleans.active_lanes(s, arg, True))
+        else:
+            lanes = booleans.active_lanes(s, arg)
+            if preset is None:
+                self._update(mask, "s_and_not1", mask, s.exec)
+            if preset is not None and gathered.alone:
+                s.block.instrs.append(mir.copy(mask, lanes, s.line))
+            else:
+                self._update(mask, "s_or", mask, lanes)
+
+    def _update(self, mask: Value, stem: str, a: Value, b: Value) -> None:
+        self.s.emit(Inst(self.s.mask_op(stem)), [mask], [a, b])
+
+
+def _lives_in_vgprs(s: Selector, value: Instr, depth: int) -> bool:
+    """A guess, made before its operands are selected, at whether a uniform value is the vector unit's."""
+    op = value.op
+    if s.values[value.id] is not UNDEF:
+        return s.in_vgpr(value)
+    if op is core.PHI or op is alu.BCSEL or op is core.EXTRACT or op is alu.FNEG:
+        for arg in value.args:
+            if depth and arg.bits != 1 and _lives_in_vgprs(s, arg, depth - 1):
+                return True
+        return False
+    return (op.result_type == "f" and op is not alu.B2F) or value.has(TEXTURE) or op.space == SPACE_SHARED
