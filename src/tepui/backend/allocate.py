@@ -59,7 +59,7 @@ class _Allocator:
             self.exit_registers.append([self._registers(values) for values in block.live_out])
         for block in self.program.blocks:
             block.edge_moves = [self._edge_moves(block, VECTOR), self._edge_moves(block, SCALAR)]
-        self.program.registers_used = [file.ever_used.bit_length() for file in self.files]
+        self.program.registers_touched = [file.ever_used for file in self.files]
         return True
 
     def _registers(self, values: list[Value]) -> list[int]:

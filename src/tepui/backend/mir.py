@@ -203,7 +203,7 @@ class Program:
         # Set by the spiller. The last two are by bank.
         self.spilled: list[Value] = []
         self.spill_slots = [0, 0]
-        self.registers_used = [0, 0]  # set by the allocator: the highest register, plus one
+        self.registers_touched = [0, 0]  # set by the allocator: a mask for each bank
 
     def new_value(self, bank: int, size: int = 1, line: int = 0) -> Value:
         value = Value(len(self.values), bank, size, 0)

@@ -2,7 +2,7 @@
 
 A MACHINE instruction's payload is an `Inst` with no registers yet. Its operands fill `src0` onward,
 a group counting as one; those past the opcode's sources are tied inputs, or an image's addresses.
-With no payload it emits nothing, and only renames its tied registers. A block's one terminator is a
+With no payload it emits nothing, and only renames its tied registers. A block may end in a
 conditional branch to its first linear successor; other jumps are implied by the edges.
 """
 

@@ -33,6 +33,17 @@ NAMED: Final = 4
 
 
 @final
+class DescriptorUses:
+    """Descriptors at constant places, each keyed by its set, offset and size."""
+
+    def __init__(self) -> None:
+        self.by_block: dict[int, list[int]] = {}  # in order of use
+        self.upcoming: list[int] = []  # in the rest of the current block, the next one last
+        self.recent: list[int] = []  # those that may still be in registers, the latest last
+        self.budget = 0  # in SGPRs
+
+
+@final
 class Selector:
     def __init__(self, shader: Shader, launch: Launch, divergence: Divergence) -> None:
         self.shader = shader
@@ -51,6 +62,8 @@ class Selector:
         self.offsets = [0] * shader.next_id
         self.producers: list[MachineInstr | None] = [None] * shader.next_id
         self.dwords: dict[int, list[Value]] = {}  # of vectors and 64-bit values
+        self.components_used: dict[int, int] = {}  # of vectors, a bit each
+        self.descriptors = DescriptorUses()
         self.arguments: dict[str, Value] = {}
         self.prologue: list[MachineInstr] = []  # goes first in the entry block
 

@@ -183,7 +183,10 @@ class ControlFlow:
             s.exec_changed()
         else:
             saved = self._save_exec(private)
+            start = len(s.block.instrs)
             booleans.narrow_exec(s, condition, negate)
+            for instr in s.block.instrs[start:]:  # a reload among these would miss the other arm's lanes
+                instr.flags |= mir.TERMINATOR
         s.block.divergent_line = node.line
         frame = Frame(saved, skip)
         self._push(frame)

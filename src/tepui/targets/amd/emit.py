@@ -1,0 +1,232 @@
+"""Allocated machine IR to blocks of instructions on physical registers.
+
+In the blocks that come out, a branch is always last and its target is a block's number. A block
+that does not end in a jump or in s_endpgm falls into the next.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend import mir
+from tepui.backend.mir import CONSTANT, PHYSICAL, SCALAR, VECTOR, MachineBlock, MachineInstr, Move, Value
+from tepui.backend.spill_slots import spilled_value
+from tepui.targets.amd import machine
+from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.operands import EXEC, LITERAL, NONE, NULL, VGPR, ZERO, constant_code, is_inline
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.select.context import Selector, operand_bits, source_code
+
+_S_MOV: Final = opcode("s_mov_b32")
+_S_MOV_PAIR: Final = opcode("s_mov_b64")
+_V_MOV: Final = opcode("v_mov_b32")
+_V_SWAP: Final = opcode("v_swap_b32")
+_V_MOV_PAIR: Final = opcode("v_lshrrev_b64")
+JUMP: Final = opcode("s_branch")
+
+
+@final
+class Code:
+    def __init__(self) -> None:
+        self.blocks: list[list[Inst]] = []
+        self.origins: list[int] = []  # the machine block that each came from
+        self.copies = 0
+
+
+@final
+class Emitter:
+    def __init__(self, s: Selector, scratch_start: int) -> None:
+        self.s = s
+        self.code = Code()
+        self.scratch_start = scratch_start  # of the spill slots, in a lane's scratch memory
+        used = s.program.registers_touched
+        self.whole_wave = VGPR + used[VECTOR].bit_length()
+        self.spill_lanes = self.whole_wave + s.whole_wave_vgprs
+        self.spare = ((used[SCALAR] & (1 << machine.SGPR_LIMIT) - 1).bit_length() + 1) & ~1
+        self.out: list[Inst] = []
+        self.origin = 0
+        self.line = 0
+
+    def run(self) -> Code:
+        starts: list[int] = []
+        for block in self.s.program.blocks:
+            self.origin = block.index
+            starts.append(len(self.code.blocks))
+            self._new_block()
+            self._block(block)
+        for insts in self.code.blocks:
+            if insts and insts[-1].target < NONE:
+                insts[-1].target = starts[NONE - 1 - insts[-1].target]
+        return self.code
+
+    def _new_block(self) -> None:
+        self.out = []
+        self.code.blocks.append(self.out)
+        self.code.origins.append(self.origin)
+
+    def _add(self, inst: Inst) -> Inst:
+        inst.line = self.line
+        self.out.append(inst)
+        return inst
+
+    def _jump_to(self, inst: Inst, target: MachineBlock) -> None:
+        self._add(inst).target = NONE - 1 - target.index  # numbered once all blocks are made
+
+    def _block(self, block: MachineBlock) -> None:
+        branch: Inst | None = None
+        for instr in block.instrs:
+            self.line = instr.line
+            if instr.moves:
+                self._moves(instr.moves)
+            inst = instr.payload
+            if isinstance(inst, Inst):
+                if inst.op.traits & o.BRANCH:
+                    branch = inst
+                else:
+                    self._instruction(instr, inst)
+            elif instr.kind == mir.SPILL or instr.kind == mir.RELOAD:
+                self._spill_code(instr)
+        for moves in block.edge_moves[VECTOR]:
+            self._moves(moves)
+        succs, edges = block.succs[SCALAR], block.edge_moves[SCALAR]
+        if branch is not None:
+            if edges[0]:  # they get a block of their own, which the other edge jumps over
+                assert branch.op.inverse is not None
+                self._add(Inst(branch.op.inverse)).target = len(self.code.blocks) + 1
+                self._new_block()
+                self._moves(edges[0])
+                branch = Inst(JUMP)
+            self._jump_to(branch, succs[0])
+            self._new_block()
+        if succs:
+            self._moves(edges[-1])
+            if succs[-1].index != block.index + 1:
+                self._jump_to(Inst(JUMP), succs[-1])
+
+    def _physical(self, number: int) -> int:
+        if number < machine.WHOLE_WAVE:
+            return number
+        return self.spare if number == machine.SPARE_SGPRS else self.whole_wave + number - machine.WHOLE_WAVE
+
+    def _register(self, value: Value, register: int) -> int:
+        if value.bank == VECTOR:
+            return VGPR + register
+        return register if value.bank == SCALAR else self._physical(value.number) if value.bank == PHYSICAL else NONE
+
+    def _instruction(self, instr: MachineInstr, inst: Inst) -> None:
+        op = inst.op
+        if instr.results:
+            inst.dst = self._register(instr.results[0], instr.result_registers[0])
+            if op.traits & o.CARRY_OUT:
+                inst.sdst = self._register(instr.results[-1], instr.result_registers[-1])
+        count = len(instr.operands) - int(inst.flags & machine.EXACT_ONLY != 0)
+        position = 0
+        for source in range(4 if op.format == o.MIMG else op.sources):
+            if position < count:
+                self._set_source(inst, source, instr.operands[position], instr.operand_registers[position])
+                position += _group_length(instr, position) if instr.groups else 1
+        if op.format == o.MIMG:
+            inst.addresses = [VGPR + register for register in instr.operand_registers[position:count]]
+        elif op.format == o.SMEM and inst.src1 == NONE:
+            inst.src1 = NULL
+        if inst.flags & machine.EXACT_ONLY:
+            inst.flags &= ~machine.EXACT_ONLY
+            self._add(Inst(self.s.mask_op("s_and_saveexec"), self.spare, instr.operand_registers[count]))
+            self._add(inst)
+            self._add(Inst(self.s.mask_op("s_mov"), EXEC, self.spare))
+        else:
+            self._add(inst)
+
+    def _set_source(self, inst: Inst, source: int, value: Value, register: int) -> None:
+        if value.bank == CONSTANT:
+            code = source_code(value, operand_bits(inst.op, source), inst.op.floats >> source & 1 != 0)
+            if code == LITERAL:
+                inst.literal = value.number
+        else:
+            code = self._register(value, register)
+        if source == 0:
+            inst.src0 = code
+        elif source == 1:
+            inst.src1 = code
+        elif source == 2:
+            inst.src2 = code
+        else:
+            inst.src3 = code
+
+    def _moves(self, moves: list[Move]) -> None:
+        previous: Inst | None = None
+        for move in moves:
+            target = move.target + (VGPR if move.bank == VECTOR else 0)
+            if move.source_bank == CONSTANT:
+                source = constant_code(move.source)
+            elif move.source_bank == PHYSICAL:
+                source = self._physical(move.source)
+            else:
+                source = move.source + (VGPR if move.source_bank == VECTOR else 0)
+            if move.swap:
+                self._swap(target, source)
+                previous = None
+            elif previous is not None and self._widen(previous, target, source):
+                previous = None
+                continue
+            else:
+                previous = self._add(Inst(_V_MOV if move.bank == VECTOR else _S_MOV, target, source))
+                previous.literal = move.source if source == LITERAL else 0
+            self.code.copies += 1
+
+    def _swap(self, a: int, b: int) -> None:
+        if a >= VGPR:
+            self._add(Inst(_V_SWAP, a, b))
+        else:  # three XORs would clobber SCC
+            for target, source in ((self.spare, a), (a, b), (b, self.spare)):
+                self._add(Inst(_S_MOV, target, source))
+
+    def _widen(self, first: Inst, target: int, source: int) -> bool:
+        """Let one instruction move two neighbouring registers."""
+        if abs(target - first.dst) != 1 or source == first.dst or source == LITERAL:
+            return False
+        low, high = (first.src0, source) if target > first.dst else (source, first.src0)
+        base = min(target, first.dst)
+        if is_inline(low):
+            fits = (low <= ZERO + 64 and high == ZERO) or (low == ZERO + 65 and high == low)
+        else:
+            fits = low != LITERAL and high == low + 1 and (low >= VGPR or low % 2 == 0)
+        if not fits or (base < VGPR and base % 2) or (base >= VGPR and self.s.chip.gfx11):
+            return False
+        first.dst = base
+        if base < VGPR:
+            first.op, first.src0 = _S_MOV_PAIR, low
+        else:
+            first.op, first.src0, first.src1 = _V_MOV_PAIR, ZERO, low
+        return True
+
+    def _spill_code(self, instr: MachineInstr) -> None:
+        value, stores = spilled_value(instr), instr.kind == mir.SPILL
+        register = instr.operand_registers[0] if stores else instr.result_registers[0]
+        if value.bank == VECTOR:
+            self._scratch_access(VGPR + register, self.scratch_start + 4 * instr.slot, stores)
+            return
+        for part in range(value.size):
+            holder, lane = divmod(instr.slot + part, self.s.chip.wave)
+            if stores:
+                self._add(Inst(opcode("v_writelane_b32"), self.spill_lanes + holder, register + part, ZERO + lane))
+            else:
+                self._add(Inst(opcode("v_readlane_b32"), register + part, self.spill_lanes + holder, ZERO + lane))
+
+    def _scratch_access(self, register: int, offset: int, stores: bool) -> None:
+        reach, base = 2048 << self.s.chip.gen, NONE
+        if offset >= reach:
+            base = self.spare
+            self._add(Inst(_S_MOV, base, LITERAL)).literal = offset - offset % reach
+        if stores:
+            self._add(Inst(opcode("scratch_store_b32"), NONE, NONE, register, base, offset % reach))
+        else:
+            self._add(Inst(opcode("scratch_load_b32"), register, NONE, NONE, base, offset % reach))
+
+
+def _group_length(instr: MachineInstr, position: int) -> int:
+    for group in instr.groups:
+        if not group.results and group.start == position:
+            return group.count
+    return 1

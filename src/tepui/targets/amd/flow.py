@@ -1,0 +1,43 @@
+"""Runs a pass that carries state along every path through the finished blocks."""
+
+from __future__ import annotations
+
+from tepui.targets.amd.branches import successors
+from tepui.targets.amd.isa.inst import Inst
+
+
+class Tracker:
+    """The state is a map to ages: where paths meet, an entry from either stays, at the lower age."""
+
+    def run_block(self, insts: list[Inst], state: dict[int, int]) -> tuple[list[Inst], dict[int, int]]:
+        """The block with what it needs added, and the state at its end. Neither argument is changed."""
+        raise NotImplementedError
+
+
+def run_over_paths(blocks: list[list[Inst]], tracker: Tracker) -> None:
+    entries: list[dict[int, int]] = [{} for _ in blocks]
+    stale = [True] * len(blocks)
+    finished = list(blocks)
+    index = 0
+    while index < len(blocks):
+        resume = index + 1
+        if stale[index]:
+            stale[index] = False
+            state = entries[index]
+            if blocks[index]:
+                finished[index], state = tracker.run_block(blocks[index], state)
+            for succ in successors(blocks, index):
+                if _merge(entries[succ], state):
+                    stale[succ] = True
+                    resume = min(resume, succ)
+        index = resume
+    blocks[:] = finished
+
+
+def _merge(known: dict[int, int], arriving: dict[int, int]) -> bool:
+    changed = False
+    for key, age in arriving.items():
+        if key not in known or age < known[key]:
+            known[key] = age
+            changed = True
+    return changed

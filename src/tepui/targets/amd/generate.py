@@ -1,0 +1,103 @@
+"""The AMD back end, in order: select, schedule, allocate, emit, wait, assemble."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend.mir import SCALAR, VECTOR
+from tepui.errors import InternalError, LimitError
+from tepui.ir.nodes import Shader
+from tepui.ir.ops.op import SPACE_LOCAL
+from tepui.opt.close_loops import close_loops
+from tepui.targets.amd.abi import launch_for
+from tepui.targets.amd.branches import tidy_branches
+from tepui.targets.amd.clauses import mark_clauses
+from tepui.targets.amd.emit import Code, Emitter
+from tepui.targets.amd.isa.assemble import Assembled, assemble
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.machine import SGPR_LIMIT
+from tepui.targets.amd.registers import SGPR_SLACK, Registers
+from tepui.targets.amd.select.arguments import bind_arguments
+from tepui.targets.amd.select.memory import array_start
+from tepui.targets.amd.select.shader import select
+from tepui.targets.amd.waits import insert_waits
+from tepui.targets.base import Binary, Options
+
+_DESCRIPTOR_SGPRS: Final = 64
+_LDS_BYTES: Final = 65536
+_INVOCATIONS: Final = 1024
+
+
+def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
+    interface = shader.interface
+    if interface.shared_bytes > _LDS_BYTES or interface.invocations() > _INVOCATIONS:
+        raise LimitError(f"a {chip.name} workgroup has at most {_INVOCATIONS} invocations and {_LDS_BYTES} shared bytes")
+    close_loops(shader)
+    local_bytes = array_start(shader.local_arrays, len(shader.local_arrays)) if _uses_locals(shader) else 0
+    registers = _select_and_schedule(shader, chip, options, local_bytes > 0)
+    registers.assign()
+    s, program = registers.s, registers.program
+    s.launch.scratch_bytes = (local_bytes + 4 * program.spill_slots[VECTOR]) * chip.wave
+
+    code = Emitter(s, local_bytes).run()
+    tidy_branches(code.blocks, chip.mask_dwords)
+    insert_waits(code.blocks, chip)
+    code.blocks = [mark_clauses(insts) for insts in code.blocks]
+    constants = b"".join([data + bytes(-len(data) % 16) for data in shader.constant_arrays])
+    assembled = assemble(code.blocks, chip, constants)
+    if options.verify:
+        _check_encodings(assembled, chip)
+
+    binary = Binary(chip.name, options, shader, assembled.data)
+    binary.abi = s.launch
+    _record_origins(binary, code)
+    binary.counts = {
+        "presched_vgprs": registers.before_scheduling[VECTOR],
+        "presched_sgprs": registers.before_scheduling[SCALAR],
+        "spilled_vgprs": sum([value.bank == VECTOR for value in program.spilled]),
+        "spilled_sgprs": sum([value.bank == SCALAR for value in program.spilled]),
+        "copies": code.copies,
+    }
+    return binary
+
+
+def _uses_locals(shader: Shader) -> bool:
+    for block in shader.layout() if shader.local_arrays else []:
+        for instr in block.instrs:
+            if instr.op.space == SPACE_LOCAL:
+                return True
+    return False
+
+
+def _select_and_schedule(shader: Shader, chip: Chip, options: Options, uses_scratch: bool) -> Registers:
+    """Selection is done again if it kept too many descriptors, or must set up scratch for spills."""
+    descriptor_sgprs = _DESCRIPTOR_SGPRS
+    while True:
+        s = select(shader, launch_for(shader.interface, chip), descriptor_sgprs)
+        bind_arguments(s, uses_scratch)
+        registers = Registers(s, options)
+        excess = registers.peak[SCALAR] - (SGPR_LIMIT - SGPR_SLACK)
+        if excess > 0 and descriptor_sgprs:
+            descriptor_sgprs = 16 if descriptor_sgprs > 16 else 0
+            continue
+        registers.schedule()
+        if uses_scratch or chip.gfx11 or not registers.needs_scratch():
+            return registers
+        uses_scratch = True
+
+
+def _check_encodings(assembled: Assembled, chip: Chip) -> None:
+    from tepui.targets.amd.isa.rules import violation
+
+    for inst in assembled.code:
+        problem = violation(inst, chip)
+        if problem:
+            raise InternalError(f"{inst.op.name} at {inst.address:#x} cannot be encoded: {problem}")
+
+
+def _record_origins(binary: Binary, code: Code) -> None:
+    for index, insts in enumerate(code.blocks):
+        for inst in insts:
+            binary.addresses.append(inst.address)
+            binary.lines.append(inst.line)
+            binary.blocks.append(code.origins[index])

@@ -1,0 +1,82 @@
+"""What the optimiser needs to know of AMD's chips."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.ir.ops import alu, core, stage, subgroup
+from tepui.ir.ops.op import SPACE_CONSTANT, SPACE_PUSH, SPACE_SHARED, SPACE_SSBO, SPACE_UBO, WRITES_MEMORY, Op
+from tepui.opt.manager import LAYOUT, USES, Pass
+from tepui.opt.profile import Profile
+from tepui.opt.rule import inexact
+from tepui.targets.amd import lowering
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.select.floats import PACKED_OPS
+
+_ABSENT: Final = [
+    alu.UDIV, alu.UMOD, alu.IDIV, alu.IREM, alu.IMOD, alu.ISIGN, alu.FDIV, alu.FSIGN, alu.FSIN, alu.FCOS, alu.FPOW,
+    stage.LOCAL_INDEX, stage.GLOBAL_ID,
+]  # fmt: skip
+# The 32-bit instructions serve narrow values too, since the bits above them don't matter.
+_ANY_NARROW_SIZE: Final = [alu.BCSEL, alu.IAND, alu.IOR, alu.IXOR, alu.INOT, alu.IADD, alu.ISUB, alu.IMUL, alu.INEG]
+_ONLY_32_BITS: Final = [
+    alu.ISHL, alu.ISHR, alu.USHR, alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB,
+    alu.BIT_SELECT, alu.UMUL_HIGH, alu.IMUL_HIGH, alu.IABS, alu.IMIN, alu.IMAX, alu.UMIN, alu.UMAX, alu.UADD_SAT,
+    alu.USUB_SAT, alu.IEQ, alu.INE, alu.ILT, alu.IGE, alu.ULT, alu.UGE, alu.LDEXP, alu.FREXP_EXPONENT,
+]  # fmt: skip
+_ACROSS_LANES: Final = [
+    subgroup.READ_FIRST, subgroup.READ_LANE, subgroup.SHUFFLE, subgroup.SHUFFLE_XOR, subgroup.QUAD_BROADCAST,
+    subgroup.QUAD_SWAP,
+]  # fmt: skip
+_REDUCTIONS: Final = [subgroup.REDUCE, subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN]
+_FLOAT_CONVERSIONS: Final = [alu.I2F, alu.U2F, alu.F2I, alu.F2U]
+# This order of a clamp is one v_med3; the other differs only for a NaN.
+_LATE_RULES: Final = inexact("fmax(once(fmin(a, B)), C) -> fmin(fmax(a, C), B) if flt(C, B)")
+
+
+def _access_fits(op: Op, bits: int, comps: int, alignment: int, uniform: bool) -> bool:
+    """Buffer and global accesses may be unaligned: the kernel driver sets that mode."""
+    size = bits * comps // 8
+    if uniform and alignment >= 4 and op.space & (SPACE_UBO | SPACE_PUSH | SPACE_CONSTANT | SPACE_SSBO):
+        return size <= (16 if op.traits & WRITES_MEMORY else 64)
+    if size > 16 or (size > 2 and size % 4):
+        return False
+    if op.space == SPACE_SHARED:
+        return alignment >= (16 if size == 12 else 8 if size == 16 else min(size, 4))
+    return True
+
+
+def _base_fits(op: Op, base: int) -> bool:
+    return base < (65536 if op.space == SPACE_SHARED else 4096)
+
+
+def make_profile(chip: Chip) -> Profile:
+    profile = Profile()
+    profile.subgroup_size = chip.wave
+    profile.flushed = 32
+    profile.discard = stage.DEMOTE
+    profile.fuses = 16 | 32
+    profile.packed = PACKED_OPS
+    profile.scalar_unit = True
+    profile.access_fits = _access_fits
+    profile.base_fits = _base_fits
+    profile.wrapping_spaces = SPACE_SHARED | SPACE_SSBO
+    profile.hole_bytes = 8
+    profile.select_array_bytes = 64
+
+    profile.lacks(_ABSENT)
+    profile.lacks(_ONLY_32_BITS, 8 | 16 | 64)
+    profile.lacks([*_ANY_NARROW_SIZE, *_ACROSS_LANES, core.PHI, alu.I2I, alu.U2U, alu.B2I], 64)
+    profile.lacks(_REDUCTIONS, 8 | 64)
+    profile.lacks(_FLOAT_CONVERSIONS)
+    for op in _FLOAT_CONVERSIONS:
+        profile.set_native(op, 16, 16, True)
+        profile.set_native(op, 32, 32, True)
+
+    profile.float_lowerings = [Pass("amd_textures", lowering.lower_textures)]
+    profile.lowerings = [Pass("amd_accesses", lowering.lower_accesses)]
+    if chip.wave == 64:
+        profile.lowerings.append(Pass("amd_wide_shuffles", lowering.lower_wide_shuffles))
+    profile.late_rules = _LATE_RULES
+    profile.late_passes = [Pass("amd_output_modifiers", lowering.form_output_modifiers, LAYOUT | USES)]
+    return profile

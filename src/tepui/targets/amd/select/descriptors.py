@@ -1,0 +1,143 @@
+"""Loads descriptors from their sets: neighbours together, and once for as long as there is room."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, Value, constant
+from tepui.ir.nodes import Block, Instr
+from tepui.ir.ops import alu, memory, textures
+from tepui.ir.ops.op import SPACE_SSBO, SPACE_UBO, TEXTURE
+from tepui.ir.texture_operands import uses_sampler
+from tepui.targets.amd.abi import Descriptor
+from tepui.targets.amd.select.arguments import pointer, scalar_load
+from tepui.targets.amd.select.context import DESCRIPTOR, Selector
+from tepui.targets.amd.select.integers import binary
+
+_WIDEST: Final = 64  # bytes in one scalar load
+_LOOKAHEAD: Final = 6
+_HOISTED_SGPRS: Final = 48
+
+
+def _key(set_number: int, offset: int, dwords: int) -> int:
+    return set_number << 32 | offset << 4 | dwords
+
+
+def _offset(key: int) -> int:
+    return key >> 4 & 0xFFFFFFF
+
+
+def _end(key: int) -> int:
+    return _offset(key) + 4 * (key & 15)
+
+
+def _layout(s: Selector, instr: Instr, sampler: bool) -> Descriptor:
+    return s.launch.descriptors[instr.get(textures.SAMPLER if sampler else memory.BINDING)]
+
+
+def _dwords(instr: Instr, sampler: bool) -> int:
+    return 8 if instr.has(TEXTURE) and not sampler and instr.get(textures.DIM) != textures.DIM_BUFFER else 4
+
+
+def _constant_key(s: Selector, instr: Instr, sampler: bool) -> int:
+    """-1 if the descriptor's index is not a constant."""
+    layout, index = _layout(s, instr, sampler), instr.args[int(sampler)]
+    if not index.is_floating() or index.imm >= layout.count:
+        return -1
+    offset = layout.offset + index.imm * layout.stride + (layout.sampler_offset if sampler else 0)
+    return _key(layout.set, offset, _dwords(instr, sampler))
+
+
+def note_uses(s: Selector, instr: Instr, block: Block) -> None:
+    if instr.has(TEXTURE) or instr.op.space & (SPACE_UBO | SPACE_SSBO):
+        for sampler in range(1 + int(uses_sampler(instr.op))):
+            key = _constant_key(s, instr, sampler == 1)
+            if key >= 0:
+                s.descriptors.by_block.setdefault(block.index, []).append(key)
+
+
+def hoist_shared(s: Selector, blocks: list[Block]) -> None:
+    """Load at the entry the descriptors that several blocks or a loop use, and their neighbours."""
+    weights: dict[int, int] = {}
+    for index, keys in s.descriptors.by_block.items():
+        for key in dict.fromkeys(keys):
+            weights[key] = weights.get(key, 0) + (1 if blocks[index].loop is None else 4)
+    chosen: list[int] = []
+    room = min(_HOISTED_SGPRS, s.descriptors.budget)
+    for _, key in sorted([(-weight, key) for key, weight in weights.items()]):
+        if (weights[key] > 1 or (key & 15 == 4 and _has_neighbour(key, weights))) and key & 15 <= room:
+            chosen.append(key)
+            room -= key & 15
+    s.descriptors.budget -= sum([key & 15 for key in chosen])
+    for key in sorted(chosen):
+        if s.recall(DESCRIPTOR, key) is None:
+            _load_with_neighbours(s, key, chosen)
+    s.descriptors.recent = []
+
+
+def _has_neighbour(key: int, keys: dict[int, int]) -> bool:
+    return key + (16 << 4) in keys or key - (16 << 4) in keys
+
+
+def begin_block(s: Selector, block: Block) -> None:
+    s.descriptors.upcoming = s.descriptors.by_block.get(block.index, [])[::-1]
+
+
+def descriptor(s: Selector, instr: Instr, sampler: bool = False) -> Value:
+    key, uses = _constant_key(s, instr, sampler), s.descriptors
+    if key < 0:
+        result = s.new(SCALAR, _dwords(instr, sampler))
+        load_words(s, instr, [result], _layout(s, instr, sampler).sampler_offset if sampler else 0, sampler)
+        return result
+    if uses.upcoming:
+        uses.upcoming.pop()
+    if s.recall(DESCRIPTOR, key) is None:
+        _load_with_neighbours(s, key, uses.upcoming[-_LOOKAHEAD:] if uses.budget else [])
+    found = s.recall(DESCRIPTOR, key)
+    assert found is not None
+    if key in uses.recent:
+        uses.recent.remove(key)
+        uses.recent.append(key)
+    while sum([held & 15 for held in uses.recent]) > uses.budget:
+        s.forget(DESCRIPTOR, uses.recent.pop(0))
+    return found
+
+
+def load_words(s: Selector, instr: Instr, results: list[Value], start: int, sampler: bool = False) -> None:
+    """Part of the descriptor that `instr` uses, from byte `start`."""
+    layout, index = _layout(s, instr, sampler), s.scalar(instr.args[int(sampler)])
+    start += layout.offset
+    if index.bank == CONSTANT:
+        start, index = start + min(index.number, layout.count - 1) * layout.stride, UNDEF
+    else:
+        index = binary(s, alu.IMUL, index, constant(layout.stride))
+    scalar_load(s, results, pointer(s, f"set{layout.set}"), index, start)
+
+
+def _load_with_neighbours(s: Selector, key: int, wanted: list[int]) -> None:
+    set_number = key >> 32
+    run = [key]
+    start, end = _offset(key), _end(key)
+    for _, other in sorted([(abs(_offset(other) - start), other) for other in wanted]):
+        if other >> 32 != set_number or s.recall(DESCRIPTOR, other) is not None:
+            continue
+        apart = all([_end(other) <= _offset(held) or _offset(other) >= _end(held) for held in run])
+        if apart and max(end, _end(other)) - min(start, _offset(other)) <= _WIDEST:
+            run.append(other)
+            start, end = min(start, _offset(other)), max(end, _end(other))
+    size = 1 << (end - start - 1).bit_length()
+    set_end = max([d.offset + d.count * d.stride for d in s.launch.descriptors if d.set == set_number])
+    start = min(start, set_end - size)  # never past the end of the set
+    if start < 0:
+        _load_with_neighbours(s, key, [other for other in run if other != run[-1]])
+        return
+    results: list[Value] = []
+    at = start
+    for member in sorted(run):
+        results.extend([s.new(SCALAR, 4) for _ in range(at, _offset(member), 16)])
+        results.append(s.remember(DESCRIPTOR, member, s.new(SCALAR, member & 15)))
+        if member not in s.descriptors.recent:
+            s.descriptors.recent.append(member)
+        at = _end(member)
+    results.extend([s.new(SCALAR, 4) for _ in range(at, start + size, 16)])
+    scalar_load(s, results, pointer(s, f"set{set_number}"), UNDEF, start)

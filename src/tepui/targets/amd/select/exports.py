@@ -1,0 +1,174 @@
+"""How a vertex or fragment shader hands over its outputs, and how any shader ends."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.backend import mir
+from tepui.backend.mir import SCALAR, UNDEF, VECTOR, Group, MachineInstr, Value, constant
+from tepui.errors import UnsupportedError
+from tepui.ir import interface as io
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu, core, stage
+from tepui.ir.ops.op import SPACE_SSBO
+from tepui.targets.amd import machine
+from tepui.targets.amd.abi import ATTRIBUTE_RING
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.select.arguments import pointer, scalar_load
+from tepui.targets.amd.select.context import ZERO, Selector, inst_of
+from tepui.targets.amd.select.control import IF_NO_LANES, ControlFlow
+from tepui.targets.amd.select.integers import binary, scalar_field
+from tepui.targets.amd.select.lanes import lane_id
+from tepui.targets.amd.select.parts import pack
+
+_NOTHING: Final = [UNDEF, UNDEF, UNDEF, UNDEF]
+_ONE: Final = 0x3F800000
+_MOST_PARAMETERS: Final = 32
+_MOST_COLOURS: Final = 8
+
+
+@final
+class Outputs:
+    def __init__(self) -> None:
+        self.by_location: dict[int, list[Value]] = {}
+
+    def store(self, s: Selector, instr: Instr) -> None:
+        first = 4 * instr.get(stage.LOCATION) + instr.get(core.COMPONENT)
+        for position, value in enumerate(pack(s, instr.args), first):
+            self.by_location.setdefault(position >> 2, list(_NOTHING))[position & 3] = value
+
+    def at(self, location: int) -> list[Value]:
+        return self.by_location.get(location, _NOTHING)
+
+    def user_locations(self) -> list[int]:
+        return sorted([location for location in self.by_location if location < io.FIRST_BUILT_IN])
+
+
+def _export(s: Selector, target: int, values: list[Value]) -> MachineInstr:
+    inst = Inst(opcode("exp"))
+    inst.control = target
+    inst.mask = sum([1 << channel for channel, value in enumerate(values) if value is not UNDEF])
+    made = s.emit(inst, [], [value if value is UNDEF else s.vgpr(value) for value in values])
+    made.flags, made.writes = mir.KEEP, machine.EXPORT_STATE
+    return made
+
+
+def _export_all(s: Selector, targets: list[int], vectors: list[list[Value]]) -> list[MachineInstr]:
+    """Any copies come first, so that no export's source is overwritten while it is being read."""
+    vectors = [[value if value is UNDEF else s.vgpr(value) for value in vector] for vector in vectors]
+    return [_export(s, target, vectors[position]) for position, target in enumerate(targets)]
+
+
+def end_program(s: Selector) -> None:
+    s.pinned(Inst(opcode("s_endpgm")), [], [])
+
+
+def export_fragment(s: Selector, outputs: Outputs) -> None:
+    s.launch.colours = outputs.user_locations()
+    if len(s.launch.colours) > _MOST_COLOURS:
+        raise UnsupportedError(f"more than {_MOST_COLOURS} colour targets")
+    if s.shader.interface.dual_source and s.chip.gfx11:
+        raise UnsupportedError(f"dual-source blending is not supported on {s.chip.name}")
+    targets = [f.EXP_MRT0 + number for number in range(len(s.launch.colours))]
+    vectors = [outputs.at(location) for location in s.launch.colours]
+    depth = [outputs.at(io.DEPTH)[0], outputs.at(io.STENCIL)[0], outputs.at(io.SAMPLE_MASK)[0], UNDEF]
+    if depth != _NOTHING:
+        targets, vectors = [f.EXP_MRTZ, *targets], [depth, *vectors]
+    if not targets:
+        targets, vectors = [f.EXP_MRT0 if s.chip.gfx11 else f.EXP_NULL], [_NOTHING]
+    inst_of(_export_all(s, targets, vectors)[-1]).flags |= i.DONE | (0 if s.chip.gfx11 else i.VALID_MASK)
+
+
+def export_no_fragment(s: Selector) -> None:
+    s.pinned(Inst(s.mask_op("s_mov")), [s.exec], [s.no_lanes])
+    made = _export(s, f.EXP_MRT0 if s.chip.gfx11 else f.EXP_NULL, _NOTHING)
+    inst_of(made).flags |= i.DONE | (0 if s.chip.gfx11 else i.VALID_MASK)
+
+
+def _distances(s: Selector, outputs: Outputs, location: int) -> list[Value]:
+    declared = [v for v in s.shader.interface.outputs if location <= v.location < location + 2]
+    count = max([4 * (v.location - location) + v.component + v.count for v in declared] + [0])
+    return [ZERO if value is UNDEF else value for value in outputs.at(location) + outputs.at(location + 1)][:count]
+
+
+def _positions(s: Selector, outputs: Outputs) -> list[list[Value]]:
+    launch = s.launch
+    position = outputs.at(io.POSITION)
+    vectors = [[constant(_ONE if axis == 3 else 0) if v is UNDEF else v for axis, v in enumerate(position)]]
+    layer, viewport = outputs.at(io.LAYER)[0], outputs.at(io.VIEWPORT_INDEX)[0]
+    if viewport is not UNDEF:
+        layer = binary(s, alu.IOR, binary(s, alu.ISHL, viewport, constant(16)), ZERO if layer is UNDEF else layer)
+    misc = [outputs.at(io.POINT_SIZE)[0], UNDEF, layer, UNDEF]
+    launch.exports_misc = misc != _NOTHING
+    if launch.exports_misc:
+        vectors.append(misc)
+    clip, cull = _distances(s, outputs, io.CLIP_DISTANCE), _distances(s, outputs, io.CULL_DISTANCE)
+    launch.clip_distances, launch.cull_distances = len(clip), len(cull)
+    distances = clip + cull
+    return vectors + [(distances[start:] + _NOTHING)[:4] for start in range(0, len(distances), 4)]
+
+
+def export_vertex(flow: ControlFlow, outputs: Outputs) -> None:
+    s = flow.s
+    launch, positions = s.launch, _positions(s, outputs)
+    launch.params = outputs.user_locations()
+    # A fragment shader that is not known may read these.
+    for location in (io.CLIP_DISTANCE, io.CLIP_DISTANCE + 1, io.CULL_DISTANCE, io.CULL_DISTANCE + 1, io.LAYER):
+        if location in outputs.by_location:
+            launch.params.append(location)
+    if len(launch.params) > _MOST_PARAMETERS:
+        raise UnsupportedError(f"more than {_MOST_PARAMETERS} output locations")
+    parameters = [outputs.at(location) for location in launch.params]
+    targets = [f.EXP_POS0 + number for number in range(len(positions))]
+    if launch.ngg:
+        _store_parameters(s, parameters)
+        parameters = []
+    elif len(parameters) < _MOST_PARAMETERS:
+        launch.params.append(io.PRIMITIVE_ID)
+        parameters.append([s.argument("primitive_id", VECTOR), UNDEF, UNDEF, UNDEF])
+    targets += [f.EXP_PARAM0 + number for number in range(len(parameters))]
+    inst_of(_export_all(s, targets, positions + parameters)[len(positions) - 1]).flags |= i.DONE
+
+
+def _first_lanes(s: Selector, count: Value) -> None:
+    """Set exec from a count in the low byte."""
+    control = s.salu(opcode("s_lshl_b32"), s.salu(opcode("s_and_b32"), count, constant(0xFF)), constant(16))
+    lanes = s.salu(opcode("s_bfe_u64"), constant((1 << 64) - 1, 2), control)
+    s.pinned(Inst(s.mask_op("s_mov")), [s.exec], [lanes if s.mask_size == 2 else s.split(lanes)[0]])
+    s.exec_changed()
+
+
+def begin_ngg(flow: ControlFlow) -> None:
+    """Pass the primitives through, then run the shader on the lanes that hold a vertex."""
+    s = flow.s
+    counts = s.argument("merged_wave_info")
+    _first_lanes(s, s.salu(opcode("s_lshr_b32"), counts, constant(8)))
+    inst_of(_export(s, f.EXP_PRIM, [s.argument("primitive", VECTOR), UNDEF, UNDEF, UNDEF])).flags |= i.DONE
+    _first_lanes(s, counts)
+    flow.branch(IF_NO_LANES, flow.dead_end)
+
+
+def _store_parameters(s: Selector, parameters: list[list[Value]]) -> None:
+    if not parameters:
+        return
+    words = [s.new(SCALAR) for _ in range(4)]
+    scalar_load(s, words, pointer(s, "ring_offsets"), UNDEF, ATTRIBUTE_RING)
+    words = [words[0], binary(s, alu.IOR, words[1], constant(16 * len(parameters) << 16)), words[2], words[3]]
+    wave = scalar_field(s, s.argument("merged_wave_info"), 24, 4, False)
+    vertex = lane_id(s, binary(s, alu.IMUL, wave, constant(s.chip.wave)))
+    offset = binary(s, alu.ISHL, binary(s, alu.IAND, s.argument("attribute_offset"), constant(0x7FFF)), constant(9))
+    for number, values in enumerate(parameters):
+        inst = Inst(opcode("buffer_store_b128"), imm=16 * number)
+        inst.flags = i.IDXEN
+        made = s.emit(inst, [], [vertex, *values, *words, offset])
+        made.add_group(Group(False, 1, 4))
+        made.add_group(Group(False, 5, 4, 4, SCALAR))
+        made.flags, made.writes = mir.KEEP, machine.EXPORT_STATE
+    # The position must not reach the rasteriser before the attributes have landed.
+    fence = Inst(opcode("s_waitcnt"), imm=f.waitcnt(s.chip))
+    fence.flags, fence.control = machine.FENCE, SPACE_SSBO
+    made = s.emit(fence, [], [])
+    made.flags, made.writes = mir.KEEP, machine.EXPORT_STATE

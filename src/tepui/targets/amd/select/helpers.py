@@ -1,0 +1,59 @@
+"""Helper lanes, and the ways that a fragment ends early.
+
+A shader that takes derivatives runs in whole-quad mode until the last of them. Meanwhile a mask
+records which lanes are real, and a demoted lane just leaves that mask. Outside that stretch, exec
+holds only real lanes, and any kill switches a lane off for good.
+"""
+
+from __future__ import annotations
+
+from tepui.backend import mir
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import stage
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.select import booleans
+from tepui.targets.amd.select.context import Selector
+from tepui.targets.amd.select.control import IF_SCC_CLEAR, ControlFlow
+
+
+def begin_whole_quads(s: Selector, tracks_lanes: bool) -> None:
+    if tracks_lanes:
+        s.live_lanes = s.new_mask()
+        s.live_lanes.mutable = True
+        s.pinned(Inst(s.mask_op("s_mov")), [s.live_lanes], [s.exec]).flags |= mir.PROLOGUE
+    s.pinned(Inst(s.mask_op("s_wqm")), [s.exec], [s.exec]).flags |= mir.PROLOGUE
+    s.helpers_active = True
+
+
+def end_whole_quads(s: Selector) -> None:
+    if s.live_lanes is not None:
+        s.pinned(Inst(s.mask_op("s_mov")), [s.exec], [s.live_lanes])
+        s.exec_changed()
+    s.helpers_active = False
+
+
+def select_is_helper(s: Selector, instr: Instr) -> None:
+    assert s.live_lanes is not None
+    s.define(instr, booleans.logic(s, "s_not", s.live_lanes) if s.helpers_active else s.no_lanes)
+
+
+def select_kill(flow: ControlFlow, instr: Instr, worth_leaving: bool) -> None:
+    """`worth_leaving` says that enough work follows to pay for a test of whether any lane is left."""
+    s, condition, live = flow.s, instr.args[0], flow.s.live_lanes
+    if not s.helpers_active and not flow.frames:
+        booleans.narrow_exec(s, condition, True)
+        if worth_leaving:
+            flow.skip_if_empty()
+        return
+    dying = booleans.active_lanes(s, condition) if flow.frames else booleans.mask(s, condition)
+    if s.helpers_active:
+        assert live is not None
+        s.emit(Inst(s.mask_op("s_and_not1")), [live], [live, dying])
+        if worth_leaving:
+            flow.branch(IF_SCC_CLEAR, flow.dead_end)
+        if instr.op is not stage.TERMINATE:
+            return
+    flow.remove_lanes(dying, 0, len(flow.frames))
+    s.pinned(Inst(s.mask_op("s_and_not1")), [s.exec], [s.exec, dying])
+    s.exec_changed()
+    flow.skip_if_empty()

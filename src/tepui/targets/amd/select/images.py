@@ -1,0 +1,204 @@
+"""Textures, storage images and texel buffers."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, Group, MachineInstr, Value, constant
+from tepui.errors import UnsupportedError
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu, memory
+from tepui.ir.ops import textures as tex
+from tepui.ir.texture_operands import TextureOperands, texture_operands, uses_sampler
+from tepui.targets.amd.abi import IMAGE_LAST_LEVEL
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.select.context import ZERO, Selector
+from tepui.targets.amd.select.descriptors import descriptor, load_words
+from tepui.targets.amd.select.integers import binary, scalar_field
+from tepui.targets.amd.select.memory import atomic_name, finish_load, finish_store, group_data, select_size
+from tepui.targets.amd.select.parts import define_dwords, pack
+
+_ATOMICS: Final = "add smin umin smax umax and or xor swap cmpswap fadd fmin fmax".split()
+_EIGHT: Final = 0x41000000
+
+
+def _dimension(instr: Instr) -> int:
+    dim, arrayed = instr.get(tex.DIM), instr.get(tex.ARRAYED)
+    if instr.get(tex.HAS_SAMPLE):
+        return f.DIM_2D_MSAA_ARRAY if arrayed else f.DIM_2D_MSAA
+    if dim == tex.DIM_CUBE:
+        return f.DIM_CUBE if uses_sampler(instr.op) or instr.op is tex.QUERY_SIZE else f.DIM_2D_ARRAY
+    if dim == tex.DIM_3D:
+        return f.DIM_3D
+    return (f.DIM_1D_ARRAY if arrayed else f.DIM_1D) + int(dim == tex.DIM_2D)
+
+
+def _results(s: Selector, instr: Instr, channels: int) -> list[Value]:
+    """One register for each channel that is asked for."""
+    dwords = [s.new(VECTOR) if channels >> channel & 1 else UNDEF for channel in range(4)]
+    define_dwords(s, instr, dwords)
+    return [value for value in dwords if value is not UNDEF]
+
+
+def _channels_used(s: Selector, instr: Instr) -> int:
+    return s.components_used.get(instr.id, 1)
+
+
+def _image(
+    s: Selector, instr: Instr, name: str, mask: int, results: list[Value], data: list[Value], addresses: list[Value]
+) -> MachineInstr:
+    inst = Inst(opcode(name))
+    inst.mask, inst.control = mask, _dimension(instr)
+    resources = [descriptor(s, instr), descriptor(s, instr, True) if uses_sampler(instr.op) else UNDEF]
+    inst.flags = 0 if uses_sampler(instr.op) else i.UNORM
+    scattered = f.SCATTERED_ADDRESSES[s.chip.gen]
+    scattered = len(addresses) if len(addresses) <= scattered else scattered - 1 if s.chip.gfx11 else 0
+    addresses = [s.vgpr(value) for value in addresses[:scattered]] + addresses[scattered:]
+    data = [s.vgpr(data[0])] if len(data) == 1 else data or [UNDEF]
+    made = s.emit(inst, results, [UNDEF, *data, *resources, *addresses])
+    if scattered < len(addresses):
+        made.add_group(Group(False, len(made.operands) - len(addresses) + scattered, len(addresses) - scattered))
+    return made
+
+
+def _texel_buffer(s: Selector, instr: Instr, name: str, results: list[Value], data: list[Value]) -> MachineInstr:
+    inst = Inst(opcode(name))
+    inst.flags = i.IDXEN
+    data = [s.vgpr(data[0])] if len(data) == 1 else data or [UNDEF]
+    return s.emit(inst, results, [s.vgpr(s.value(instr.args[2])), *data, descriptor(s, instr), ZERO])
+
+
+def _is_zero(level: Instr | None) -> bool:
+    return level is None or (level.is_floating() and level.imm & 0x7FFFFFFF == 0)
+
+
+def _packed_offsets(s: Selector, offsets: list[Instr]) -> Value:
+    """Six bits each, a byte apart."""
+    packed = constant(sum([(o.imm & 63) << 8 * axis for axis, o in enumerate(offsets) if o.is_floating()]))
+    for axis, offset in enumerate(offsets):
+        if not offset.is_floating():
+            field = binary(s, alu.ISHL, binary(s, alu.IAND, s.value(offset), constant(63)), constant(8 * axis))
+            packed = binary(s, alu.IOR, field, packed)
+    return packed
+
+
+def _sampled_coordinates(s: Selector, instr: Instr, operands: TextureOperands) -> list[Value]:
+    coordinates = [s.value(value) for value in operands.coordinates]
+    if instr.get(tex.ARRAYED):
+        if instr.op is tex.QUERY_LOD:
+            return coordinates if instr.get(tex.DIM) == tex.DIM_CUBE else [*coordinates, ZERO]
+        layer = coordinates.pop()
+        if layer.bank != CONSTANT or layer.number:
+            layer = s.valu(opcode("v_rndne_f32"), layer)
+        if instr.get(tex.DIM) == tex.DIM_CUBE:
+            layer = s.valu(opcode("v_max_f32"), ZERO, layer)
+            layer = s.valu(opcode("v_fma_f32"), layer, constant(_EIGHT), coordinates.pop())
+        coordinates.append(layer)
+    return coordinates
+
+
+def select_sample(s: Selector, instr: Instr) -> None:
+    operands = texture_operands(instr)
+    offsets = _packed_offsets(s, operands.offset)
+    has_offsets = offsets.bank != CONSTANT or offsets.number != 0
+    name = "image_gather4" if instr.op is tex.GATHER else "image_sample"
+    addresses = [offsets] if has_offsets else []
+    addresses += [s.value(value) for value in (operands.bias, operands.compare) if value is not None]
+    gradients = operands.gradients
+    if gradients and instr.get(tex.DIM) == tex.DIM_CUBE:
+        gradients = gradients[0:2] + gradients[3:5]
+    addresses += [s.value(value) for value in gradients] + _sampled_coordinates(s, instr, operands)
+    name += "_c" if operands.compare is not None else ""
+    if gradients:
+        name += "_d"
+    elif operands.bias is not None:
+        name += "_b"
+    elif instr.op is not tex.SAMPLE and operands.lod is not None and not _is_zero(operands.lod):
+        name += "_l"
+        addresses.append(s.value(operands.lod))
+    elif instr.op is not tex.SAMPLE:
+        name += "_lz"
+    if operands.min_lod is not None:
+        name += "_cl"
+        addresses.append(s.value(operands.min_lod))
+    name = "image_get_lod" if instr.op is tex.QUERY_LOD else name + ("_o" if has_offsets else "")
+    channels = 15 if instr.op is tex.GATHER else _channels_used(s, instr)
+    mask = 1 << instr.get(tex.CHANNEL) if instr.op is tex.GATHER else channels
+    finish_load(s, _image(s, instr, name, mask, _results(s, instr, channels), [], addresses), instr)
+
+
+def _texel_addresses(s: Selector, operands: TextureOperands) -> list[Value]:
+    addresses = [s.value(value) for value in operands.coordinates]
+    for axis, offset in enumerate(operands.offset):
+        addresses[axis] = binary(s, alu.IADD, addresses[axis], s.value(offset))
+    if operands.sample is not None:
+        addresses.append(s.value(operands.sample))
+    elif operands.lod is not None and _has_level(operands):
+        addresses.append(s.value(operands.lod))
+    return addresses
+
+
+def _has_level(operands: TextureOperands) -> bool:
+    level = operands.lod
+    return level is not None and operands.sample is None and not (level.is_floating() and level.imm == 0)
+
+
+def select_fetch(s: Selector, instr: Instr) -> None:
+    channels = _channels_used(s, instr)
+    if instr.get(tex.DIM) == tex.DIM_BUFFER:
+        count = channels.bit_length()
+        made = _texel_buffer(s, instr, "buffer_load_format_" + "xyzw"[:count], _results(s, instr, (1 << count) - 1), [])
+    else:
+        operands = texture_operands(instr)
+        name = "image_load_mip" if _has_level(operands) else "image_load"
+        made = _image(s, instr, name, channels, _results(s, instr, channels), [], _texel_addresses(s, operands))
+    finish_load(s, made, instr)
+
+
+def select_image_store(s: Selector, instr: Instr) -> None:
+    operands = texture_operands(instr)
+    data = pack(s, operands.data)
+    if instr.get(tex.DIM) == tex.DIM_BUFFER:
+        made = _texel_buffer(s, instr, "buffer_store_format_" + "xyzw"[: len(data)], [], data)
+    else:
+        name = "image_store_mip" if _has_level(operands) else "image_store"
+        made = _image(s, instr, name, (1 << len(data)) - 1, [], data, _texel_addresses(s, operands))
+    group_data(made, len(data), 0)
+    finish_store(s, made, instr)
+
+
+def select_image_atomic(s: Selector, instr: Instr) -> None:
+    operands = texture_operands(instr)
+    data, name = pack(s, operands.data), _ATOMICS[instr.get(memory.ATOMIC)]
+    if instr.bits != 32 or name == "fadd":
+        raise UnsupportedError(f"{instr.bits}-bit image atomic {name} is not supported on {s.chip.name}")
+    if instr.get(tex.DIM) == tex.DIM_BUFFER:
+        results = _results(s, instr, 1) if instr.uses else []
+        made = _texel_buffer(s, instr, f"buffer_atomic_{atomic_name(instr)}32", results, data)
+    else:
+        mask = (1 << len(data)) - 1
+        results = _results(s, instr, mask) if instr.uses else []
+        made = _image(s, instr, "image_atomic_" + name, mask, results, data, _texel_addresses(s, operands))
+    group_data(made, len(data), len(results))
+    finish_store(s, made, instr)
+
+
+def select_query(s: Selector, instr: Instr) -> None:
+    if instr.get(tex.DIM) == tex.DIM_BUFFER:
+        select_size(s, instr)
+    elif instr.op is tex.QUERY_SAMPLES:
+        word, (dword, first_bit, bits) = s.new(SCALAR), IMAGE_LAST_LEVEL
+        load_words(s, instr, [word], 4 * dword)
+        s.define(instr, binary(s, alu.ISHL, constant(1), scalar_field(s, word, first_bit, bits, False)))
+    else:
+        level = texture_operands(instr).lod
+        channels = 8 if instr.op is tex.QUERY_LEVELS else _channels_used(s, instr)
+        results = _results(s, instr, channels)
+        made = _image(s, instr, "image_get_resinfo", channels, results, [], [ZERO if level is None else s.value(level)])
+        finish_load(s, made, instr)
+        if instr.op is tex.QUERY_LEVELS:
+            s.values[instr.id] = s.holders[instr.id] = results[0]
+            del s.dwords[instr.id]

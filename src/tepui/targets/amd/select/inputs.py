@@ -1,0 +1,166 @@
+"""System values, vertex attributes and interpolated varyings."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend import mir
+from tepui.backend.mir import UNDEF, VECTOR, Group, Value, constant
+from tepui.ir.interface import VERTEX
+from tepui.ir.nodes import Instr
+from tepui.ir.ops import alu, core, stage
+from tepui.ir.ops.op import Op
+from tepui.targets.amd import machine
+from tepui.targets.amd.abi import VERTEX_ATTRIBUTE_BYTES
+from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa import inst as i
+from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.operands import M0
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.select.arguments import pointer, scalar_load
+from tepui.targets.amd.select.context import NAMED, ZERO, Selector, tie
+from tepui.targets.amd.select.integers import binary, scalar_field
+from tepui.targets.amd.select.lanes import difference, lane_id
+from tepui.targets.amd.select.memory import LDS_LATENCY, VMEM_LATENCY
+from tepui.targets.amd.select.parts import define_dwords
+
+_SCALAR_ARGUMENTS: Final = {
+    stage.WORKGROUP_ID.id: "workgroup_id.{}",
+    stage.NUM_WORKGROUPS.id: "num_workgroups.{}",
+    stage.BASE_VERTEX.id: "base_vertex",
+    stage.BASE_INSTANCE.id: "base_instance",
+    stage.DRAW_INDEX.id: "draw_id",
+}
+SYSTEM_VALUES: Final[list[Op]] = [
+    stage.WORKGROUP_ID, stage.NUM_WORKGROUPS, stage.BASE_VERTEX, stage.BASE_INSTANCE, stage.DRAW_INDEX,
+    stage.LOCAL_ID, stage.LANE_ID, stage.SUBGROUP_ID, stage.VERTEX_INDEX, stage.INSTANCE_INDEX, stage.VIEW_INDEX,
+    stage.FRAG_COORD, stage.FRONT_FACING, stage.SAMPLE_ID, stage.SAMPLE_POSITION, stage.SAMPLE_MASK_IN,
+]  # fmt: skip
+_VERTEX_INDEX: Final = -1  # keys of NAMED values
+_VERTEX_BUFFER: Final = -2
+_SAMPLINGS: Final = ["center", "centroid", "sample"]
+
+
+def select_system_value(s: Selector, instr: Instr) -> None:
+    if instr.op.id in _SCALAR_ARGUMENTS:
+        s.define(instr, s.argument(_SCALAR_ARGUMENTS[instr.op.id].format(instr.imm)))
+    else:
+        s.define(instr, _system_value(s, instr.op, instr.imm))
+
+
+def _field(s: Selector, name: str, offset: int, width: int) -> Value:
+    return s.valu(opcode("v_bfe_u32"), s.argument(name, VECTOR), constant(offset), constant(width))
+
+
+def _system_value(s: Selector, op: Op, axis: int) -> Value:
+    if op is stage.LOCAL_ID:
+        if not s.chip.gfx11:
+            return s.argument(f"local_id.{axis}", VECTOR)
+        alone = s.shader.interface.invocations() == s.shader.interface.workgroup_size[0]
+        return s.argument("local_id_packed", VECTOR) if alone and axis == 0 else _field(s, "local_id_packed", 10 * axis, 10)
+    if op is stage.LANE_ID:
+        return lane_id(s, ZERO)
+    if op is stage.SUBGROUP_ID:
+        return scalar_field(s, s.argument("tg_size"), 20, 5, False)
+    if op is stage.VERTEX_INDEX:
+        return _vertex_index(s)
+    if op is stage.INSTANCE_INDEX:
+        return binary(s, alu.IADD, s.argument("instance_id", VECTOR), s.argument("base_instance"))
+    if op is stage.FRAG_COORD:
+        position = s.argument("pos_" + "xyzw"[axis], VECTOR)
+        return s.valu(opcode("v_rcp_f32"), position) if axis == 3 else position
+    if op is stage.SAMPLE_POSITION:
+        return s.valu(opcode("v_fract_f32"), s.argument("pos_" + "xy"[axis], VECTOR))
+    if op is stage.FRONT_FACING:
+        return s.valu(opcode("v_cmp_lt_f32"), ZERO, s.argument("front_face", VECTOR))
+    if op is stage.SAMPLE_ID:
+        return _field(s, "ancillary", 8, 4)
+    return s.argument("sample_coverage", VECTOR) if op is stage.SAMPLE_MASK_IN else ZERO  # there is one view
+
+
+def _vertex_index(s: Selector) -> Value:
+    known = s.recall(NAMED, _VERTEX_INDEX)
+    return known or s.remember(
+        NAMED, _VERTEX_INDEX, binary(s, alu.IADD, s.argument("vertex_id", VECTOR), s.argument("base_vertex"))
+    )
+
+
+def select_input(s: Selector, instr: Instr) -> None:
+    count = instr.comps * instr.bits // 32
+    first = 4 * instr.get(stage.LOCATION) + instr.get(core.COMPONENT)
+    if s.launch.stage == VERTEX:
+        define_dwords(s, instr, _fetch_attribute(s, first, count))
+        return
+    weights = [] if instr.get(stage.INTERPOLATION) == stage.FLAT else _barycentrics(s, instr)
+    channels = [4 * s.launch.attributes.index((first + n) >> 2) + (first + n) % 4 for n in range(count)]
+    interpolate = _interpolate_from_quad if s.chip.gfx11 else _interpolate_from_lds
+    define_dwords(s, instr, [interpolate(s, channel, weights) for channel in channels])
+
+
+def _fetch_attribute(s: Selector, first: int, count: int) -> list[Value]:
+    buffer = s.recall(NAMED, _VERTEX_BUFFER)
+    if buffer is None:
+        buffer = s.remember(NAMED, _VERTEX_BUFFER, s.new(mir.SCALAR, 4))
+        scalar_load(s, [buffer], pointer(s, "vertex_buffers"), UNDEF, 0)
+    dwords = [s.new(VECTOR) for _ in range(count)]
+    for start in range(0, count, 4):
+        results = dwords[start : start + 4]
+        inst = Inst(opcode(f"buffer_load_b{32 * len(results)}"), imm=(first + start) * VERTEX_ATTRIBUTE_BYTES // 4)
+        inst.flags = i.IDXEN
+        made = s.emit(inst, results, [_vertex_index(s), UNDEF, buffer, ZERO])
+        made.latency = VMEM_LATENCY
+        made.add_group(Group(True, 0, len(results)))
+    return dwords
+
+
+def point_at_attributes(s: Selector) -> None:
+    made = s.emit(Inst(opcode("s_mov_b32")), [mir.physical(M0)], [s.argument("prim_mask")])
+    made.writes = machine.M0_STATE
+
+
+def _barycentrics(s: Selector, instr: Instr) -> list[Value]:
+    """With one sample a pixel, each sample lies at the centre."""
+    kind = "persp" if instr.get(stage.INTERPOLATION) == stage.SMOOTH else "linear"
+    sampling = instr.get(stage.SAMPLING) if instr.op is stage.LOAD_INPUT else stage.AT_CENTER
+    weights = [s.argument(f"{kind}_{_SAMPLINGS[sampling]}.{n}", VECTOR) for n in range(2)]
+    if instr.op is stage.LOAD_INPUT_AT_OFFSET:
+        for n, centre in enumerate(weights):
+            for axis, offset in enumerate(instr.args):
+                slope = difference(s, centre, 32, 1 + axis, False)
+                weights[n] = s.valu(opcode("v_fma_f32"), slope, s.value(offset), weights[n])
+    return weights
+
+
+def _interpolate_from_lds(s: Selector, channel: int, weights: list[Value]) -> Value:
+    value = s.new(VECTOR)
+    inst = Inst(opcode("v_interp_p1_f32" if weights else "v_interp_mov_f32"), imm=0 if weights else f.INTERP_P0)
+    inst.control = channel
+    s.emit(inst, [value], weights[:1])
+    if not weights:
+        return value
+    inst, result = Inst(opcode("v_interp_p2_f32")), s.new(VECTOR)
+    inst.control = channel
+    tie(s.emit(inst, [result], [weights[1], value]), Group(True, 0, 1), Group(False, 1, 1))
+    return result
+
+
+def _interpolate_from_quad(s: Selector, channel: int, weights: list[Value]) -> Value:
+    """The load writes whole quads, so under divergent control it needs a register of its own."""
+    shared = s.divergent_depth > 0
+    terms = s.whole_wave(0) if shared else s.new(VECTOR)
+    inst = Inst(opcode("lds_param_load"))
+    inst.control = channel
+    first = len(s.block.instrs)
+    s.emit(inst, [terms], []).latency = 0 if shared else LDS_LATENCY
+    result = s.new(VECTOR)
+    if weights:
+        partial = s.new(VECTOR)
+        s.emit(Inst(opcode("v_interp_p10_f32"), imm=f.MAX_EXP), [partial], [terms, weights[0], terms])
+        s.emit(Inst(opcode("v_interp_p2_f32_inreg"), imm=f.MAX_EXP), [result], [terms, weights[1], partial])
+    else:
+        inst = Inst(opcode("v_mov_b32"))
+        inst.flags, inst.control = i.DPP16 | i.FETCH_INACTIVE | i.BOUND_CTRL, f.dpp16(f.quad_perm(0, 0, 0, 0))
+        s.emit(inst, [result], [terms])
+    for made in s.block.instrs[first:] if shared else []:
+        made.writes |= machine.WHOLE_WAVE_STATE
+    return result

@@ -1,0 +1,199 @@
+"""Selects a whole shader: a survey of what it needs, then each instruction by its op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final, final
+
+from tepui.analysis.divergence import Divergence
+from tepui.analysis.uses import count_uses
+from tepui.backend.dead_code import remove_dead_code
+from tepui.backend.mir import SCALAR
+from tepui.errors import InternalError
+from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
+from tepui.ir.nodes import Block, Instr, Shader
+from tepui.ir.ops import alu, amd, core, stage, subgroup, textures
+from tepui.ir.ops import memory as memory_ops
+from tepui.ir.ops.op import ALU, CONVERGENT, KILLS_LANES, NEEDS_HELPERS, SPACE_LOCAL, TEXTURE, WRITES_MEMORY, Op
+from tepui.targets.amd.abi import Launch
+from tepui.targets.amd.machine import SCC_STATE
+from tepui.targets.amd.select import (
+    booleans,
+    descriptors,
+    exports,
+    floats,
+    helpers,
+    images,
+    inputs,
+    integers,
+    lanes,
+    memory,
+    parts,
+)
+from tepui.targets.amd.select.context import Selector
+from tepui.targets.amd.select.control import ControlFlow
+
+Handler = Callable[[Selector, Instr], None]
+
+_FAMILIES: Final[list[tuple[list[Op], Handler]]] = [
+    (floats.PLAIN_OPS, floats.select_plain),
+    ([alu.FNEG, alu.FABS], floats.select_sign_change),
+    ([alu.FSAT], floats.select_saturate),
+    ([amd.FSCALE], floats.select_scale),
+    ([alu.F2F], floats.select_resize),
+    ([alu.I2F, alu.U2F], floats.select_to_float),
+    ([alu.F2I, alu.F2U], floats.select_to_integer),
+    (integers.PLAIN_OPS, integers.select_plain),
+    ([alu.INEG], integers.select_negate),
+    ([alu.IABS], integers.select_absolute),
+    ([alu.BIT_COUNT], integers.select_bit_count),
+    ([alu.UFIND_MSB, alu.IFIND_MSB], integers.select_find_msb),
+    ([alu.UADD_SAT, alu.USUB_SAT], integers.select_saturating),
+    ([alu.UDOT4X8, alu.IDOT4X8], integers.select_dot),
+    (booleans.COMPARISONS, booleans.select_comparison),
+    ([alu.B2B], booleans.select_logic),
+    ([alu.BCSEL], booleans.select_choice),
+    ([alu.B2I, alu.B2F], booleans.select_to_number),
+    ([core.EXTRACT], parts.select_extract),
+    ([alu.HIGH_16, alu.HIGH_32], parts.select_high_half),
+    ([alu.I2I, alu.U2U], parts.select_resize),
+    ([core.VEC, alu.PACK_32, alu.PACK_64], parts.select_pack),
+    ([memory_ops.LOAD_UBO, memory_ops.LOAD_PUSH, memory_ops.LOAD_CONSTANT, memory_ops.LOAD_SSBO], memory.select_load),
+    ([memory_ops.LOAD_GLOBAL, memory_ops.LOAD_SHARED, memory_ops.LOAD_LOCAL], memory.select_load),
+    ([memory_ops.STORE_SSBO, memory_ops.STORE_GLOBAL], memory.select_store),
+    ([memory_ops.STORE_SHARED, memory_ops.STORE_LOCAL], memory.select_store),
+    ([memory_ops.ATOMIC_SSBO, memory_ops.ATOMIC_GLOBAL, memory_ops.ATOMIC_SHARED], memory.select_atomic),
+    ([memory_ops.SSBO_SIZE], memory.select_size),
+    ([memory_ops.SYNC], memory.select_barrier),
+    ([textures.SAMPLE, textures.SAMPLE_EXPLICIT, textures.GATHER, textures.QUERY_LOD], images.select_sample),
+    ([textures.FETCH, textures.IMAGE_LOAD], images.select_fetch),
+    ([textures.IMAGE_STORE], images.select_image_store),
+    ([textures.IMAGE_ATOMIC], images.select_image_atomic),
+    ([textures.QUERY_SIZE, textures.QUERY_LEVELS, textures.QUERY_SAMPLES], images.select_query),
+    ([subgroup.ELECT], lanes.select_elect),
+    ([subgroup.VOTE_ANY, subgroup.VOTE_ALL], lanes.select_vote),
+    ([subgroup.BALLOT], lanes.select_ballot),
+    ([subgroup.COUNT_BELOW], lanes.select_count_below),
+    ([subgroup.READ_FIRST, subgroup.READ_LANE, subgroup.SHUFFLE, subgroup.SHUFFLE_XOR], lanes.select_shuffle),
+    ([subgroup.QUAD_BROADCAST, subgroup.QUAD_SWAP], lanes.select_shuffle),
+    ([subgroup.REDUCE], lanes.select_reduce),
+    ([subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN], lanes.select_scan),
+    ([stage.DDX, stage.DDY, stage.DDX_FINE, stage.DDY_FINE], lanes.select_derivative),
+    (inputs.SYSTEM_VALUES, inputs.select_system_value),
+    ([stage.LOAD_INPUT, stage.LOAD_INPUT_AT_SAMPLE, stage.LOAD_INPUT_AT_OFFSET], inputs.select_input),
+    ([stage.IS_HELPER], helpers.select_is_helper),
+]
+_HANDLERS: Final = {op.id: handler for ops, handler in _FAMILIES for op in ops}
+_LOGIC: Final = [alu.IAND, alu.IOR, alu.IXOR, alu.INOT]
+_SHORT_TAIL: Final = 24  # instructions after a kill that are not worth a test to skip
+
+
+def select(shader: Shader, launch: Launch, descriptor_sgprs: int) -> Selector:
+    """The IR must be loop-closed. The program still lacks its arguments: see `bind_arguments`."""
+    s = Selector(shader, launch, Divergence(shader))
+    s.descriptors.budget = descriptor_sgprs
+    _Driver(s).run()
+    remove_dead_code(s.program, SCC_STATE)
+    return s
+
+
+@final
+class _Driver:
+    def __init__(self, s: Selector) -> None:
+        self.s = s
+        self.outputs = exports.Outputs()
+        self.last_helper_use: Instr | None = None
+        self.tracks_lanes = False  # something must tell real lanes from helpers
+        self.kills_inside = False
+        self.work_left = 0
+
+    def run(self) -> None:
+        s, interface = self.s, self.s.shader.interface
+        blocks = s.shader.layout()
+        count_uses(blocks)
+        self._survey(blocks)
+        flow = ControlFlow(s, self._select_block, self.kills_inside)
+        if interface.stage == COMPUTE and interface.invocations() % s.chip.wave == 0:
+            s.exec_copy = s.all_lanes
+        if interface.stage == FRAGMENT and self.last_helper_use is not None:
+            helpers.begin_whole_quads(s, self.tracks_lanes)
+        if s.launch.attributes:
+            inputs.point_at_attributes(s)
+        if s.launch.ngg:
+            exports.begin_ngg(flow)
+        descriptors.hoist_shared(s, blocks)
+        if flow.region(s.shader.entry) is not None:
+            if interface.stage == FRAGMENT:
+                exports.export_fragment(s, self.outputs)
+            elif interface.stage == VERTEX:
+                exports.export_vertex(flow, self.outputs)
+            exports.end_program(s)
+        if flow.dead_end.preds[SCALAR]:
+            s.start(flow.dead_end)
+            if interface.stage == FRAGMENT:
+                exports.export_no_fragment(s)
+            exports.end_program(s)
+
+    def _survey(self, blocks: list[Block]) -> None:
+        s = self.s
+        locations: set[int] = set()
+        for block in blocks:
+            self.work_left += len(block.instrs)
+            for instr in block.instrs:
+                op = instr.op
+                if op is core.EXTRACT:
+                    source = instr.args[0].id
+                    s.components_used[source] = s.components_used.get(source, 0) | 1 << instr.imm
+                elif not op.traits & ALU:
+                    descriptors.note_uses(s, instr, block)
+                    self.work_left += _extra_work(instr)
+                    if s.launch.stage == FRAGMENT:
+                        self._survey_fragment(instr, block, locations)
+        s.launch.attributes = sorted(locations)
+
+    def _survey_fragment(self, instr: Instr, block: Block, locations: set[int]) -> None:
+        op = instr.op
+        reads_input = stage.INTERPOLATION in op.fields
+        if reads_input:
+            last_dword = instr.get(core.COMPONENT) + instr.comps * instr.bits // 32 - 1
+            locations.update(range(instr.get(stage.LOCATION), instr.get(stage.LOCATION) + last_dword // 4 + 1))
+        if op.traits & NEEDS_HELPERS or op is stage.IS_HELPER or (reads_input and self.s.chip.gfx11):
+            self.last_helper_use = instr
+        writes = op.traits & WRITES_MEMORY != 0 and op.space != SPACE_LOCAL
+        if writes or op.traits & KILLS_LANES or op.traits & (CONVERGENT | NEEDS_HELPERS) == CONVERGENT:
+            self.tracks_lanes = True
+        if op.traits & KILLS_LANES and block.parent is not None:
+            self.kills_inside = True
+
+    def _select_block(self, flow: ControlFlow, block: Block) -> None:
+        s, last_use = self.s, self.last_helper_use
+        descriptors.begin_block(s, block)
+        if s.helpers_active and block.parent is None and last_use is not None and last_use.block.index < block.index:
+            helpers.end_whole_quads(s)
+        for instr in block.instrs:
+            s.line = instr.line
+            op = instr.op
+            self.work_left -= 1 if op.traits & ALU else 1 + _extra_work(instr)
+            if op.traits & ALU and instr.bits == 1 and op in _LOGIC:
+                booleans.select_logic(s, instr)
+            elif op.traits & ALU and instr.comps == 2 and op is not alu.FNEG:
+                floats.select_packed(s, instr)
+            elif op.id in _HANDLERS:
+                _HANDLERS[op.id](s, instr)
+            elif op is stage.STORE_OUTPUT:
+                self.outputs.store(s, instr)
+            elif op.traits & KILLS_LANES:
+                helpers.select_kill(flow, instr, self.work_left > _SHORT_TAIL or _more_control_flow(block))
+            else:
+                raise InternalError(f"{s.chip.name} cannot select a {instr.bits}-bit {op.name}")
+            if instr is last_use and s.helpers_active and block.parent is None:
+                helpers.end_whole_quads(s)
+
+
+def _extra_work(instr: Instr) -> int:
+    """Memory accesses are worth skipping, and some are safe only while a lane is active."""
+    return _SHORT_TAIL + 1 if instr.has(TEXTURE) or instr.op.space else 0
+
+
+def _more_control_flow(block: Block) -> bool:
+    return block.parent is not None or block.construct is not None

@@ -1,0 +1,61 @@
+"""gfx1030 and gfx1100 as targets."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.errors import UsageError
+from tepui.ir.interface import Interface
+from tepui.ir.nodes import Shader
+from tepui.opt.profile import Profile
+from tepui.targets.amd.abi import Launch
+from tepui.targets.amd.generate import generate
+from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.profile import make_profile
+from tepui.targets.amd.statistics import occupancy_steps, statistics
+from tepui.targets.base import Binary, Options, Row, Target
+
+_DESCRIPTIONS: Final = {"gfx1030": "AMD RDNA2 (Radeon RX 6800)", "gfx1100": "AMD RDNA3 (Radeon RX 7900)"}
+
+
+def create(name: str) -> Target:
+    return AmdTarget(name, _DESCRIPTIONS[name])
+
+
+@final
+class AmdTarget(Target):
+    def _chip(self, options: Options) -> Chip:
+        return Chip(self.name, options.wave or 32)
+
+    def check_options(self, options: Options) -> None:
+        if options.wave not in (0, 32, 64):
+            raise UsageError(f"{self.name} has waves of 32 or 64 lanes, not {options.wave}")
+        if options.mediump or options.push_uniforms:
+            raise UsageError(f"16-bit mediump and pushed uniforms are for the Mali targets, not {self.name}")
+
+    def profile(self, interface: Interface, options: Options) -> Profile:
+        return make_profile(self._chip(options))
+
+    def generate(self, shader: Shader, options: Options) -> Binary:
+        return generate(shader, self._chip(options), options)
+
+    def statistics(self, binary: Binary) -> dict[str, object]:
+        from tepui.targets.amd.isa.decode import decode
+
+        launch = binary.abi
+        assert isinstance(launch, Launch)
+        return statistics(decode(binary.code, launch.chip), launch, binary.counts)
+
+    def disassemble(self, code: bytes, options: Options) -> list[Row]:
+        from tepui.targets.amd.listing import disassemble
+
+        return disassemble(code, self._chip(options))
+
+    def assumptions(self, options: Options) -> str:
+        return (
+            f"wave{options.wave or 32}, no robust buffer access, RGBA32 colour targets, one sample, "
+            "a stage compiled with no partner, RADV's calling convention"
+        )
+
+    def occupancy_steps(self, options: Options) -> list[tuple[int, float]]:
+        return occupancy_steps(self._chip(options))
