@@ -6,7 +6,6 @@ Such a value is written by a copy in each predecessor, and can be spilled like a
 from __future__ import annotations
 
 from tepui.backend.mir import (
-    PROLOGUE,
     SCALAR,
     VECTOR,
     MachineBlock,
@@ -82,14 +81,12 @@ def _write_on_edge(
     # Each write goes as early as it may, so that its source need not be spilled as well.
     busy_until: dict[int, int] = {}
     defined_at: dict[int, int] = {}
-    earliest = 0
+    earliest = pred.start_of_body()
     for position, instr in enumerate(pred.instrs):
         for value in instr.operands:
             busy_until[value.id] = position + 1
         for value in instr.results:
             defined_at[value.id] = position + 1
-        if instr.flags & PROLOGUE:
-            earliest = position + 1
     writes: dict[int, list[MachineInstr]] = {}
     for phi in demoted:
         target: Value = phi.results[0]

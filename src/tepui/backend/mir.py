@@ -187,6 +187,14 @@ class MachineBlock:
         self.link(succ, VECTOR)
         self.link(succ, SCALAR)
 
+    def start_of_body(self) -> int:
+        """The position after the last PROLOGUE instruction."""
+        start = 0
+        for position, instr in enumerate(self.instrs):
+            if instr.flags & PROLOGUE:
+                start = position + 1
+        return start
+
     def end_of_body(self) -> int:
         """The position of the first terminator."""
         position = len(self.instrs)
@@ -204,6 +212,11 @@ class Program:
         self.spilled: list[Value] = []
         self.spill_slots = [0, 0]
         self.registers_touched = [0, 0]  # set by the allocator: a mask for each bank
+
+    @property
+    def registers_used(self) -> list[int]:
+        """By bank, the highest register plus one."""
+        return [mask.bit_length() for mask in self.registers_touched]
 
     def new_value(self, bank: int, size: int = 1, line: int = 0) -> Value:
         value = Value(len(self.values), bank, size, 0)

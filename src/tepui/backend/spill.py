@@ -14,7 +14,6 @@ from tepui.backend.liveness import analyse_liveness, block_demand
 from tepui.backend.memory_phis import copy_scalar_phi_operands, demote_crowded_phis
 from tepui.backend.mir import (
     EARLY_CLOBBER,
-    PROLOGUE,
     RELOAD,
     REMAT,
     SCALAR,
@@ -263,10 +262,13 @@ class _Spiller:
         for block in self.program.blocks:
             out: list[MachineInstr] = []
             waiting = [phi.results[0] for phi in block.phis]
-            for instr in block.instrs:
-                if not (instr.flags & PROLOGUE and self.bank == VECTOR):
+            held_until = block.start_of_body() if self.bank == VECTOR else 0
+            for position, instr in enumerate(block.instrs):
+                if position >= held_until:
                     self._store(waiting, out)
-                    waiting = [] if instr.kind == RELOAD else instr.results
+                    waiting = []
+                if instr.kind != RELOAD:
+                    waiting.extend(instr.results)
                 out.append(instr)
             self._store(waiting, out)
             block.instrs = out

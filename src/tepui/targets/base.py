@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import final
 
 from tepui.backend.mir import Program
+from tepui.errors import UsageError
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import Shader
 from tepui.opt.profile import Profile
@@ -78,6 +79,13 @@ class Target:
 
     def assumptions(self, options: Options) -> str:
         raise NotImplementedError
+
+    def elf(self, binary: Binary) -> bytes:
+        raise UsageError(f"{self.name} has no ELF form")
+
+    def arguments(self, binary: Binary) -> dict[str, object]:
+        """Where the shader expects its arguments and resources, in a form that JSON can hold."""
+        return {}
 
     def occupancy_steps(self, options: Options) -> list[tuple[int, float]]:
         """Each register count at which occupancy is about to fall, with the occupancy that it allows."""

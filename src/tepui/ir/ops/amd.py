@@ -13,7 +13,10 @@ def _by_face(name: str, on_x: str, on_y: str, on_z: str) -> Op:
 
 # From a direction: the cube face as a float, the coordinates along it, and twice the major axis.
 CUBE_FACE: Final = _by_face(
-    "cube_face", "bcsel(flt(a, 0.0), 1.0, 0.0)", "bcsel(flt(b, 0.0), 3.0, 2.0)", "bcsel(flt(c, 0.0), 5.0, 4.0)"
+    "cube_face",
+    "bcsel(flt(a, 0.0), 1.0, 0.0)",
+    "bcsel(flt(b, 0.0), 3.0, 2.0)",
+    "bcsel(flt(c, 0.0), 5.0, 4.0)",
 )
 CUBE_S: Final = _by_face("cube_s", "bcsel(flt(a, 0.0), c, fneg(c))", "a", "bcsel(flt(c, 0.0), fneg(a), a)")
 CUBE_T: Final = _by_face("cube_t", "fneg(b)", "bcsel(flt(b, 0.0), fneg(c), c)", "fneg(b)")

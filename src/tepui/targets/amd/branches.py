@@ -30,7 +30,9 @@ def successors(blocks: list[list[Inst]], index: int) -> list[int]:
     last = insts[-1]
     if last.op is END:
         return []
-    return following if last.target == NONE else [last.target] if last.op is JUMP else [last.target, *following]
+    return (
+        following if last.target == NONE else [last.target] if last.op is JUMP else [last.target, *following]
+    )
 
 
 def tidy_branches(blocks: list[list[Inst]], mask_size: int) -> None:
@@ -75,7 +77,11 @@ def _simplify_jumps(blocks: list[list[Inst]]) -> None:
             insts.pop()
         elif insts and insts[-1].target != NONE and after < len(blocks):
             branch, jump = insts[-1], blocks[after][0]
-            if jump.op is JUMP and branch.op.inverse is not None and after < branch.target <= following[after + 1]:
+            if (
+                jump.op is JUMP
+                and branch.op.inverse is not None
+                and after < branch.target <= following[after + 1]
+            ):
                 if not any(entered[index + 1 : after + 1]):
                     branch.op, branch.target = branch.op.inverse, jump.target
                     blocks[after].clear()
@@ -156,7 +162,9 @@ def _invert_narrowing(insts: list[Inst], saved: int, size: int) -> bool:
 
 
 def _writes_only_exec(inst: Inst, size: int) -> bool:
-    return inst.dst == EXEC and (inst.op is _MOVES[size] or inst.op is _ANDS[size] or inst.op is _AND_NOTS[size])
+    return inst.dst == EXEC and (
+        inst.op is _MOVES[size] or inst.op is _ANDS[size] or inst.op is _AND_NOTS[size]
+    )
 
 
 def _merge_exec_writes(blocks: list[list[Inst]], size: int) -> None:
@@ -170,7 +178,12 @@ def _merge_exec_writes(blocks: list[list[Inst]], size: int) -> None:
                 if following.op is END or (overwrites and following.src0 != EXEC and following.src1 != EXEC):
                     del insts[position]
                     continue
-                if overwrites and inst.op is _MOVES[size] and position + 1 < len(insts) and following.src1 != EXEC:
+                if (
+                    overwrites
+                    and inst.op is _MOVES[size]
+                    and position + 1 < len(insts)
+                    and following.src1 != EXEC
+                ):
                     following.src0 = inst.src0
                     del insts[position]
                     continue

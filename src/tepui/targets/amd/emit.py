@@ -112,7 +112,13 @@ class Emitter:
     def _register(self, value: Value, register: int) -> int:
         if value.bank == VECTOR:
             return VGPR + register
-        return register if value.bank == SCALAR else self._physical(value.number) if value.bank == PHYSICAL else NONE
+        return (
+            register
+            if value.bank == SCALAR
+            else self._physical(value.number)
+            if value.bank == PHYSICAL
+            else NONE
+        )
 
     def _instruction(self, instr: MachineInstr, inst: Inst) -> None:
         op = inst.op
@@ -210,9 +216,13 @@ class Emitter:
         for part in range(value.size):
             holder, lane = divmod(instr.slot + part, self.s.chip.wave)
             if stores:
-                self._add(Inst(opcode("v_writelane_b32"), self.spill_lanes + holder, register + part, ZERO + lane))
+                self._add(
+                    Inst(opcode("v_writelane_b32"), self.spill_lanes + holder, register + part, ZERO + lane)
+                )
             else:
-                self._add(Inst(opcode("v_readlane_b32"), register + part, self.spill_lanes + holder, ZERO + lane))
+                self._add(
+                    Inst(opcode("v_readlane_b32"), register + part, self.spill_lanes + holder, ZERO + lane)
+                )
 
     def _scratch_access(self, register: int, offset: int, stores: bool) -> None:
         reach, base = 2048 << self.s.chip.gen, NONE

@@ -31,7 +31,9 @@ _INVOCATIONS: Final = 1024
 def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
     interface = shader.interface
     if interface.shared_bytes > _LDS_BYTES or interface.invocations() > _INVOCATIONS:
-        raise LimitError(f"a {chip.name} workgroup has at most {_INVOCATIONS} invocations and {_LDS_BYTES} shared bytes")
+        raise LimitError(
+            f"a {chip.name} workgroup has at most {_INVOCATIONS} invocations and {_LDS_BYTES} shared bytes"
+        )
     close_loops(shader)
     local_bytes = array_start(shader.local_arrays, len(shader.local_arrays)) if _uses_locals(shader) else 0
     registers = _select_and_schedule(shader, chip, options, local_bytes > 0)
@@ -57,6 +59,7 @@ def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
         "spilled_vgprs": sum([value.bank == VECTOR for value in program.spilled]),
         "spilled_sgprs": sum([value.bank == SCALAR for value in program.spilled]),
         "copies": code.copies,
+        "code_bytes": assembled.code_bytes,
     }
     return binary
 

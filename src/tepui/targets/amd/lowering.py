@@ -47,7 +47,11 @@ def _lower_texture(b: Builder, instr: Instr) -> Instr | None:
 
 
 def _take_gradients(b: Builder, operands: TextureOperands, axes: int) -> None:
-    gradients = [b.emit(op, 32, 1, [value], 0) for op in (stage.DDX, stage.DDY) for value in operands.coordinates[:axes]]
+    gradients = [
+        b.emit(op, 32, 1, [value], 0)
+        for op in (stage.DDX, stage.DDY)
+        for value in operands.coordinates[:axes]
+    ]
     if operands.bias is not None:
         scale = b.alu(alu.FEXP2, operands.bias)
         gradients = [b.alu(alu.FMUL, gradient, scale) for gradient in gradients]
@@ -59,7 +63,11 @@ def _project_on_face(b: Builder, operands: TextureOperands) -> None:
     face, along_s, along_t = (b.alu(op, x, y, z) for op in (amd.CUBE_FACE, amd.CUBE_S, amd.CUBE_T))
     scale = b.alu(alu.FRCP, b.alu(alu.FABS, b.alu(amd.CUBE_MAJOR, x, y, z)))
     centre = b.real(32, 1.5)
-    operands.coordinates[:3] = [b.alu(alu.FFMA, along_s, scale, centre), b.alu(alu.FFMA, along_t, scale, centre), face]
+    operands.coordinates[:3] = [
+        b.alu(alu.FFMA, along_s, scale, centre),
+        b.alu(alu.FFMA, along_t, scale, centre),
+        face,
+    ]
     for start in range(0, len(operands.gradients), 3):
         d_s, d_t, d_major = _along_face(b, face, operands.gradients[start : start + 3])
         shrink = b.alu(alu.FNEG, b.alu(alu.FMUL, b.alu(alu.FADD, d_major, d_major), scale))
@@ -76,14 +84,18 @@ def _along_face(b: Builder, face: Instr, vector: list[Instr]) -> list[Instr]:
     out_x, out_y, out_z = (b.alu(alu.BCSEL, negative, b.alu(alu.FNEG, value), value) for value in vector)
     down = b.alu(alu.FNEG, y)
     choices = [(b.alu(alu.FNEG, out_z), x, out_x), (down, out_z, down), (out_x, out_y, out_z)]
-    return [b.alu(alu.BCSEL, on_x, for_x, b.alu(alu.BCSEL, on_z, for_z, for_y)) for for_x, for_y, for_z in choices]
+    return [
+        b.alu(alu.BCSEL, on_x, for_x, b.alu(alu.BCSEL, on_z, for_z, for_y)) for for_x, for_y, for_z in choices
+    ]
 
 
 def lower_accesses(context: Context) -> bool:
     """Loops for non-uniform descriptors and float sums in memory, and 32 bits for every varying."""
     for block in context.blocks():
         for instr in block.instrs:
-            if not instr.has(ALU) and (_is_non_uniform(instr) or _is_float_sum(instr) or _is_narrow_varying(instr)):
+            if not instr.has(ALU) and (
+                _is_non_uniform(instr) or _is_float_sum(instr) or _is_narrow_varying(instr)
+            ):
                 return rewrite(Builder(context.shader), _lower_access)
     return False
 
@@ -114,7 +126,11 @@ def _one_descriptor_at_a_time(b: Builder, instr: Instr) -> Instr:
             args[position] = b.emit(subgroup.READ_FIRST, 32, 1, [args[position]], 0)
             served = b.alu(alu.IAND, served, b.alu(alu.IEQ, args[position], instr.args[position]))
     b.begin_if(served, -1)
-    value = _by_compare_exchange(b, instr, args, imm) if _is_float_sum(instr) else b.emit(instr.op, instr.bits, instr.comps, args, imm)
+    value = (
+        _by_compare_exchange(b, instr, args, imm)
+        if _is_float_sum(instr)
+        else b.emit(instr.op, instr.bits, instr.comps, args, imm)
+    )
     for component, variable in enumerate(results):
         b.write(variable, b.extract(value, component))
     b.break_loop()
@@ -124,7 +140,11 @@ def _one_descriptor_at_a_time(b: Builder, instr: Instr) -> Instr:
 
 
 def _vector(b: Builder, components: list[Instr]) -> Instr:
-    return components[0] if len(components) == 1 else b.emit(core.VEC, components[0].bits, len(components), components, 0)
+    return (
+        components[0]
+        if len(components) == 1
+        else b.emit(core.VEC, components[0].bits, len(components), components, 0)
+    )
 
 
 def _by_compare_exchange(b: Builder, instr: Instr, args: list[Instr], imm: int) -> Instr:
@@ -145,7 +165,10 @@ def _by_compare_exchange(b: Builder, instr: Instr, args: list[Instr], imm: int) 
 
 def _conversion(varyings: list[io.Varying], instr: Instr) -> Op:
     for varying in varyings:
-        if varying.location == instr.get(stage.LOCATION) and 0 <= instr.get(core.COMPONENT) - varying.component < varying.count:
+        if (
+            varying.location == instr.get(stage.LOCATION)
+            and 0 <= instr.get(core.COMPONENT) - varying.component < varying.count
+        ):
             return alu.F2F if varying.kind == "float" else alu.I2I if varying.kind == "int" else alu.U2U
     return alu.U2U
 
@@ -155,7 +178,10 @@ def _widen_varying(b: Builder, instr: Instr) -> Instr:
     if instr.op is stage.STORE_OUTPUT:
         convert = _conversion(interface.outputs, instr)
         return b.emit(instr.op, 0, 1, [b.convert(convert, 32, arg) for arg in instr.args], instr.imm)
-    convert, wide = _conversion(interface.inputs, instr), b.emit(instr.op, 32, instr.comps, instr.args, instr.imm)
+    convert, wide = (
+        _conversion(interface.inputs, instr),
+        b.emit(instr.op, 32, instr.comps, instr.args, instr.imm),
+    )
     return _vector(b, [b.convert(convert, instr.bits, part) for part in b.components(wide)])
 
 
@@ -202,7 +228,11 @@ def form_output_modifiers(context: Context) -> bool:
         for instr in block.instrs:
             if instr.op is alu.FMUL and instr.bits == 32 and not instr.exact and instr.args[1].is_const():
                 source = instr.args[0]
-                takes_one = source.has(ALU) and source.op.result_type == "f" and source.op not in (alu.FNEG, alu.FABS, alu.FSAT, alu.B2F)
+                takes_one = (
+                    source.has(ALU)
+                    and source.op.result_type == "f"
+                    and source.op not in (alu.FNEG, alu.FABS, alu.FSAT, alu.B2F)
+                )
                 if instr.args[1].imm in _SCALES and source.uses == 1 and takes_one:
                     instr.op, changed = amd.FSCALE, True
     return changed

@@ -18,7 +18,17 @@ _ABSENT: Final = [
     stage.LOCAL_INDEX, stage.GLOBAL_ID,
 ]  # fmt: skip
 # The 32-bit instructions serve narrow values too, since the bits above them don't matter.
-_ANY_NARROW_SIZE: Final = [alu.BCSEL, alu.IAND, alu.IOR, alu.IXOR, alu.INOT, alu.IADD, alu.ISUB, alu.IMUL, alu.INEG]
+_ANY_NARROW_SIZE: Final = [
+    alu.BCSEL,
+    alu.IAND,
+    alu.IOR,
+    alu.IXOR,
+    alu.INOT,
+    alu.IADD,
+    alu.ISUB,
+    alu.IMUL,
+    alu.INEG,
+]
 _ONLY_32_BITS: Final = [
     alu.ISHL, alu.ISHR, alu.USHR, alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB,
     alu.BIT_SELECT, alu.UMUL_HIGH, alu.IMUL_HIGH, alu.IABS, alu.IMIN, alu.IMAX, alu.UMIN, alu.UMAX, alu.UADD_SAT,

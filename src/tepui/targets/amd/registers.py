@@ -50,7 +50,13 @@ class Registers:
 
     def _waves(self, demand: int) -> int:
         chip = self.s.chip
-        return max(1, min(waves_for_lds(self.s.launch), waves_for_vgprs(chip, min(demand + self.reserved_vgprs(), MAX_VGPRS))))
+        return max(
+            1,
+            min(
+                waves_for_lds(self.s.launch),
+                waves_for_vgprs(chip, min(demand + self.reserved_vgprs(), MAX_VGPRS)),
+            ),
+        )
 
     def _budget(self, waves: int) -> int:
         return vgprs_for_waves(self.s.chip, waves) - self.reserved_vgprs()
@@ -63,7 +69,10 @@ class Registers:
             lower_pressure(program, VECTOR, self._budget(most_waves), SCC_STATE)
             self.peak = mark_kills(program)
             self._rematerialise_for_occupancy()
-        vgprs = min(self._budget(self._waves(self.peak[VECTOR])) - _VGPR_SLACK, max(self.peak[VECTOR], _HOISTING_VGPRS))
+        vgprs = min(
+            self._budget(self._waves(self.peak[VECTOR])) - _VGPR_SLACK,
+            max(self.peak[VECTOR], _HOISTING_VGPRS),
+        )
         hoist_loads(program, [vgprs, _HOISTING_SGPRS], SCC_STATE)
         self.peak = mark_kills(program)
         self._observe("scheduled")

@@ -22,6 +22,11 @@ def create(name: str) -> Target:
     return AmdTarget(name, _DESCRIPTIONS[name])
 
 
+def _launch(binary: Binary) -> Launch:
+    assert isinstance(binary.abi, Launch)
+    return binary.abi
+
+
 @final
 class AmdTarget(Target):
     def _chip(self, options: Options) -> Chip:
@@ -42,8 +47,7 @@ class AmdTarget(Target):
     def statistics(self, binary: Binary) -> dict[str, object]:
         from tepui.targets.amd.isa.decode import decode
 
-        launch = binary.abi
-        assert isinstance(launch, Launch)
+        launch = _launch(binary)
         return statistics(decode(binary.code, launch.chip), launch, binary.counts)
 
     def disassemble(self, code: bytes, options: Options) -> list[Row]:
@@ -56,6 +60,29 @@ class AmdTarget(Target):
             f"wave{options.wave or 32}, no robust buffer access, RGBA32 colour targets, one sample, "
             "a stage compiled with no partner, RADV's calling convention"
         )
+
+    def elf(self, binary: Binary) -> bytes:
+        from tepui.targets.amd.elf import code_object
+
+        return code_object(
+            binary.code, binary.counts["code_bytes"], _launch(binary).chip, binary.interface.entry
+        )
+
+    def arguments(self, binary: Binary) -> dict[str, object]:
+        launch = _launch(binary)
+        return {
+            "sgprs": launch.sgprs,
+            "vgprs": launch.vgprs,
+            "bindings": [
+                {"set": d.set, "binding": d.binding, "type": d.kind, "count": d.count, "offset": d.offset}
+                for d in launch.descriptors
+            ],
+            "float_mode": launch.float_mode,
+            "workgroup_size": launch.workgroup_size,
+            "params": launch.params,
+            "attributes": launch.attributes,
+            "colors": launch.colours,
+        }
 
     def occupancy_steps(self, options: Options) -> list[tuple[int, float]]:
         return occupancy_steps(self._chip(options))

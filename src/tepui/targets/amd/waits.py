@@ -89,7 +89,11 @@ class _Waits(Tracker):
         self.issued[queue] += 1
         held, number = self.held[queue], self.issued[queue]
         held[_ANY_ACCESS] = number
-        for register in [EXEC, *registers_read(inst, self.chip)] if queue == _EXPORTS else registers_written(inst, self.chip):
+        for register in (
+            [EXEC, *registers_read(inst, self.chip)]
+            if queue == _EXPORTS
+            else registers_written(inst, self.chip)
+        ):
             held[register] = number
             self.busy |= 1 << queue
 
@@ -97,7 +101,9 @@ class _Waits(Tracker):
         held = self.held[queue]
         if register not in held:
             return False
-        unordered = queue == _SMEM or queue == _EXPORTS or (queue == _PARAMETERS and len(self.held[_EXPORTS]) > 0)
+        unordered = (
+            queue == _SMEM or queue == _EXPORTS or (queue == _PARAMETERS and len(self.held[_EXPORTS]) > 0)
+        )
         later = 0 if unordered else min(self.issued[queue] - held[register], _LIMITS[queue] - 1)
         self.needed[queue] = min(self.needed[queue], later)
         return True
@@ -142,7 +148,9 @@ class _Waits(Tracker):
         if user.op.format == o.VINTERP and exp != _NOT_NEEDED:
             user.imm, exp = min(user.imm, exp), _NOT_NEEDED  # it has a field for this
         if min(counts[_VM], lgkm, exp) != _NOT_NEEDED:
-            encoded = f.waitcnt(self.chip, min(counts[_VM], f.MAX_VM), min(exp, f.MAX_EXP), min(lgkm, f.MAX_LGKM))
+            encoded = f.waitcnt(
+                self.chip, min(counts[_VM], f.MAX_VM), min(exp, f.MAX_EXP), min(lgkm, f.MAX_LGKM)
+            )
             out.append(Inst(_WAIT, imm=encoded))
             out[-1].line = user.line
         if counts[_STORES] != _NOT_NEEDED:
@@ -151,6 +159,8 @@ class _Waits(Tracker):
         for queue, count in enumerate(counts):
             if count != _NOT_NEEDED and (count == 0 or (queue != _SMEM and queue != _EXPORTS)):
                 finished = self.issued[queue] - count
-                self.held[queue] = {register: at for register, at in self.held[queue].items() if at > finished}
+                self.held[queue] = {
+                    register: at for register, at in self.held[queue].items() if at > finished
+                }
                 if len(self.held[queue]) < 2:
                     self.busy &= ~(1 << queue)

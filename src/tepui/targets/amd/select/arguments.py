@@ -26,7 +26,9 @@ def pointer(s: Selector, name: str) -> Value:
     return s.arguments[_POINTER + name]
 
 
-def scalar_load(s: Selector, results: list[Value], base: Value, offset: Value, immediate: int) -> MachineInstr:
+def scalar_load(
+    s: Selector, results: list[Value], base: Value, offset: Value, immediate: int
+) -> MachineInstr:
     """`base` is a pointer or a buffer descriptor. What the load fetches past `results` goes unused."""
     size = sum([value.size for value in results])
     order = (size - 1).bit_length()
@@ -107,7 +109,9 @@ def _load_push_constants(s: Selector, offsets: list[int]) -> None:
     while offsets:
         run = [offset for offset in offsets if offset < offsets[0] + 64]
         names = [PUSH_DWORD + str(offset) for offset in range(run[0], run[-1] + 4, 4)]
-        results = [s.argument(name) if int(name[len(PUSH_DWORD) :]) in run else s.new(SCALAR) for name in names]
+        results = [
+            s.argument(name) if int(name[len(PUSH_DWORD) :]) in run else s.new(SCALAR) for name in names
+        ]
         scalar_load(s, results, pointer(s, "push_constants"), UNDEF, run[0])
         offsets = offsets[len(run) :]
 
@@ -127,4 +131,4 @@ def set_up_scratch(s: Selector) -> None:
     low = s.salu(opcode("s_add_u32"), base[0], s.argument("scratch_offset"))
     high = s.salu(opcode("s_addc_u32"), base[1], mir.constant(0x7FFF0000))  # drops the descriptor's flags
     for register, value in ((f.HWREG_FLAT_SCR_LO, low), (f.HWREG_FLAT_SCR_HI, high)):
-        s.pinned(Inst(opcode("s_setreg_b32"), imm=f.hwreg(register)), [], [value])
+        s.pinned(Inst(opcode("s_setreg_b32"), imm=f.hwreg(register)), [], [value]).flags |= mir.PROLOGUE

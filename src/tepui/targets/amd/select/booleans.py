@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, Value, constant
+from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, Value, constant
 from tepui.ir.floats import encode
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu, subgroup
-from tepui.ir.ops.op import ALU, COMPARISON, Op
+from tepui.ir.ops import alu
+from tepui.ir.ops.op import COMPARISON, Op
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
@@ -79,7 +79,13 @@ def select_logic(s: Selector, instr: Instr) -> None:
         return
     a, b = instr.args
     depth = 1 + max(_chain_length(s, a), _chain_length(s, b))
-    if instr.op is not alu.IXOR and instr.uses == 1 and is_scalar(s, a) and is_scalar(s, b) and depth < _LONGEST_CHAIN:
+    if (
+        instr.op is not alu.IXOR
+        and instr.uses == 1
+        and is_scalar(s, a)
+        and is_scalar(s, b)
+        and depth < _LONGEST_CHAIN
+    ):
         s.offsets[instr.id] = depth  # a deferred value has no polarity to keep there
     else:
         _combine(s, instr, instr.op, False)
@@ -95,7 +101,9 @@ def _vector_comparison(s: Selector, value: Instr) -> Inst | None:
     if producer is None or value.uses != 1 or s.offsets[value.id]:
         return None
     inst = producer.payload
-    return inst if isinstance(inst, Inst) and inst.op.format == o.VOPC and inst.op.inverse is not None else None
+    return (
+        inst if isinstance(inst, Inst) and inst.op.format == o.VOPC and inst.op.inverse is not None else None
+    )
 
 
 def _invert_comparison(s: Selector, value: Instr) -> bool:
@@ -140,7 +148,9 @@ def _combine(s: Selector, instr: Instr, op: Op, invert: bool) -> None:
         stem = ("s_and" if op is alu.IAND else "s_or") + ("_not1" if not_second else "")
     result = logic(s, stem, first, second)
     first_clean, second_clean = first.id in s.clean, second.id in s.clean and not not_second
-    if not not_first and (first_clean or second_clean if op is alu.IAND else first_clean and second_clean and not invert):
+    if not not_first and (
+        first_clean or second_clean if op is alu.IAND else first_clean and second_clean and not invert
+    ):
         s.clean.add(result.id)
     define_boolean(s, instr, result)
     if result.number == UNIFORM_BOOLEAN or (result.id in s.clean and s.uniform(instr)):
@@ -152,7 +162,9 @@ def held_mask(s: Selector, value: Instr) -> tuple[Value, bool]:
     if value.is_floating():
         return s.all_lanes if value.imm else s.no_lanes, False
     if _is_deferred(s, value):
-        return s.recall(AS_MASK, value.id) or s.remember(AS_MASK, value.id, _spread_scc(s, test(s, value))), False
+        return s.recall(AS_MASK, value.id) or s.remember(
+            AS_MASK, value.id, _spread_scc(s, test(s, value))
+        ), False
     return s.values[value.id], s.offsets[value.id] != 0
 
 
@@ -174,7 +186,9 @@ def uniform_boolean(s: Selector, value: Instr) -> Value:
 
 
 def _spread_scc(s: Selector, inverted: bool) -> Value:
-    return logic(s, "s_cselect", s.no_lanes if inverted else s.all_lanes, s.all_lanes if inverted else s.no_lanes)
+    return logic(
+        s, "s_cselect", s.no_lanes if inverted else s.all_lanes, s.all_lanes if inverted else s.no_lanes
+    )
 
 
 def test_any(s: Selector, lanes: Value) -> None:
@@ -241,7 +255,12 @@ def select_choice(s: Selector, instr: Instr) -> None:
     condition, a, b = instr.args
     if instr.bits == 1:
         _choose_boolean(s, instr)
-    elif s.uniform(instr) and not s.in_vgpr(a) and not s.in_vgpr(b) and (is_scalar(s, condition) or instr.uses > 1):
+    elif (
+        s.uniform(instr)
+        and not s.in_vgpr(a)
+        and not s.in_vgpr(b)
+        and (is_scalar(s, condition) or instr.uses > 1)
+    ):
         s.define(instr, _choose_scalar(s, condition, s.value(a), s.value(b)))
     else:
         held, inverted = held_mask(s, condition)
@@ -280,7 +299,9 @@ def select_to_number(s: Selector, instr: Instr) -> None:
 
 def narrows_by_comparing(s: Selector, condition: Instr, negate: bool) -> bool:
     if _splits(s, condition, negate):
-        return narrows_by_comparing(s, condition.args[0], negate) or narrows_by_comparing(s, condition.args[1], negate)
+        return narrows_by_comparing(s, condition.args[0], negate) or narrows_by_comparing(
+            s, condition.args[1], negate
+        )
     inst = _vector_comparison(s, condition)
     return inst is not None and not inst.flags & i.SDWA and s.producers[condition.id] in s.block.instrs[-8:]
 
@@ -312,7 +333,9 @@ def narrow_exec(s: Selector, condition: Instr, negate: bool) -> None:
             s.pinned(Inst(s.mask_op("s_cselect")), [s.exec], operands)
         else:
             held, inverted = held_mask(s, term)
-            s.pinned(Inst(s.mask_op("s_and" if inverted == negate else "s_and_not1")), [s.exec], [s.exec, held])
+            s.pinned(
+                Inst(s.mask_op("s_and" if inverted == negate else "s_and_not1")), [s.exec], [s.exec, held]
+            )
     for term in comparisons:
         _compare_into_exec(s, term, negate)
     s.exec_changed()

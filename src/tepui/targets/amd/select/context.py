@@ -10,7 +10,17 @@ from typing import Final, final
 
 from tepui.analysis.divergence import Divergence
 from tepui.backend import mir
-from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, Group, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.mir import (
+    CONSTANT,
+    SCALAR,
+    UNDEF,
+    VECTOR,
+    Group,
+    MachineBlock,
+    MachineInstr,
+    Program,
+    Value,
+)
 from tepui.ir.nodes import Instr, Shader
 from tepui.ir.ops import core
 from tepui.targets.amd import machine
@@ -291,7 +301,9 @@ def operand_bits(op: Opcode, position: int) -> int:
 
 def has_literal(op: Opcode, operands: list[Value]) -> bool:
     for position, value in enumerate(operands):
-        if value.bank == CONSTANT and is_literal(value, operand_bits(op, position), op.floats >> position & 1 != 0):
+        if value.bank == CONSTANT and is_literal(
+            value, operand_bits(op, position), op.floats >> position & 1 != 0
+        ):
             return True
     return False
 

@@ -46,7 +46,9 @@ class OpenLoop:
 
 @final
 class ControlFlow:
-    def __init__(self, s: Selector, select_block: Callable[[ControlFlow, Block], None], kills_inside: bool) -> None:
+    def __init__(
+        self, s: Selector, select_block: Callable[[ControlFlow, Block], None], kills_inside: bool
+    ) -> None:
         self.s = s
         self.select_block = select_block
         self.kills_inside = kills_inside  # lanes may die under divergent control, changing any frame
@@ -179,7 +181,11 @@ class ControlFlow:
             held, inverted = booleans.held_mask(s, condition)
             saved = s.new_mask()
             saved.mutable = private
-            s.pinned(Inst(s.mask_op("s_and_saveexec" if inverted == negate else "s_and_not0_saveexec")), [saved], [held])
+            s.pinned(
+                Inst(s.mask_op("s_and_saveexec" if inverted == negate else "s_and_not0_saveexec")),
+                [saved],
+                [held],
+            )
             s.exec_changed()
         else:
             saved = self._save_exec(private)
@@ -196,7 +202,9 @@ class ControlFlow:
     def _divergent_if(self, node: If, negate: bool, first: Block, second: Block, merge: Join) -> None:
         s, switch, other = self.s, MachineBlock(), MachineBlock()
         s.block.link(other, VECTOR)
-        frame = self._enter_divergent(node, negate, self.kills_inside or s.divergence.jumps_inside(node) != 0, switch)
+        frame = self._enter_divergent(
+            node, negate, self.kills_inside or s.divergence.jumps_inside(node) != 0, switch
+        )
         self._arm(first, merge)
         s.block.link(switch, SCALAR)
         s.start(switch)
@@ -214,7 +222,9 @@ class ControlFlow:
     def _if_with_leaving_arm(self, node: If, negate: bool) -> None:
         """The arm that stays needs no mask or branch of its own: it is selected after the `if`."""
         s, rest = self.s, MachineBlock()
-        leaving, staying = (node.else_block, node.then_block) if negate else (node.then_block, node.else_block)
+        leaving, staying = (
+            (node.else_block, node.then_block) if negate else (node.then_block, node.else_block)
+        )
         if s.uniform(node.condition):
             self._branch_unless(node.condition, negate, rest)
             before = s.exec_copy

@@ -91,7 +91,9 @@ def export_no_fragment(s: Selector) -> None:
 def _distances(s: Selector, outputs: Outputs, location: int) -> list[Value]:
     declared = [v for v in s.shader.interface.outputs if location <= v.location < location + 2]
     count = max([4 * (v.location - location) + v.component + v.count for v in declared] + [0])
-    return [ZERO if value is UNDEF else value for value in outputs.at(location) + outputs.at(location + 1)][:count]
+    return [ZERO if value is UNDEF else value for value in outputs.at(location) + outputs.at(location + 1)][
+        :count
+    ]
 
 
 def _positions(s: Selector, outputs: Outputs) -> list[list[Value]]:
@@ -100,7 +102,9 @@ def _positions(s: Selector, outputs: Outputs) -> list[list[Value]]:
     vectors = [[constant(_ONE if axis == 3 else 0) if v is UNDEF else v for axis, v in enumerate(position)]]
     layer, viewport = outputs.at(io.LAYER)[0], outputs.at(io.VIEWPORT_INDEX)[0]
     if viewport is not UNDEF:
-        layer = binary(s, alu.IOR, binary(s, alu.ISHL, viewport, constant(16)), ZERO if layer is UNDEF else layer)
+        layer = binary(
+            s, alu.IOR, binary(s, alu.ISHL, viewport, constant(16)), ZERO if layer is UNDEF else layer
+        )
     misc = [outputs.at(io.POINT_SIZE)[0], UNDEF, layer, UNDEF]
     launch.exports_misc = misc != _NOTHING
     if launch.exports_misc:
@@ -116,7 +120,13 @@ def export_vertex(flow: ControlFlow, outputs: Outputs) -> None:
     launch, positions = s.launch, _positions(s, outputs)
     launch.params = outputs.user_locations()
     # A fragment shader that is not known may read these.
-    for location in (io.CLIP_DISTANCE, io.CLIP_DISTANCE + 1, io.CULL_DISTANCE, io.CULL_DISTANCE + 1, io.LAYER):
+    for location in (
+        io.CLIP_DISTANCE,
+        io.CLIP_DISTANCE + 1,
+        io.CULL_DISTANCE,
+        io.CULL_DISTANCE + 1,
+        io.LAYER,
+    ):
         if location in outputs.by_location:
             launch.params.append(location)
     if len(launch.params) > _MOST_PARAMETERS:
@@ -159,7 +169,9 @@ def _store_parameters(s: Selector, parameters: list[list[Value]]) -> None:
     words = [words[0], binary(s, alu.IOR, words[1], constant(16 * len(parameters) << 16)), words[2], words[3]]
     wave = scalar_field(s, s.argument("merged_wave_info"), 24, 4, False)
     vertex = lane_id(s, binary(s, alu.IMUL, wave, constant(s.chip.wave)))
-    offset = binary(s, alu.ISHL, binary(s, alu.IAND, s.argument("attribute_offset"), constant(0x7FFF)), constant(9))
+    offset = binary(
+        s, alu.ISHL, binary(s, alu.IAND, s.argument("attribute_offset"), constant(0x7FFF)), constant(9)
+    )
     for number, values in enumerate(parameters):
         inst = Inst(opcode("buffer_store_b128"), imm=16 * number)
         inst.flags = i.IDXEN

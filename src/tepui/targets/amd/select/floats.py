@@ -33,7 +33,9 @@ _ONLY_32: Final = [
     (alu.LDEXP, "v_ldexp_f32"), (alu.FREXP_EXPONENT, "v_frexp_exp_i32_f32"), (amd.CUBE_FACE, "v_cubeid_f32"),
     (amd.CUBE_S, "v_cubesc_f32"), (amd.CUBE_T, "v_cubetc_f32"), (amd.CUBE_MAJOR, "v_cubema_f32"),
 ]  # fmt: skip
-_OPCODES: Final = {op.id: _sized(stem) for op, stem in _STEMS} | {op.id: [opcode(name)] for op, name in _ONLY_32}
+_OPCODES: Final = {op.id: _sized(stem) for op, stem in _STEMS} | {
+    op.id: [opcode(name)] for op, name in _ONLY_32
+}
 PLAIN_OPS: Final[list[Op]] = [op for op, _ in _STEMS + _ONLY_32]
 _PACKED_NAMES: Final = [
     (alu.FADD, "add_f16"), (alu.FMUL, "mul_f16"), (alu.FFMA, "fma_f16"), (alu.FMIN, "min_f16"),
@@ -218,7 +220,9 @@ def select_resize(s: Selector, instr: Instr) -> None:
     elif wide is not None:
         s.define(instr, mixed(s, wide, _MIX_LOW, None))
     else:
-        s.define(instr, vector_op(s, opcode("v_cvt_f16_f32" if instr.bits == 16 else "v_cvt_f32_f16"), [source]))
+        s.define(
+            instr, vector_op(s, opcode("v_cvt_f16_f32" if instr.bits == 16 else "v_cvt_f32_f16"), [source])
+        )
 
 
 def select_to_float(s: Selector, instr: Instr) -> None:

@@ -22,6 +22,7 @@ from tepui.targets.amd.select.memory import atomic_name, finish_load, finish_sto
 from tepui.targets.amd.select.parts import define_dwords, pack
 
 _ATOMICS: Final = "add smin umin smax umax and or xor swap cmpswap fadd fmin fmax".split()
+_WHOLE: Final = [alu.I2F, alu.U2F, alu.FFLOOR, alu.FROUND_EVEN]  # RDNA 2 would round a half upward
 _EIGHT: Final = 0x41000000
 
 
@@ -48,7 +49,13 @@ def _channels_used(s: Selector, instr: Instr) -> int:
 
 
 def _image(
-    s: Selector, instr: Instr, name: str, mask: int, results: list[Value], data: list[Value], addresses: list[Value]
+    s: Selector,
+    instr: Instr,
+    name: str,
+    mask: int,
+    results: list[Value],
+    data: list[Value],
+    addresses: list[Value],
 ) -> MachineInstr:
     inst = Inst(opcode(name))
     inst.mask, inst.control = mask, _dimension(instr)
@@ -60,11 +67,15 @@ def _image(
     data = [s.vgpr(data[0])] if len(data) == 1 else data or [UNDEF]
     made = s.emit(inst, results, [UNDEF, *data, *resources, *addresses])
     if scattered < len(addresses):
-        made.add_group(Group(False, len(made.operands) - len(addresses) + scattered, len(addresses) - scattered))
+        made.add_group(
+            Group(False, len(made.operands) - len(addresses) + scattered, len(addresses) - scattered)
+        )
     return made
 
 
-def _texel_buffer(s: Selector, instr: Instr, name: str, results: list[Value], data: list[Value]) -> MachineInstr:
+def _texel_buffer(
+    s: Selector, instr: Instr, name: str, results: list[Value], data: list[Value]
+) -> MachineInstr:
     inst = Inst(opcode(name))
     inst.flags = i.IDXEN
     data = [s.vgpr(data[0])] if len(data) == 1 else data or [UNDEF]
@@ -80,7 +91,9 @@ def _packed_offsets(s: Selector, offsets: list[Instr]) -> Value:
     packed = constant(sum([(o.imm & 63) << 8 * axis for axis, o in enumerate(offsets) if o.is_floating()]))
     for axis, offset in enumerate(offsets):
         if not offset.is_floating():
-            field = binary(s, alu.ISHL, binary(s, alu.IAND, s.value(offset), constant(63)), constant(8 * axis))
+            field = binary(
+                s, alu.ISHL, binary(s, alu.IAND, s.value(offset), constant(63)), constant(8 * axis)
+            )
             packed = binary(s, alu.IOR, field, packed)
     return packed
 
@@ -91,7 +104,7 @@ def _sampled_coordinates(s: Selector, instr: Instr, operands: TextureOperands) -
         if instr.op is tex.QUERY_LOD:
             return coordinates if instr.get(tex.DIM) == tex.DIM_CUBE else [*coordinates, ZERO]
         layer = coordinates.pop()
-        if layer.bank != CONSTANT or layer.number:
+        if instr.get(tex.DIM) == tex.DIM_CUBE or not (s.chip.gfx11 or operands.coordinates[-1].op in _WHOLE):
             layer = s.valu(opcode("v_rndne_f32"), layer)
         if instr.get(tex.DIM) == tex.DIM_CUBE:
             layer = s.valu(opcode("v_max_f32"), ZERO, layer)
@@ -150,11 +163,15 @@ def select_fetch(s: Selector, instr: Instr) -> None:
     channels = _channels_used(s, instr)
     if instr.get(tex.DIM) == tex.DIM_BUFFER:
         count = channels.bit_length()
-        made = _texel_buffer(s, instr, "buffer_load_format_" + "xyzw"[:count], _results(s, instr, (1 << count) - 1), [])
+        made = _texel_buffer(
+            s, instr, "buffer_load_format_" + "xyzw"[:count], _results(s, instr, (1 << count) - 1), []
+        )
     else:
         operands = texture_operands(instr)
         name = "image_load_mip" if _has_level(operands) else "image_load"
-        made = _image(s, instr, name, channels, _results(s, instr, channels), [], _texel_addresses(s, operands))
+        made = _image(
+            s, instr, name, channels, _results(s, instr, channels), [], _texel_addresses(s, operands)
+        )
     finish_load(s, made, instr)
 
 
@@ -197,8 +214,13 @@ def select_query(s: Selector, instr: Instr) -> None:
         level = texture_operands(instr).lod
         channels = 8 if instr.op is tex.QUERY_LEVELS else _channels_used(s, instr)
         results = _results(s, instr, channels)
-        made = _image(s, instr, "image_get_resinfo", channels, results, [], [ZERO if level is None else s.value(level)])
+        made = _image(
+            s, instr, "image_get_resinfo", channels, results, [], [ZERO if level is None else s.value(level)]
+        )
         finish_load(s, made, instr)
-        if instr.op is tex.QUERY_LEVELS:
+        if instr.get(tex.DIM) == tex.DIM_CUBE and channels & 4:  # it counts faces
+            sixth = s.valu(opcode("v_mul_hi_u32"), results[-1], constant(0x2AAAAAAB))
+            s.dwords[instr.id][2] = sixth
+        elif instr.op is tex.QUERY_LEVELS:
             s.values[instr.id] = s.holders[instr.id] = results[0]
             del s.dwords[instr.id]

@@ -57,7 +57,11 @@ def _system_value(s: Selector, op: Op, axis: int) -> Value:
         if not s.chip.gfx11:
             return s.argument(f"local_id.{axis}", VECTOR)
         alone = s.shader.interface.invocations() == s.shader.interface.workgroup_size[0]
-        return s.argument("local_id_packed", VECTOR) if alone and axis == 0 else _field(s, "local_id_packed", 10 * axis, 10)
+        return (
+            s.argument("local_id_packed", VECTOR)
+            if alone and axis == 0
+            else _field(s, "local_id_packed", 10 * axis, 10)
+        )
     if op is stage.LANE_ID:
         return lane_id(s, ZERO)
     if op is stage.SUBGROUP_ID:
@@ -105,7 +109,9 @@ def _fetch_attribute(s: Selector, first: int, count: int) -> list[Value]:
     dwords = [s.new(VECTOR) for _ in range(count)]
     for start in range(0, count, 4):
         results = dwords[start : start + 4]
-        inst = Inst(opcode(f"buffer_load_b{32 * len(results)}"), imm=(first + start) * VERTEX_ATTRIBUTE_BYTES // 4)
+        inst = Inst(
+            opcode(f"buffer_load_b{32 * len(results)}"), imm=(first + start) * VERTEX_ATTRIBUTE_BYTES // 4
+        )
         inst.flags = i.IDXEN
         made = s.emit(inst, results, [_vertex_index(s), UNDEF, buffer, ZERO])
         made.latency = VMEM_LATENCY
@@ -133,7 +139,9 @@ def _barycentrics(s: Selector, instr: Instr) -> list[Value]:
 
 def _interpolate_from_lds(s: Selector, channel: int, weights: list[Value]) -> Value:
     value = s.new(VECTOR)
-    inst = Inst(opcode("v_interp_p1_f32" if weights else "v_interp_mov_f32"), imm=0 if weights else f.INTERP_P0)
+    inst = Inst(
+        opcode("v_interp_p1_f32" if weights else "v_interp_mov_f32"), imm=0 if weights else f.INTERP_P0
+    )
     inst.control = channel
     s.emit(inst, [value], weights[:1])
     if not weights:

@@ -84,7 +84,12 @@ def _on_scalar_unit(s: Selector, instr: Instr) -> Value | None:
         inner, other = args[side], args[1 - side]
         if not s.folds(instr, inner) or s.in_vgpr(inner):
             continue
-        if op is alu.IADD and inner.op is alu.ISHL and inner.args[1].is_const() and 1 <= inner.args[1].imm <= 4:
+        if (
+            op is alu.IADD
+            and inner.op is alu.ISHL
+            and inner.args[1].is_const()
+            and 1 <= inner.args[1].imm <= 4
+        ):
             return s.salu(_SHIFT_ADDS[inner.args[1].imm - 1], s.scalar(inner.args[0]), s.scalar(other))
         if inner.op is alu.INOT and (op is alu.IAND or op is alu.IOR):
             inverting = opcode("s_and_not1_b32" if op is alu.IAND else "s_or_not1_b32")

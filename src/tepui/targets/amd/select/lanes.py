@@ -60,7 +60,9 @@ def _from_other_row(s: Selector, value: Value, flip: int) -> Value:
     inst = Inst(_OTHER_ROW)
     inst.flags = i.FETCH_INACTIVE | i.BOUND_CTRL
     result = s.new(VECTOR)
-    s.emit(inst, [result], [s.vgpr(value), s.sgpr(constant(lanes & _ALL_ONES)), s.sgpr(constant(lanes >> 32))])
+    s.emit(
+        inst, [result], [s.vgpr(value), s.sgpr(constant(lanes & _ALL_ONES)), s.sgpr(constant(lanes >> 32))]
+    )
     return result
 
 
@@ -122,7 +124,9 @@ def _shuffled(s: Selector, instr: Instr, value: Value, lane: Value) -> Value:
     elif instr.op is subgroup.QUAD_BROADCAST:
         lane = s.valu(opcode("v_bfi_b32"), constant(3), lane, lane_id(s, ZERO))
     result = s.new(VECTOR)
-    made = s.emit(Inst(opcode("ds_bpermute_b32")), [result], [s.vgpr(binary(s, alu.ISHL, lane, constant(2))), value])
+    made = s.emit(
+        Inst(opcode("ds_bpermute_b32")), [result], [s.vgpr(binary(s, alu.ISHL, lane, constant(2))), value]
+    )
     made.latency = LDS_LATENCY
     return result
 
@@ -209,12 +213,19 @@ def _reduce_some_lanes(s: Selector, instr: Instr) -> None:
             _whole_wave(s, Inst(_READ_LANE), result, [total, constant(32 * half)])
         else:
             _whole_wave(s, Inst(_MOV), result, [total])
-    s.values[instr.id] = s.holders[instr.id] = s.valu(op, results[1], results[0]) if cluster == 64 else results[0]
+    s.values[instr.id] = s.holders[instr.id] = (
+        s.valu(op, results[1], results[0]) if cluster == 64 else results[0]
+    )
 
 
 def _only_lanes(s: Selector, low: int, high: int) -> None:
     for half in range(s.mask_size):
-        _whole_wave(s, Inst(opcode("s_mov_b32")), mir.physical(s.exec.number + half), [constant(high if half else low)])
+        _whole_wave(
+            s,
+            Inst(opcode("s_mov_b32")),
+            mir.physical(s.exec.number + half),
+            [constant(high if half else low)],
+        )
 
 
 def select_scan(s: Selector, instr: Instr) -> None:
@@ -249,7 +260,9 @@ def difference(s: Selector, value: Value, bits: int, step: int, fine: bool) -> V
     first = [lane & ~step if fine else 0 for lane in range(4)]
     value = s.vgpr(value)
     near = _permuted(s, value, f.quad_perm(first[0], first[1], first[2], first[3]))
-    inst = _dpp(opcode(f"v_sub_f{bits}"), f.quad_perm(first[0], first[1], first[2], first[3]) + step * 0b01010101)
+    inst = _dpp(
+        opcode(f"v_sub_f{bits}"), f.quad_perm(first[0], first[1], first[2], first[3]) + step * 0b01010101
+    )
     inst.flags |= i.BOUND_CTRL
     return s.vector(inst, [value, near])
 

@@ -111,7 +111,11 @@ def array_start(sizes: list[int], index: int) -> int:
 def _array_offset(s: Selector, instr: Instr) -> int:
     if instr.op.space == spaces.SPACE_CONSTANT:
         return array_start([len(data) for data in s.shader.constant_arrays], instr.get(memory.ARRAY))
-    return array_start(s.shader.local_arrays, instr.get(memory.ARRAY)) if instr.op.space == spaces.SPACE_LOCAL else 0
+    return (
+        array_start(s.shader.local_arrays, instr.get(memory.ARRAY))
+        if instr.op.space == spaces.SPACE_LOCAL
+        else 0
+    )
 
 
 def _prefix(instr: Instr) -> str:
@@ -138,21 +142,28 @@ def _access(
             address, rest = [UNDEF], [UNDEF if offset is ZERO else s.copy(SCALAR, offset)]
         else:
             address, rest = [s.vgpr(offset)], [_base_pointer(s, instr)] if inst.op.format == o.GLOBAL else []
-    singles = [s.vgpr(value) if len(data) == 1 or inst.op.format == o.DS and inst.op.sources == 3 else value for value in data]
+    singles = [
+        s.vgpr(value) if len(data) == 1 or (inst.op.format == o.DS and inst.op.sources == 3) else value
+        for value in data
+    ]
     made = s.emit(inst, results, address + (singles or [UNDEF]) + rest)
     if len(address) > 1:
         made.add_group(Group(False, 0, 2))
     return made
 
 
-def _buffer_address(s: Selector, instr: Instr, inst: Inst, offset: Value, resource: Value) -> tuple[list[Value], list[Value]]:
+def _buffer_address(
+    s: Selector, instr: Instr, inst: Inst, offset: Value, resource: Value
+) -> tuple[list[Value], list[Value]]:
     if offset.bank != VECTOR:
         return [UNDEF], [resource, s.sgpr(offset)]
     inst.flags |= i.OFFEN
     return [offset], [resource, ZERO]
 
 
-def _global_address(s: Selector, instr: Instr, start: int, reach: int) -> tuple[list[Value], list[Value], int]:
+def _global_address(
+    s: Selector, instr: Instr, start: int, reach: int
+) -> tuple[list[Value], list[Value], int]:
     low, high = dwords_of(s, instr.args[0])
     total = instr.get(memory.BASE) + start
     beyond = constant(total - total % reach)
@@ -186,10 +197,16 @@ def _piece(instr: Instr, start: int, size: int) -> int:
 
 def _pairs_up(instr: Instr, start: int, size: int) -> bool:
     """Whether this LDS access is aligned only to half its size, and so needs two addresses."""
-    return instr.op.space == spaces.SPACE_SHARED and size in (8, 16) and (1 << instr.get(memory.ALIGN) | start) % size != 0
+    return (
+        instr.op.space == spaces.SPACE_SHARED
+        and size in (8, 16)
+        and (1 << instr.get(memory.ALIGN) | start) % size != 0
+    )
 
 
-def _two_address_access(s: Selector, instr: Instr, verb: str, start: int, results: list[Value], data: list[Value]) -> MachineInstr:
+def _two_address_access(
+    s: Selector, instr: Instr, verb: str, start: int, results: list[Value], data: list[Value]
+) -> MachineInstr:
     half = 2 * max(len(results), len(data))
     offset, immediate = _split_offset(s, instr, start, 128 * half)
     if immediate % half:
@@ -220,10 +237,16 @@ def _load_scalars(s: Selector, instr: Instr, count: int) -> list[Value]:
     dwords = [s.new(SCALAR) for _ in range(count)]
     start = instr.get(memory.BASE) + _array_offset(s, instr)
     if instr.op.space == spaces.SPACE_GLOBAL:
-        low, high = [s.read_first(half) if half.bank == VECTOR else half for half in dwords_of(s, instr.args[0])]
+        low, high = [
+            s.read_first(half) if half.bank == VECTOR else half for half in dwords_of(s, instr.args[0])
+        ]
         base, offset = s.join(low, high), ZERO
     else:
-        base = _resource(s, instr) if instr.op.space & (spaces.SPACE_UBO | spaces.SPACE_SSBO) else _base_pointer(s, instr)
+        base = (
+            _resource(s, instr)
+            if instr.op.space & (spaces.SPACE_UBO | spaces.SPACE_SSBO)
+            else _base_pointer(s, instr)
+        )
         offset = s.scalar(instr.args[instr.op.offset_operand])
     if offset.bank == CONSTANT:
         offset, start = ZERO, (start + offset.number) & 0xFFFFFFFF
@@ -251,7 +274,9 @@ def _load_vectors(s: Selector, instr: Instr, size: int) -> list[Value]:
         if _pairs_up(instr, start, take):
             made = _two_address_access(s, instr, "load", start, results, [])
         else:
-            made = _access(s, instr, f"load_{'b' if take > 2 else 'u'}{8 * take}", start, list(results), [], resource)
+            made = _access(
+                s, instr, f"load_{'b' if take > 2 else 'u'}{8 * take}", start, list(results), [], resource
+            )
         finish_load(s, made, instr)
         if start % 4:
             dwords[-1] = s.valu(opcode("v_lshl_or_b32"), results[0], constant(8 * (start % 4)), dwords[-1])
@@ -265,8 +290,16 @@ def _load_vectors(s: Selector, instr: Instr, size: int) -> list[Value]:
 def select_store(s: Selector, instr: Instr) -> None:
     components = instr.args[instr.op.data_operand :]
     size, resource = len(components) * components[0].bits // 8, _resource(s, instr)
-    if len(components) == 1 and s.offsets[components[0].id] == 2 and s.holders[components[0].id].bank == VECTOR:
-        name = f"store_b{8 * size}_d16_hi" if instr.op.space == spaces.SPACE_SHARED else f"store_d16_hi_b{8 * size}"
+    if (
+        len(components) == 1
+        and s.offsets[components[0].id] == 2
+        and s.holders[components[0].id].bank == VECTOR
+    ):
+        name = (
+            f"store_b{8 * size}_d16_hi"
+            if instr.op.space == spaces.SPACE_SHARED
+            else f"store_d16_hi_b{8 * size}"
+        )
         finish_store(s, _access(s, instr, name, 0, [], [s.holders[components[0].id]], resource), instr)
         return
     dwords = pack(s, components)
@@ -340,7 +373,10 @@ def select_barrier(s: Selector, instr: Instr) -> None:
     if scope == memory.SCOPE_DEVICE or (scope == memory.SCOPE_WORKGROUP and not alone):
         fence.control = ordered & ~spaces.SPACE_SHARED if alone else ordered
     made = s.emit(fence, [], [])
-    made.flags, made.writes = mir.KEEP, (_BUFFERS if ordered & _BUFFERS else 0) | ordered | spaces.SPACE_SHARED
+    made.flags, made.writes = (
+        mir.KEEP,
+        (_BUFFERS if ordered & _BUFFERS else 0) | ordered | spaces.SPACE_SHARED,
+    )
     if instr.get(memory.EXECUTION_SCOPE) >= memory.SCOPE_WORKGROUP and not alone:
         made = s.emit(Inst(opcode("s_barrier")), [], [])
         made.flags, made.writes = mir.KEEP, _ALL_WRITABLE

@@ -26,7 +26,9 @@ def define_dwords(s: Selector, instr: Instr, dwords: list[Value]) -> None:
 
 def _define_part(s: Selector, instr: Instr, holder: Value, offset: int) -> None:
     if holder.bank == CONSTANT:
-        s.values[instr.id] = s.holders[instr.id] = constant(holder.number >> 8 * offset & (1 << instr.bits) - 1)
+        s.values[instr.id] = s.holders[instr.id] = constant(
+            holder.number >> 8 * offset & (1 << instr.bits) - 1
+        )
         return
     shifted = binary(s, alu.USHR, holder, constant(8 * offset)) if offset else holder
     s.values[instr.id], s.holders[instr.id], s.offsets[instr.id] = shifted, holder, offset
@@ -100,7 +102,9 @@ def _pack_dword(s: Selector, parts: list[Instr]) -> Value:
     if all([part.is_floating() for part in parts]):
         return constant(sum([part.imm << 8 * size * at for at, part in enumerate(parts)]))
     holder = s.holders[parts[0].id]
-    if holder.bank >= 0 and all([s.holders[p.id] is holder and s.offsets[p.id] == size * at for at, p in enumerate(parts)]):
+    if holder.bank >= 0 and all(
+        [s.holders[p.id] is holder and s.offsets[p.id] == size * at for at, p in enumerate(parts)]
+    ):
         return holder
     if size == 1:
         low = _permute(s, parts[0], parts[1], 1)
@@ -121,7 +125,9 @@ def _permute(s: Selector, low: Instr, high: Instr, size: int) -> Value:
     """Two parts of `size` bytes, side by side at the bottom of a register."""
     selector = 0
     for byte in range(size):
-        selector |= (s.offsets[low.id] + byte) << 8 * byte | (4 + s.offsets[high.id] + byte) << 8 * (size + byte)
+        selector |= (s.offsets[low.id] + byte) << 8 * byte | (4 + s.offsets[high.id] + byte) << 8 * (
+            size + byte
+        )
     return s.valu(opcode("v_perm_b32"), _holder(s, high), _holder(s, low), constant(selector))
 
 

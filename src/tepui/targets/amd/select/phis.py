@@ -11,8 +11,8 @@ from typing import final
 from tepui.backend import mir
 from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, MachineBlock, MachineInstr, Value
 from tepui.ir.nodes import Block, Instr
-from tepui.ir.ops import alu, core, memory
-from tepui.ir.ops.op import ALU, SPACE_SHARED, SYSTEM_VALUE, TEXTURE
+from tepui.ir.ops import alu, core
+from tepui.ir.ops.op import SPACE_SHARED, TEXTURE
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN
 from tepui.targets.amd.select import booleans
@@ -103,7 +103,9 @@ class Join:
         for position, phi in enumerate(self.phis):
             made = self.block.phis[position]
             ahead = pred is self.settled
-            made.operands.append(self.ahead[position] if ahead else self._operand(phi, made.results[0].bank, edge))
+            made.operands.append(
+                self.ahead[position] if ahead else self._operand(phi, made.results[0].bank, edge)
+            )
         self.s.block.link(self.block, VECTOR)
 
     def _operand(self, phi: Instr, bank: int, edge: int) -> Value:

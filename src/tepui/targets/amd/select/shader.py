@@ -14,7 +14,16 @@ from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
 from tepui.ir.nodes import Block, Instr, Shader
 from tepui.ir.ops import alu, amd, core, stage, subgroup, textures
 from tepui.ir.ops import memory as memory_ops
-from tepui.ir.ops.op import ALU, CONVERGENT, KILLS_LANES, NEEDS_HELPERS, SPACE_LOCAL, TEXTURE, WRITES_MEMORY, Op
+from tepui.ir.ops.op import (
+    ALU,
+    CONVERGENT,
+    KILLS_LANES,
+    NEEDS_HELPERS,
+    SPACE_LOCAL,
+    TEXTURE,
+    WRITES_MEMORY,
+    Op,
+)
 from tepui.targets.amd.abi import Launch
 from tepui.targets.amd.machine import SCC_STATE
 from tepui.targets.amd.select import (
@@ -58,7 +67,10 @@ _FAMILIES: Final[list[tuple[list[Op], Handler]]] = [
     ([alu.HIGH_16, alu.HIGH_32], parts.select_high_half),
     ([alu.I2I, alu.U2U], parts.select_resize),
     ([core.VEC, alu.PACK_32, alu.PACK_64], parts.select_pack),
-    ([memory_ops.LOAD_UBO, memory_ops.LOAD_PUSH, memory_ops.LOAD_CONSTANT, memory_ops.LOAD_SSBO], memory.select_load),
+    (
+        [memory_ops.LOAD_UBO, memory_ops.LOAD_PUSH, memory_ops.LOAD_CONSTANT, memory_ops.LOAD_SSBO],
+        memory.select_load,
+    ),
     ([memory_ops.LOAD_GLOBAL, memory_ops.LOAD_SHARED, memory_ops.LOAD_LOCAL], memory.select_load),
     ([memory_ops.STORE_SSBO, memory_ops.STORE_GLOBAL], memory.select_store),
     ([memory_ops.STORE_SHARED, memory_ops.STORE_LOCAL], memory.select_store),
@@ -156,7 +168,9 @@ class _Driver:
         reads_input = stage.INTERPOLATION in op.fields
         if reads_input:
             last_dword = instr.get(core.COMPONENT) + instr.comps * instr.bits // 32 - 1
-            locations.update(range(instr.get(stage.LOCATION), instr.get(stage.LOCATION) + last_dword // 4 + 1))
+            locations.update(
+                range(instr.get(stage.LOCATION), instr.get(stage.LOCATION) + last_dword // 4 + 1)
+            )
         if op.traits & NEEDS_HELPERS or op is stage.IS_HELPER or (reads_input and self.s.chip.gfx11):
             self.last_helper_use = instr
         writes = op.traits & WRITES_MEMORY != 0 and op.space != SPACE_LOCAL
@@ -168,7 +182,12 @@ class _Driver:
     def _select_block(self, flow: ControlFlow, block: Block) -> None:
         s, last_use = self.s, self.last_helper_use
         descriptors.begin_block(s, block)
-        if s.helpers_active and block.parent is None and last_use is not None and last_use.block.index < block.index:
+        if (
+            s.helpers_active
+            and block.parent is None
+            and last_use is not None
+            and last_use.block.index < block.index
+        ):
             helpers.end_whole_quads(s)
         for instr in block.instrs:
             s.line = instr.line

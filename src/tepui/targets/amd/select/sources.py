@@ -126,7 +126,11 @@ def packed_source(s: Selector, inst: Inst, position: int, arg: Instr) -> Value:
         negated_low, negated_high = takes_signs and low.op is alu.FNEG, takes_signs and high.op is alu.FNEG
         low, high = low.args[0] if negated_low else low, high.args[0] if negated_high else high
         holder = s.holders[low.id]
-        if holder.bank >= 0 and holder is s.holders[high.id] and not (s.offsets[low.id] | s.offsets[high.id]) & 1:
+        if (
+            holder.bank >= 0
+            and holder is s.holders[high.id]
+            and not (s.offsets[low.id] | s.offsets[high.id]) & 1
+        ):
             inst.neg ^= bit if negated_low else 0
             inst.abs ^= bit if negated_high else 0
             inst.opsel |= bit if s.offsets[low.id] else 0

@@ -1,0 +1,47 @@
+"""SPIR-V to machine code, in two steps, so that stages can be linked or checked between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import final
+
+from tepui.frontend.spirv import read_spirv
+from tepui.ir.builder import Builder
+from tepui.ir.interface import COMPUTE, Interface
+from tepui.ir.nodes import Shader
+from tepui.opt import manager
+from tepui.opt.pipeline import optimise
+from tepui.targets.base import Binary, Options
+from tepui.targets.registry import find_target
+
+
+@final
+class Compiler:
+    def __init__(
+        self, target: str, options: Options | None = None, passes: manager.Options | None = None
+    ) -> None:
+        self.target = find_target(target)
+        self.options = options or Options()
+        self.passes = passes or manager.Options()
+        self.passes.validate = self.passes.validate or self.options.verify
+        self.target.check_options(self.options)
+        self._profile = self.target.profile(Interface(COMPUTE), self.options)
+
+    def read(
+        self,
+        spirv: bytes,
+        entry: str = "",
+        spec: Mapping[int, int | float | bool | str] | None = None,
+        stage: str = "",
+    ) -> Shader:
+        """Unoptimised IR, folded in the target's float mode and at its subgroup size."""
+        size = self._profile.subgroup_size
+        return read_spirv(spirv, entry, spec, stage=stage, subgroup_size=size, prepare=self._set_float_mode)
+
+    def compile(self, shader: Shader) -> Binary:
+        """`shader` is optimised in place."""
+        optimise(shader, self.target.profile(shader.interface, self.options), self.passes)
+        return self.target.generate(shader, self.options)
+
+    def _set_float_mode(self, builder: Builder) -> None:
+        builder.shader.flushed = self._profile.float_mode(builder.shader.interface)
