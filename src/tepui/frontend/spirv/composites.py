@@ -129,7 +129,7 @@ def _copy(context: Context) -> None:
     source = context.item(3)
     if source.type.shape != result.shape:
         raise context.mismatch(3)
-    copy = Item(result, source.parts, source.region, source.time)
+    copy = Item(result, source.parts, context.region, context.time)
     copy.pointer = source.pointer
     context.items[context.cursor.id(2)] = copy
 

@@ -129,10 +129,11 @@ class Context:
         found = self.items[self.cursor.id(index)]
         if found is None:
             raise self._missing(index, "a value that is defined before this use")
-        if not found.region.open and not values.carry_out(self.shader, found):
-            raise self.cursor.invalid(
-                f"the definition of %{self.cursor.word(index)} does not dominate this use"
-            )
+        if not found.region.open:
+            number = self.cursor.word(index)
+            found = self.items[number] = values.carry_out(self.shader, found)
+            if found is None:
+                raise self.cursor.invalid(f"the definition of %{number} does not dominate this use")
         return found
 
     def _missing(self, index: int, wanted: str) -> TepuiError:

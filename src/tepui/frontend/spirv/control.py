@@ -55,6 +55,7 @@ class _Walk:
         self.index = 0
         self.resume_at = 0  # in the block at `index`, after a call
         self.otherwise: list[Statement] = []
+        self.merge_phis: list[int] = []  # of a loop
         self.regions: list[Region] = []  # of its construct so far; none if that was folded away
 
 
@@ -232,6 +233,12 @@ class _Inliner:
             parts[0] = call.roots[at]
         self.context.define(result, parts)
 
+    def _forget_phis(self, call: _Call, phis: list[int]) -> None:
+        """What was written for an exit that was not taken must not be carried round the loop."""
+        for at in phis:
+            self.cursor.seek(at)
+            self._write(call.phis[at], self.context.undefined(self.context.type_at(1)))
+
     # Calls
 
     def _call(self) -> None:
@@ -310,12 +317,13 @@ class _Inliner:
             self._open_region(walk)
 
     def _begin_loop(self, statement: Statement, call: _Call) -> None:
+        walk = _Walk(_LOOP, statement.body, call)
         hint = 0
         if statement.operand:
-            header = call.function.blocks[statement.operand]
-            hint = self._hint_of(header, spv.LOOP_MERGE)
-            self._declare_phis(call, self.cursor.word(1))
-        walk = _Walk(_LOOP, statement.body, call)
+            hint = self._hint_of(call.function.blocks[statement.operand], spv.LOOP_MERGE)
+            merge = call.function.blocks[self.cursor.word(1)]
+            self._declare_phis(call, merge.label)
+            walk.merge_phis = merge.phis
         self.walks.append(walk)
         self.builder.begin_loop(hint)
         self._open_region(walk)
@@ -340,6 +348,7 @@ class _Inliner:
                 self._note_edge(region, len(walk.regions[0].edges))
             assert region.parent is not None
             region.open = False
+            region.left_at = context.time
             context.region = region.parent
         if walk.kind == _THEN:
             walk.kind, walk.statements, walk.index, walk.resume_at = _ELSE, walk.otherwise, 0, 0
@@ -351,8 +360,9 @@ class _Inliner:
         if walk.kind == _ELSE:
             b.end_if()
         else:
+            self._forget_phis(walk.call, walk.merge_phis)
             self.loops.pop()
             b.end_loop()
         for region in walk.regions:
             region.after = b.block
-            region.closed_at = context.time
+            region.finished_at = context.time

@@ -97,6 +97,20 @@ def _find_phi_moves(cursor: Cursor, function: Function, block: BasicBlock) -> No
             parent.phi_moves.extend([at, index])
 
 
+def _only_returns(cursor: Cursor, block: BasicBlock) -> bool:
+    """Apart from its phis and at most one load."""
+    if cursor.seek(block.terminator) not in (spv.RETURN, spv.RETURN_VALUE):
+        return False
+    at, loads = block.start, 0
+    while at < block.terminator:
+        opcode = cursor.seek(at)
+        loads += int(opcode == spv.LOAD)
+        if loads > 1 or opcode not in (spv.LABEL, spv.LINE, spv.NO_LINE, spv.PHI, spv.LOAD):
+            return False
+        at += cursor.size
+    return True
+
+
 @final
 class _Walker:
     def __init__(self, cursor: Cursor, function: Function) -> None:
@@ -186,6 +200,7 @@ class _Walker:
             return _STOP
         out.append(Statement(tree.CODE, label))
         if not block.merge:
+            out[-1].is_brief = _only_returns(cursor, block)
             return self._follow(block, out)
         out = self._open_until(cursor.id(1), _CLOSE, 0, out)
         opcode = cursor.seek(block.terminator)

@@ -38,6 +38,7 @@ class Statement:
         self.body: list[Statement] = []
         self.otherwise: list[Statement] = []
         self.case = 0
+        self.is_brief = False  # code that does no more than return a value that is at hand
         self.exits = 0  # one bit for each scope that is left from in here
         self.falls = kind != BREAK and kind != EXIT and kind != DEAD_END  # can the next statement run?
 
@@ -139,6 +140,9 @@ def _nest_exits(scope: Scope) -> None:
             if flagged:
                 statements.append(scope.set_flag())
             continue
+        if statement.kind == LOOP and scope.depth == 0 and rest and rest[0].is_brief:
+            _copy_to_breaks(statement, rest[0], scope)
+            rest = []
         needs_guard = bool(rest) and not _move_into_arm(statement, rest)
         if needs_guard:
             guard = Statement(IF_FLAG, scope.depth)
@@ -153,6 +157,19 @@ def _nest_exits(scope: Scope) -> None:
         _absorb_exit(statement, scope)
         lists.extend([statement.body, statement.otherwise])
         guarded.extend([flagged or needs_guard] * 2)
+
+
+def _copy_to_breaks(loop: Statement, code: Statement, scope: Scope) -> None:
+    """Returns from each of the loop's own breaks, so that no flag need tell them from its other returns."""
+    lists = [loop.body]
+    while lists:
+        statements = lists.pop()
+        for statement in statements:
+            if IF_VALUE <= statement.kind <= IF_FLAG:
+                statement.exits |= scope.bit
+                lists.extend([statement.body, statement.otherwise])
+        if statements and statements[-1].kind == BREAK:
+            statements[-1:] = [code, scope.exit()]
 
 
 def _move_into_arm(branch: Statement, rest: list[Statement]) -> bool:

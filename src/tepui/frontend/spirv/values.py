@@ -39,7 +39,8 @@ class Region:
         self.open = True
         self.after: Block | None = None  # set once the whole construct is built
         self.edges: dict[int, int] = {}  # its edges' places among the predecessors of `after`, to their times
-        self.closed_at = 0
+        self.left_at = 0
+        self.finished_at = 0  # the time when the whole construct was built
 
 
 @final
@@ -103,40 +104,55 @@ class Item:
         self.pointer: Pointer | None = None
         self.region = region
         self.time = time
+        self.inner: Item | None = None  # what it was in the region that it has been carried out of
+
+    def carried(self) -> list[Instr]:
+        return self.parts if self.pointer is None else [self.pointer.offset, self.pointer.descriptor]
 
 
-def carry_out(shader: Shader, item: Item) -> bool:
-    """Makes an item from a finished construct usable after it, and says whether that could be done.
+def carry_out(shader: Shader, item: Item) -> Item | None:
+    """An item from a finished construct as it is after that, or None if it cannot be used here.
 
     A definition that dominates a use in SPIR-V may not once jumps have become flags. Lanes that skip the
     definition also skip the use, so a phi with `undef` on their edges mends it.
     """
-    pointer = item.pointer
-    if pointer is not None:
-        pointer = item.pointer = pointer.copy()
     while not item.region.open:
         region = item.region
-        if region.after is None or region.parent is None:
-            return False
-        item.parts = [_past(shader, part, item, region.after) for part in item.parts]
-        if pointer is not None:
-            pointer.offset = _past(shader, pointer.offset, item, region.after)
-            pointer.descriptor = _past(shader, pointer.descriptor, item, region.after)
-        item.region = region.parent
-        item.time = region.closed_at
-    return pointer is None or pointer.root.region.open
+        after = region.after
+        if after is None or region.parent is None:
+            return None
+        sources = [_on_edge(item, region.edges.get(place, -1)) for place in range(len(after.preds))]
+        parts = [
+            _joined(shader, part.bits, sources, index, after) for index, part in enumerate(item.carried())
+        ]
+        outer = Item(item.type, parts, region.parent, region.finished_at)
+        outer.inner = item
+        if item.pointer is not None:
+            outer.parts = []
+            outer.pointer = pointer = item.pointer.copy()
+            pointer.offset, pointer.descriptor = parts
+        item = outer
+    return item if item.pointer is None or item.pointer.root.region.open else None
 
 
-def _past(shader: Shader, value: Instr, item: Item, after: Block) -> Instr:
-    value = value.resolved()
-    if value.is_floating() or value.block.in_scope:
-        return value
-    undefined = shader.undef(value.bits)
-    edges = item.region.edges
-    args = [value if edges.get(place, -1) >= item.time else undefined for place in range(len(after.preds))]
-    if value not in args:
+def _on_edge(item: Item, time: int) -> list[Instr]:
+    """Its parts on the edge made at that time, which may be a break from deep inside; none if undefined."""
+    found: Item | None = item
+    while found is not None and time < found.time:
+        found = found.inner
+    return found.carried() if found is not None and time < found.region.left_at else []
+
+
+def _joined(shader: Shader, bits: int, sources: list[list[Instr]], index: int, after: Block) -> Instr:
+    undefined = shader.undef(bits)
+    args = [parts[index].resolved() if parts else undefined for parts in sources]
+    defined = [value for value in args if value is not undefined]
+    if not defined:
         return undefined
-    if undefined not in args:
-        return value
-    after.phis.append(shader.new(PHI, value.bits, 1, args, 0, after))
+    first = defined[0]
+    if all(value is first for value in defined) and (
+        len(defined) == len(args) or first.is_floating() or first.block.in_scope
+    ):
+        return first
+    after.phis.append(shader.new(PHI, bits, 1, args, 0, after))
     return after.phis[-1]

@@ -1,0 +1,125 @@
+"""Checks SPIR-V in and out on the corpus, against tools that we did not write.
+
+    python benchmarks/spirv_corpus.py [--run] [--every N] [FILE.spv...]
+
+Every module is compiled for `spirv`, and spirv-val must pass the result. With --run, the result is also read
+back and must match the optimised IR bit for bit; and for a compute shader, the Vulkan driver must get what
+the interpreter does, both from the original module and from ours.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from tepui.errors import UnsupportedError
+from tepui.frontend.spirv import read_spirv
+from tepui.ir.interface import COMPUTE
+from tepui.opt.pipeline import optimise
+from tepui.sim import vulkan
+from tepui.sim.interp import Interpreter
+from tepui.targets.base import Options
+from tepui.targets.registry import find_target
+from tepui.verify import trials
+from tepui.verify.steering import Search
+
+CORPUS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-corpus"
+TARGET = find_target("spirv")
+TOLERANCE = 2e-3  # of the largest result: a driver's maths and filtering are its own
+OUTLIERS = 0.01  # the share of changed words that may miss it, as a comparison can fall the other way
+
+
+def compile_module(data):
+    shader = read_spirv(data)
+    optimise(shader, TARGET.profile(shader.interface, Options()))
+    return TARGET.generate(shader, Options())
+
+
+def validate(code):
+    command = ["spirv-val", "--target-env", "vulkan1.1", "-"]
+    return subprocess.run(command, input=code, capture_output=True).stderr.decode().strip()
+
+
+def near(expected, actual, dtype):
+    wanted, found = (array.view(dtype).astype(np.float64) for array in (expected, actual))
+    scale = np.percentile(np.abs(wanted[np.isfinite(wanted)]), 90) if np.isfinite(wanted).any() else 0
+    close = np.isclose(found, wanted, TOLERANCE, TOLERANCE * scale, equal_nan=True)
+    return close.reshape(len(expected), -1).all(axis=1)
+
+
+def far_apart(trial, expected, actual):
+    """Words are compared as floats or pairs of halves, unless they are so small as to be integers."""
+    before = trials.Results()
+    before.add_memory(trial.resources)
+    for name, array in expected.arrays.items():
+        wanted, found, old = (
+            each.arrays[name].reshape(-1).view(np.uint32) for each in (expected, actual, before)
+        )
+        changed = (wanted != old) | (found != old)
+        if name in expected.poison:
+            changed &= ~expected.poison[name].reshape(len(wanted), -1).any(axis=1)
+        wanted, found = wanted[changed], found[changed]
+        if len(wanted):
+            with np.errstate(all="ignore"):
+                close = near(wanted, found, np.float32) | (
+                    near(wanted, found, np.float16) & (array.ndim == 1)
+                )
+                step = np.abs(wanted.view(np.float32) - found.view(np.float32)) < 1.1 / 255
+            wrong = (wanted != found) & ~((close | (step & (array.ndim > 1))) & ((wanted | found) >= 1 << 23))
+            if wrong.mean() > OUTLIERS:
+                return f"{wrong.sum()} of {len(wrong)} words of {name}, as {found[wrong][0]:#x} for {wanted[wrong][0]:#x}"
+    return ""
+
+
+def run(data, binary, tally):
+    size = vulkan.subgroup_size()
+    source = read_spirv(data)
+    evidence = Search(Interpreter(source, size), 0, 0.2).run()[:2]
+    tally["run"] += bool(evidence)
+    for found in evidence:
+        optimised = trials.run(Interpreter(binary.shader, size), found.trial)
+        optimised.poison = found.results.poison
+        again = trials.run(Interpreter(read_spirv(binary.code), size), found.trial)
+        if problem := trials.difference(optimised, again, source):
+            return f"read back: {problem}"
+    if not evidence or source.interface.stage != COMPUTE:
+        return ""
+    try:
+        for label, code in (("the original", data), ("ours", binary.code)):
+            for found in evidence:
+                results = trials.run(vulkan.load_module(code, source.interface), found.trial)
+                if problem := far_apart(found.trial, found.results, results):
+                    return f"{label} on the driver: {problem}"
+    except UnsupportedError:
+        return ""
+    tally["run on the driver"] += 1
+    return ""
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--run", action="store_true")
+    parser.add_argument("--every", type=int, default=1)
+    arguments = parser.parse_args()
+    tally = Counter(modules=0, failed=0)
+    for path in (arguments.files or sorted(CORPUS.glob("*/*.spv")))[:: arguments.every]:
+        data = path.read_bytes()
+        binary = compile_module(data)
+        statistics = TARGET.statistics(binary)
+        tally.update(modules=1, instructions=statistics["instructions"], bitcasts=statistics["bitcasts"])
+        if problem := validate(binary.code) or (run(data, binary, tally) if arguments.run else ""):
+            tally["failed"] += 1
+            print(f"{path}: {problem}", flush=True)
+    print(", ".join(f"{count} {name}" for name, count in tally.items()))
+    return 1 if tally["failed"] or not tally["modules"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
