@@ -47,7 +47,7 @@ class Explanation:
                 lines += textwrap.wrap(
                     finding.text, 100, initial_indent=lead, subsequent_indent=" " * len(lead)
                 )
-            sections.append("\n".join([*lines, each.assumptions, ""]))
+            sections.append("\n".join([*lines, *textwrap.wrap(each.assumptions, 100), ""]))
         return "\n".join(sections)
 
     def _repr_html_(self) -> str:

@@ -79,9 +79,7 @@ class Launch:
             value = self._binder.take(varying.name) if varying.name else None
             if value is None:
                 value = _UNIT_CORNERS[:, : varying.count] if varying.kind == "float" else 0
-            numbers = np.broadcast_to(np.asarray(value), (3, varying.count)).astype(
-                f"{varying.kind}{varying.bits}"
-            )
+            numbers = np.full((3, varying.count), value, f"{varying.kind}{varying.bits}")
             words = corners.setdefault(varying.location, np.zeros((3, 4), np.uint32))
             words[:, varying.component :][:, : varying.count] = numbers.view(f"uint{varying.bits}")
         return corners

@@ -60,10 +60,11 @@ def _scratch(analysis: Analysis) -> Iterator[Finding]:
 def _pressure(analysis: Analysis) -> Iterator[Finding]:
     peak = analysis.peak
     text = f"Demand peaks at {_count(peak.registers, 'register')}{_at(analysis.where([peak.line]), 'on')}."
-    values = peak.across_loop or peak.live
+    blames_loop = 2 * len(peak.across_loop) >= len(peak.live) > 0
+    values = peak.across_loop if blames_loop else peak.live
     if len(values) > 1:
         sources = [(line, count) for line, count in Counter(values).most_common(3) if line and count > 1]
-        where = f"across the loop{_at(analysis.span(peak.loop_lines))}" if peak.across_loop else "there"
+        where = f"across the loop{_at(analysis.span(peak.loop_lines))}" if blames_loop else "there"
         text += f" {len(values)} values{_at(analysis.where(values), 'from')} are live {where}"
         if sources and len(set(values)) > 1:
             text += f" ({', '.join(f'{count} from {analysis.where([line])}' for line, count in sources)})"

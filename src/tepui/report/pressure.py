@@ -34,13 +34,14 @@ class Peak(NamedTuple):
     line: int
     live: list[int]
     loop_lines: list[int]  # of the innermost loop around it; empty if there is none
-    across_loop: list[int]  # the live values that were made before that loop and last through it
+    across_loop: list[int]  # the values that are live all the way round that loop
 
 
 @dataclass
 class Part:
     """One machine program. Mali splits a vertex shader into two."""
 
+    origins: dict[int, int] = field(default_factory=dict)
     points: list[Point] = field(default_factory=list)
     peak: Peak = field(default_factory=lambda: Peak(0, 0, [], [], []))
     nodes: list[Node] = field(default_factory=list)
@@ -70,7 +71,7 @@ def _lines(block: MachineBlock) -> list[int]:
 
 def _demand(program: Program) -> Part:
     analyse_liveness(program)
-    part, scratch = Part(), [-1] * len(program.values)
+    part, scratch = Part(_origins(program)), [-1] * len(program.values)
     # Of equal peaks, the one deepest in loops explains most.
     highest, where = (0, 0), None
     for block in program.blocks:
@@ -80,30 +81,42 @@ def _demand(program: Program) -> Part:
             if (vectors[position], block.loop_depth) > highest:
                 highest, where = (vectors[position], block.loop_depth), (block, position)
     if where:
-        part.peak = _peak(program, *where, highest[0])
+        part.peak = _peak(program, *where, highest[0], part.origins)
     return part
 
 
-def _peak(program: Program, block: MachineBlock, position: int, registers: int) -> Peak:
+def _origins(program: Program) -> dict[int, int]:
+    """By value id, the position that makes it. For a phi that is its last operand's: what a loop updates."""
+    origins = {value.id: value.line for value in program.values}
+    for block in program.blocks:
+        for phi in block.phis:
+            lines = (origins[operand.id] for operand in reversed(phi.operands) if operand.id >= 0)
+            origins[phi.results[0].id] = next(filter(None, lines), phi.line)
+    return origins
+
+
+def _peak(program: Program, block: MachineBlock, position: int, registers: int, origins: dict[int, int]) -> Peak:
     live = live_before(block, block.instrs[position], VECTOR)
     line = next(filter(None, _lines(block)[position::-1] + _lines(block)), 0)
     before = reversed(program.blocks[: block.index + 1])
     header = next((each for each in before if each.loop_end >= block.index), None)
     if header is None:
-        return Peak(registers, line, [value.line for value in live], [], [])
+        return Peak(registers, line, [origins[value.id] for value in live], [], [])
     loop = program.blocks[header.index : header.loop_end + 1]
+    carried = [phi.results[0] for phi in header.phis if phi.results[0].bank == VECTOR]
     return Peak(
         registers,
         line,
-        [value.line for value in live],
+        [origins[value.id] for value in live],
         [position for each in loop for position in _lines(each)],
-        [value.line for value in header.live_in[VECTOR]],
+        [origins[value.id] for value in header.live_in[VECTOR] + carried],
     )
 
 
 def _note_allocation(part: Part, program: Program) -> None:
     part.registers = program.registers_used[VECTOR]
-    part.spilled = [value.line for value in program.spilled if value.bank == VECTOR]
+    spilled = [value for value in program.spilled if value.bank == VECTOR]
+    part.spilled = [part.origins.get(value.id, value.line) for value in spilled]
     for block in program.blocks:
         successors = [each.index for each in block.succs[VECTOR]]
         if successors or block.preds[VECTOR] or block.index == 0:  # others only steer the wave

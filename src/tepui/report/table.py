@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tepui.report.records import Record, label, number, statistics
 
-_COLUMNS = ("instructions", "tuples", "cycles", "vgprs_used", "sgprs_used", "registers", "registers_used")
+_COLUMNS = ("instructions", "tuples", "cycles", "vgprs_used", "sgprs_used", "registers_used")
 _LAST_COLUMNS = ("spills", "occupancy", "compile_ms")
 _NOT_SUMMED = ("vgprs_used", "sgprs_used", "registers", "registers_used", "occupancy")
 
