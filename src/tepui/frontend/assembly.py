@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from tepui.errors import TepuiError
 from tepui.frontend.shader import Shader, Source, SourceOptions
 from tepui.frontend.workspace import Workspace, find_tool
 
@@ -15,10 +14,5 @@ def assemble(source: Source, options: SourceOptions) -> Shader:
     environment = f"spv{stated[1] if stated else '1.3'}"
     with Workspace(source.file, options) as workspace:
         name = workspace.add("\n" * (source.first_line - 1) + source.text, source.file, "spvasm")
-        try:
-            workspace.run(assembler, "--target-env", environment, name, "-o", "out.spv")
-        except TepuiError as error:
-            if located := re.match(r"error: (\d+): \d+: (.*)", error.message):
-                error.place, error.message = located.groups()
-            raise
+        workspace.run(assembler, "--target-env", environment, name, "-o", "out.spv")
         return Shader(bytes(workspace.module("out.spv")), source.file, source.stage, options.entry)

@@ -40,5 +40,5 @@ def compile_slang(source: Source, options: SourceOptions) -> Shader:
         if options.entry or "[shader(" not in source.text:
             command += ["-entry", options.entry or "main"]
             command += ["-stage", source.stage] if source.stage else []
-        workspace.run(*command, "-target", "spirv", "-fvk-use-entrypoint-name", "-g1", "-o", _OUTPUT)
+        workspace.run(*command, "-target", "spirv", "-fvk-use-entrypoint-name", "-g1", "-O0", "-o", _OUTPUT)
         return Shader(bytes(workspace.module(_OUTPUT)), source.file, source.stage or None, options.entry)

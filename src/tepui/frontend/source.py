@@ -50,6 +50,9 @@ def shader_from_text(
     """The SPIR-V of `text`. `file` names it in messages and line information, and may imply its stage."""
     text = clean_text(text, file)
     source = Source(text, _stage_of(file, options), file)
+    names_stages = language == "slang" and "[shader(" in text
+    if not source.stage and not names_stages and ("numthreads" in text or "local_size_x" in text):
+        source = source._replace(stage="compute")
     if language == "slang":
         from tepui.frontend.hlsl import compile_slang
 
@@ -57,9 +60,7 @@ def shader_from_text(
     if language not in ("glsl", "hlsl"):
         raise TepuiError(f"unknown language '{language}': choose glsl, hlsl or slang", file)
     if not source.stage:
-        if "numthreads" not in text and "local_size_x" not in text:
-            raise TepuiError("cannot tell the stage: use .vert, .frag or .comp in the name, or --stage", file)
-        source = source._replace(stage="compute")
+        raise TepuiError("cannot tell the stage: use .vert, .frag or .comp in the name, or --stage", file)
     if language == "hlsl":
         from tepui.frontend.hlsl import compile_hlsl
 

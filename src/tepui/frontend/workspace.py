@@ -24,11 +24,13 @@ TOOL_SECONDS: Final = 120
 _MESSAGE_LINES: Final = 8
 _INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _COPY_NAME: Final = r"(?:[^\s:'\"]*[/\\])?(unit\d+\.\w+)"
-# glslang writes "ERROR: a:3: ...", DXC "a:3:7: error: ..." and Slang "a(3): error 30015: ...".
-_LOCATED_ERROR: Final = re.compile(
-    rf"^(?:ERROR: {_COPY_NAME}:(\d+):(?:\d+:)?"
-    rf"|{_COPY_NAME}[:(](\d+)\)?:(?:\d+:)? (?:fatal )?error[ \d]*:) (.*)",
-    re.MULTILINE,
+_LOCATED_ERRORS: Final = (
+    r"^ERROR: (?P<file>\S+?):(?P<line>\d+):(?:\d+:)? (?P<message>.*)",  # glslang
+    r"^(?P<file>.+?):(?P<line>\d+):\d+: (?:fatal )?error: (?P<message>.*)",  # DXC
+    r"^(?P<file>.+?)\((?P<line>\d+)\): (?:fatal )?error[ \d]*: (?P<message>.*)",  # Slang
+    r"^error\[\w+\]: .*\n *--> (?P<file>.+):(?P<line>\d+):\d+\n"  # Slang, since 2026
+    r"(?:.*\n){1,3}?.*\^ (?P<message>.*)",
+    r"^error: (?P<file>)(?P<line>\d+): \d+: (?P<message>.*)",  # spirv-as
 )
 _NOISE: Final = re.compile(rf"\s*|{_COPY_NAME}|SPIR-V is not generated.*|\d+ compilation errors.*")
 
@@ -134,9 +136,13 @@ class Workspace:
         return module
 
     def _error(self, tool: str, output: str) -> TepuiError:
-        if located := _LOCATED_ERROR.search(output):
-            name, line, message = (group for group in located.groups() if group is not None)
-            return TepuiError(self._tidy(message), self._real_names.get(name, self.file), line)
+        for pattern in _LOCATED_ERRORS:
+            if found := re.search(pattern, output, re.MULTILINE):
+                name = os.path.basename(found["file"])
+                file = self._real_names.get(
+                    name, found["file"] if os.path.isabs(found["file"]) else self.file
+                )
+                return TepuiError(self._tidy(found["message"]), file, found["line"])
         lines = [re.sub(r"^(ERROR|WARNING): ", "", line) for line in output.splitlines()]
         message = "\n".join([line for line in lines if not _NOISE.fullmatch(line)][:_MESSAGE_LINES])
         return TepuiError(self._tidy(message) or f"{tool} failed", self.file)

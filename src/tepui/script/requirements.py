@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from tepui.frontend.glsl.glslang import Version
+from tepui.frontend.glsl.glslang import Version, without_comments
 from tepui.script.sections import Section
 
 COMPARISONS: Final[dict[str, Callable[[Any, Any], Any]]] = {
@@ -95,7 +95,7 @@ class Requirements:
     unmet: list[str] = field(default_factory=list)
 
     def read(self, section: Section) -> None:
-        uncommented = re.sub(r"/\*.*?\*/", "", section.text, flags=re.DOTALL)
+        uncommented = without_comments(section.text)
         for _, line in Section(section.name, uncommented, section.first_line).lines():
             line = " ".join(line.split()).removeprefix("require ")
             if not self._accept(line):

@@ -123,6 +123,7 @@ def test_hlsl(tmp_path):
     [
         ("dxc", "hlsl", "unit0.hlsl:3:7: error: no such thing"),
         ("slangc", "slang", "unit0.slang(3): error 30015: no such thing"),
+        ("slangc", "slang", "error[E30015]: unknown\n --> unit0.slang:3:7\n |\n3 | x;\n | ^ no such thing"),
     ],
 )
 def test_other_compilers_errors_are_located(monkeypatch, tmp_path, tool, language, complaint):

@@ -11,7 +11,7 @@ from tepui.frontend.words import Module
 from tepui.frontend.workspace import Workspace, find_tool
 
 TARGET_ENVIRONMENT: Final = "vulkan1.1"
-COMMENT: Final = re.compile(r"//(?:\\\n|[^\n])*|/\*.*?\*/", re.DOTALL)
+_COMMENT_OR_STRING: Final = re.compile(r'//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _VERSION: Final = re.compile(r"^[ \t]*#[ \t]*version[ \t]+(\d{1,4})\b[ \t]*(\w*).*$", re.MULTILINE)
 _INCLUDE: Final = re.compile(r"^[ \t]*#[ \t]*include\b", re.MULTILINE)
 
@@ -37,7 +37,13 @@ def find_glslang(file: str) -> str:
 
 def without_comments(text: str) -> str:
     """`text` with blanks for comments, and every other line where it was."""
-    return COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
+    return _COMMENT_OR_STRING.sub(_blanked, text)
+
+
+def _blanked(found: re.Match[str]) -> str:
+    text = found[0]
+    unclosed = text.startswith("/*") and not text[2:].endswith("*/")  # left for glslang to report
+    return text if unclosed or text.startswith('"') else " " + "\n" * text.count("\n")
 
 
 def version_of(text: str) -> Version | None:
