@@ -16,6 +16,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 CHOICE = os.environ.get("TEPUI_MYPYC", "")
+OPTIMISATION = os.environ.get("TEPUI_MYPYC_OPT", "2")
+CORES = os.cpu_count() or 1
 PACKAGE = Path("src/tepui")
 COMPILED = ("ir", "frontend/spirv", "analysis", "opt", "backend", "targets")
 # Only the compile path is checked here, so the build needs none of the libraries that the rest imports.
@@ -33,6 +35,16 @@ def compile_path():
     return [str(path) for path in paths if has_code(path)]
 
 
+def merged(sources, count):
+    """The modules' C files as `count` even ones, since every file parses the same large headers."""
+    modules = [source for source in sources if Path(source).name.startswith("__native_tepui___")]
+    modules.sort(key=os.path.getsize, reverse=True)
+    parts = [Path(modules[0]).with_name(f"part{index}.c") for index in range(count)]
+    for index, part in enumerate(parts):
+        part.write_bytes(b"\n".join(Path(source).read_bytes() for source in modules[index::count]))
+    return [*map(str, parts), *(source for source in sources if source not in modules)]
+
+
 class BuildNative(build_ext):
     """Generates the C only when it is about to be compiled, and compiles it on every core."""
 
@@ -45,7 +57,7 @@ class BuildNative(build_ext):
     def build_extensions(self):
         self.extensions = []
         try:
-            self.check_compiler()
+            self.try_compiler([])
             self.extensions = self.generate_c()
             self.compile_in_parallel()
             super().build_extensions()
@@ -57,21 +69,30 @@ class BuildNative(build_ext):
                 Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
             self.extensions = []
 
-    def check_compiler(self):
+    def try_compiler(self, flags):
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
-            probe.write_text("#include <Python.h>\n")
-            self.compiler.compile([str(probe)], output_dir=folder)
+            probe.write_text("#include <Python.h>\nint probe(void) { return 0; }\n")
+            objects = self.compiler.compile([str(probe)], output_dir=folder, extra_postargs=flags)
+            self.compiler.link_shared_object(objects, str(Path(folder, "probe.so")), extra_postargs=flags)
+
+    def whole_program_flags(self):
+        """Link-time optimisation inlines one module's small functions in another, where the compiler has it."""
+        flags = ["-flto=auto"]
+        try:
+            self.try_compiler(flags)
+        except CCompilerError:
+            return []
+        return flags if self.compiler.compiler_type == "unix" and OPTIMISATION not in "01" else []
 
     def generate_c(self):
         from mypyc.build import mypycify
 
         self.distribution.ext_modules = self.extensions = mypycify(
             [*MYPY_FLAGS, *compile_path()],
-            opt_level=os.environ.get("TEPUI_MYPYC_OPT", "2"),
+            opt_level=OPTIMISATION,
             debug_level="0",
             multi_file=True,
-            strip_asserts=False,
             group_name="tepui",
         )
         for extension in self.extensions:  # what setuptools notes of each extension that it starts with
@@ -82,16 +103,19 @@ class BuildNative(build_ext):
 
     def compile_in_parallel(self):
         """Nearly all the C belongs to one library, whose files setuptools would compile one by one."""
+        library, flags = self.extensions[0], self.whole_program_flags()
+        library.sources = merged(library.sources, 2 * CORES)
+        library.extra_compile_args = library.extra_compile_args + flags
+        library.extra_link_args = [*flags, f"-O{OPTIMISATION}", "-g0"] if flags else []
         compile_files = self.compiler.compile
 
         def compile_each(sources, **options):
-            largest_first = sorted(sources, key=os.path.getsize, reverse=True)
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                objects = pool.map(lambda source: compile_files([source], **options), largest_first)
+            with ThreadPoolExecutor(CORES) as pool:
+                objects = pool.map(lambda source: compile_files([source], **options), sources)
                 return [path for paths in objects for path in paths]
 
         self.compiler.compile = compile_each
-        self.parallel = os.cpu_count()
+        self.parallel = CORES
 
 
 if CHOICE == "0":

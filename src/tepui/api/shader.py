@@ -63,13 +63,14 @@ class Shader:
 
         return format_shader(self._binary.shader)
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Where the machine code expects its arguments and descriptors, as its target's page describes."""
+        return dict(self._target.arguments(self._binary))
+
     def elf(self) -> bytes:
         """An ELF code object, on AMD targets."""
-        if not self.target.startswith("gfx"):
-            raise UsageError(f"{self.target} has no ELF format")
-        from tepui.targets.amd.elf import code_object
-
-        return code_object(self._binary)
+        return self._target.elf(self._binary)
 
     def dispatch(
         self,

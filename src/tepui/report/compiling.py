@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from tepui import files
 from tepui.backend.mir import Program
+from tepui.compiler import Compiler
 from tepui.errors import TepuiError
 from tepui.frontend.shader import OpenGLLinkage, Shader, SourceOptions, clean_text, stage_named
 from tepui.frontend.source import SOURCE_SUFFIXES, shader_from_text
+from tepui.ir import nodes
 from tepui.ir.interface import FRAGMENT, VERTEX
 from tepui.opt import manager
 from tepui.opt.pipeline import find_pass
@@ -103,30 +105,29 @@ def check_target(name: str, settings: Settings) -> None:
     pass_options(settings)
 
 
+def _read(module: Module, compiler: Compiler, settings: Settings) -> nodes.Shader:
+    if isinstance(module.code, bytes):
+        return compiler.read(module.code, module.entry or "", settings.spec, module.stage or "")
+    from tepui.ir.parser import parse_shader
+
+    shader = parse_shader(module.code, module.file)
+    shader.flushed = compiler.target.profile(shader.interface, compiler.options).float_mode(shader.interface)
+    return shader
+
+
 def build(
     module: Module, target: str, settings: Settings, observe: Callable[[str, Program], None] | None = None
 ) -> Binary:
-    from tepui.frontend.spirv import read_spirv
-    from tepui.ir.parser import parse_shader
-    from tepui.opt.pipeline import optimise
-
-    options, passes = target_options(settings), pass_options(settings)
-    options.observe_machine = observe
-    machine = find_target(target)
+    compiler = Compiler(target, target_options(settings), pass_options(settings))
+    compiler.options.observe_machine = observe
     try:
-        if isinstance(module.code, str):
-            shader = parse_shader(module.code, module.file)
-        else:
-            shader = read_spirv(module.code, module.entry or "", settings.spec, stage=module.stage or "")
+        shader = _read(module, compiler, settings)
         if module.partner:
             from tepui.opt.link import link_stages
 
-            other = module.partner
-            assert isinstance(other.code, bytes)
-            partner = read_spirv(other.code, other.entry or "", settings.spec, stage=other.stage or "")
+            partner = _read(module.partner, compiler, settings)
             link_stages(*((shader, partner) if module.stage == VERTEX else (partner, shader)))
-        optimise(shader, machine.profile(shader.interface, options), passes)
-        return machine.generate(shader, options)
+        return compiler.compile(shader)
     except TepuiError as error:
         error.file = error.file or module.file
         raise

@@ -95,7 +95,9 @@ def _origins(program: Program) -> dict[int, int]:
     return origins
 
 
-def _peak(program: Program, block: MachineBlock, position: int, registers: int, origins: dict[int, int]) -> Peak:
+def _peak(
+    program: Program, block: MachineBlock, position: int, registers: int, origins: dict[int, int]
+) -> Peak:
     live = live_before(block, block.instrs[position], VECTOR)
     line = next(filter(None, _lines(block)[position::-1] + _lines(block)), 0)
     before = reversed(program.blocks[: block.index + 1])
