@@ -15,9 +15,8 @@ from tepui.ir import nodes
 from tepui.ir.parser import parse_shader
 from tepui.ir.text import format_shader
 from tepui.opt import manager, pipeline
-from tepui.opt.extension import load_extension
 from tepui.opt.profile import Profile
-from tepui.report.compiling import Module, Settings, target_options
+from tepui.report.compiling import Module, Settings, pass_options, target_options
 from tepui.targets.registry import find_target
 
 if TYPE_CHECKING:
@@ -45,11 +44,8 @@ def optimise_module(
     module: Module, target: str | None, passes: Sequence[str] | None, check: bool, settings: Settings
 ) -> tuple[str, str]:
     """The IR text, and what the check showed."""
-    options = manager.Options()
+    options = pass_options(settings)
     options.validate = True
-    for path in settings.plugins:
-        load_extension(path, options)
-    options.disabled = [pipeline.find_pass(name, options).name for name in settings.disabled]
     try:
         shader, profile = _read(module, target, settings)
         verdict = _run(shader, profile, options, passes, check)

@@ -17,6 +17,7 @@ from tepui.ir.ops.core import LOAD_REGISTER, STORE_REGISTER
 from tepui.ir.ops.op import SPACE_LOCAL
 from tepui.ir.rewrite import rewrite
 from tepui.opt.manager import Context, Pass
+from tepui.opt.profile import Profile
 
 _SMALLEST_TABLE: Final = 17  # bytes; selects beat a load below this
 
@@ -48,7 +49,7 @@ class _Splitter:
         self.any_split = False
         for array in self.arrays:
             if array.slots or array.indexed_bits:
-                self._decide(array, indexed_too, context.profile.select_array_bytes)
+                self._decide(array, indexed_too, context.profile)
 
     def _note(self, array: _Array, instr: Instr) -> None:
         offset, stored = instr.args[0], instr.args[1:]
@@ -69,15 +70,16 @@ class _Splitter:
                     array.constants = None
             position += _bytes(bits)
 
-    def _decide(self, array: _Array, indexed_too: bool, select_bytes: int) -> None:
-        end = 0
+    def _decide(self, array: _Array, indexed_too: bool, profile: Profile) -> None:
+        select_bytes, end = profile.select_array_bytes, 0
+        too_large = array.size > profile.register_array_bytes and not array.constants
         for offset in sorted(array.slots):
             bits = array.slots[offset]
             fits = array.indexed_bits == 0 or (array.indexed_bits == bits and offset % _bytes(bits) == 0)
             array.regular = array.regular and offset >= end and fits
             end = offset + _bytes(bits)
         regular = array.regular and array.indexed_bits & (array.indexed_bits - 1) == 0
-        if not array.loaded or (regular and not array.indexed_bits):
+        if not array.loaded or (regular and not array.indexed_bits and not too_large):
             array.in_registers = True
         elif (
             indexed_too

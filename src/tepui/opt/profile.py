@@ -42,6 +42,7 @@ class Profile:
         self.wrapping_spaces = 0  # the SPACE_ bits where the target's `offset + BASE` wraps as iadd does
         self.hole_bytes = 0  # what a merged load may fetch for nothing
         self.select_array_bytes = 0  # indexed local arrays up to this size become selects
+        self.register_array_bytes = 1 << 30  # a larger local array stays in memory, as it would only spill
 
         self.flatten_cost = 8  # an `if` whose arms cost no more becomes selects
         self.unroll_cost = 832  # a loop that costs no more when unrolled is unrolled

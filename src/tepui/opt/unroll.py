@@ -14,7 +14,7 @@ from tepui.analysis.loops import Exit, exits, trips
 from tepui.analysis.ranges import Ranges
 from tepui.ir.fold import fold
 from tepui.ir.nodes import BREAK, FALL, Block, If, Instr, Loop
-from tepui.ir.ops import alu
+from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST, PHI
 from tepui.ir.ops.op import ALU, SPACE_LOCAL
 from tepui.opt.cost import cost
@@ -45,6 +45,9 @@ class Unroller:
         self._flush = context.shader.flushed
         self._ranges = ranges
         self._enabled = enabled
+        self._fits_registers = [
+            size <= context.profile.register_array_bytes for size in context.shader.local_arrays
+        ]
         self._budget = limits.INSTRUCTIONS // 8 - context.shader.next_id  # for all the copies together
         self.splits = [False] * len(blocks)  # the `if` after this block holds a break of a dissolvable loop
         # For each loop's header.
@@ -53,6 +56,7 @@ class Unroller:
         self._cost = [0] * len(blocks)  # with inner loops as they will be
         self._holds_loop = [False] * len(blocks)
         self._indexes_array = [False] * len(blocks)
+        self._indexes_memory = [False] * len(blocks)  # an array too large for registers
         self._planned: list[Unrolling | None] = [None] * len(blocks)
         for index in range(len(blocks) - 1, -1, -1):
             loop = blocks[index].loop
@@ -80,7 +84,7 @@ class Unroller:
             for instr in block.instrs:
                 self._cost[header] += cost(instr)
                 if instr.op.space == SPACE_LOCAL and instr.args[0].op is not CONST:
-                    self._note_counters(instr.args[0])
+                    self._note_counters(instr.args[0], self._fits_registers[instr.get(memory.ARRAY)])
             self._own_cost[header] += len(block.instrs) + 1
         if block is not loop.header:
             return
@@ -94,12 +98,12 @@ class Unroller:
             if unrolling is None or self._holds_loop[header]:
                 self._holds_loop[outer.header.index] = True
 
-    def _note_counters(self, index: Instr) -> None:
+    def _note_counters(self, index: Instr, fits: bool) -> None:
         """If `index` is made of nothing but loop counters, mark their loops."""
         counters: list[Instr] = []
         if _made_of_counters(index, _DEEPEST_INDEX, counters):
             for counter in counters:
-                self._indexes_array[counter.block.index] = True
+                (self._indexes_array if fits else self._indexes_memory)[counter.block.index] = True
 
     def _mark_splits(self, loop: Loop) -> bool:
         """Whether every break can become the end of an arm, with the rest of the loop in the other."""
@@ -133,7 +137,8 @@ class Unroller:
     def _most_trips(self, loop: Loop) -> int:
         header = loop.header.index
         size = max(self._cost[header], 1)
-        if loop.unroll >= 0 and (loop.unroll > 0 or self._indexes_array[header]):
+        wanted = loop.unroll > 0 or (loop.unroll == 0 and self._indexes_array[header])
+        if wanted and not self._indexes_memory[header]:
             return max(1, min(_MOST_NEEDED_TRIPS, _LARGEST_NEEDED // size))
         if loop.unroll < 0 or self._holds_loop[header]:
             return 1

@@ -44,7 +44,7 @@ _PRODUCTS: Final[list[Rule]] = exact(
     "imul(once(iadd(a, B)), C) -> iadd(imul(a, C), imul(B, C))",
     "imul(a, once(ishl(1, b))) -> ishl(a, b)",
     "imul(a, b2i(b)) -> bcsel(b, a, 0)",
-    "ishl(once(imul(a, B)), C) -> imul(a, ishl(B, C))",
+    "ishl(imul(a, B), C) -> imul(a, ishl(B, C))",
     "ishl(once(iadd(a, B)), C) -> iadd(ishl(a, C), ishl(B, C))",
     "iadd(once(imul(a, b)), once(imul(a, c))) -> imul(a, iadd(b, c))",
     "iadd(once(imul(a, B)), once(imul(c, B))) -> imul(iadd(a, c), B)",
