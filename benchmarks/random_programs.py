@@ -2,6 +2,7 @@
 
     python benchmarks/random_programs.py -t gfx1030 -t vulkan --count 500
 
+`-t vulkan` gives the installed Vulkan driver Tepui's optimised SPIR-V, and `-t driver` gives it glslang's.
 A program that fails is saved as a .shader_test, ready for `tepui check` and `tepui reduce`. Needs shaderc's
 glslc, which compiles a batch of GLSL files in the time that glslangValidator takes to start.
 """
@@ -17,10 +18,12 @@ from pathlib import Path
 import click
 
 from tepui.cli import options
+from tepui.sim.interp import Interpreter
 from tepui.targets.base import Options
 from tepui.verify.check import Compiler, compare, failure
 from tepui.verify.checker import Verdict
 from tepui.verify.generator import RandomProgram, generate
+from tepui.verify.trials import difference, run
 from tepui.workers import map_isolated
 
 BATCH = 20
@@ -35,10 +38,22 @@ def to_spirv(programs: list[RandomProgram]) -> list[bytes]:
         return [Path(f"{source}.spv").read_bytes() for source in sources]
 
 
+def on_driver(program: RandomProgram, spirv: bytes) -> Verdict:
+    """The module as glslang made it, so that nothing of Tepui's stands on the driver's side."""
+    from tepui.sim import vulkan
+
+    shader, trial = Compiler("ir").read(spirv), program.trial()
+    expected = run(Interpreter(shader, vulkan.subgroup_size()), trial)
+    detail = difference(expected, run(vulkan.load_module(spirv, shader.interface), trial), shader)
+    return Verdict("MISMATCH" if detail else "PASS", detail)
+
+
 def verdict_on(target: str, program: RandomProgram, spirv: bytes) -> Verdict:
     name, _, wave = target.partition(":")
-    compiler = Compiler(name, Options(int(wave or 0)))
     try:
+        if name == "driver":
+            return on_driver(program, spirv)
+        compiler = Compiler(name, Options(int(wave or 0)))
         verdict, expected, _ = compare(compiler, compiler.read(spirv), program.trial())
     except Exception as error:
         return failure(error)
