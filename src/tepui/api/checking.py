@@ -8,7 +8,7 @@ from typing import Unpack
 
 from tepui import files
 from tepui.api.settings import CompileOptions, Source, modules_from, settings_from
-from tepui.errors import TepuiError
+from tepui.errors import TepuiError, UsageError
 from tepui.frontend.shader import Shader
 from tepui.ir.parser import parse_shader
 from tepui.report.compiling import Module, Settings, pass_options, target_options
@@ -39,6 +39,8 @@ def check(
     `inputs` is a `.shader_test` whose commands supply inputs; a `.shader_test` given as `source` supplies
     its own. More are generated until they are conclusive, for as long as `effort` allows.
     """
+    if target == "vulkan":
+        raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
     settings = settings_from(options)
     compiler = compiler_for(target, settings)
     modules = modules_from(source, settings)

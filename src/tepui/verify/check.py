@@ -88,8 +88,6 @@ def check(
     compiler: Compiler, shader: Shader, given: Sequence[Trial] = (), seed: int = 0, effort: float = 1.0
 ) -> Verdict:
     """Bit for bit: through each pass with inexact rewrites off, then from the real last IR to the code."""
-    if compiler.target == "vulkan":
-        raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
     checker = Checker(compiler.subgroup_size, given, seed, effort)
     try:
         compiler.optimised(shader, checker)

@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+
+from tepui.api.checking import check
+from tepui.ir.ops import alu, memory, subgroup
+from tepui.ir.parser import parse_shader
+from tepui.opt.manager import Pass
+from tepui.verify import check as engine
+from tepui.verify.trials import Results, difference
+
+HEAD = """tepui-ir 1
+shader stage="compute" workgroup_size=[64,1,1] shared_bytes=256 push_bytes=8
+binding kind="storage_buffer"
+binding kind="storage_buffer" binding=1
+%i:32 = global_id
+%at:32 = imul %i, 4
+%x:32 = load_ssbo 0, %at
+"""
+STORE = "store_ssbo 0, %at, %r binding=1\n"
+
+
+def verdict(body, fault=None, target="ir"):
+    """`fault(instrs)` edits each block's instructions, as a user's pass."""
+
+    def planted(context):
+        for block in context.blocks():
+            fault(block.instrs)
+        return True
+
+    compiler = engine.Compiler(target)
+    compiler.optimiser.passes = [Pass("planted", planted)] if fault else []
+    return engine.check(compiler, parse_shader(HEAD + body), effort=0.2)
+
+
+def swap(old, new):
+    def fault(instrs):
+        for instr in instrs:
+            instr.op = new if instr.op is old else instr.op
+
+    return fault
+
+
+def test_a_wrong_pass_is_named():
+    body = "%r:32 = ixor %x, %i\n" + STORE
+    assert verdict(body).status == "PASS"
+    found = verdict(body, swap(alu.IXOR, alu.IOR))
+    assert (found.status, found.stage) == ("MISMATCH", "planted")
+    assert "set 0 binding 1" in found.why
+
+
+def test_inputs_are_steered_into_a_branch_that_needs_one_value():
+    body = """%mode:32 = load_push 4
+    %chosen:1 = ieq %mode, 1234
+    if %chosen {
+      %a:32 = imul %x, %i
+      %b:32 = imul %a, %a
+      %c:32 = imul %b, %b
+      %r:32 = ixor %c, %i
+      store_ssbo 0, %at, %r binding=1
+    }"""
+    assert verdict(body).coverage == 1
+    assert verdict(body, swap(alu.IXOR, alu.IOR)).stage == "planted"
+
+
+def test_a_lost_barrier_is_caught_though_lanes_run_in_step():
+    def drop_barriers(instrs):
+        instrs[:] = [instr for instr in instrs if instr.op is not memory.SYNC]
+
+    body = """%local:32 = local_index
+    %own:32 = imul %local, 4
+    store_shared %own, %x
+    barrier execution=workgroup memory=workgroup spaces=4
+    %other:32 = ixor %own, 128
+    %r:32 = load_shared %other
+    """
+    assert "data race" in verdict(body + STORE, drop_barriers).why
+
+
+def test_reading_an_inactive_lane_is_caught_though_its_value_is_computed():
+    def read_the_neighbour(instrs):
+        for instr in instrs:
+            if instr.op is subgroup.READ_FIRST:
+                instr.op, instr.args = subgroup.SHUFFLE, [instr.args[0], instr.args[0].args[1]]
+
+    body = """%odd:32 = iand %i, 1
+    %taken:1 = ine %odd, 0
+    if %taken {
+      %high:32 = iand %i, -32
+      %same:32 = iadd %high, 6
+      %r:32 = read_first %same
+      store_ssbo 0, %at, %r binding=1
+    }"""
+    assert verdict(body, read_the_neighbour).status == "MISMATCH"
+
+
+def test_a_shader_with_no_defined_result_is_inconclusive():
+    assert verdict("store_ssbo 0, 0, %i binding=1").status == "INCONCLUSIVE"
+    found = verdict("store_shared 4096, %x")
+    assert found.status == "INCONCLUSIVE"
+    assert "offset 4096 of shared memory" in found.why
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found", "same"),
+    [(0x7FC00000, 0xFFC00001, True), (0xFFFFFFFF, 0xFFFFFFFE, False), (0, 0x80000000, False)],
+)
+def test_nans_compare_equal_but_small_negative_integers_do_not(wanted, found, same):
+    one, other = (Results({"data": np.uint32([word]).view(np.uint8)}) for word in (wanted, found))
+    assert (difference(one, other, parse_shader(HEAD)) == "") == same
+
+
+FRAGMENT = """#version 450
+layout(binding = 0) uniform samplerCube sky;
+layout(binding = 1) uniform Settings { mat3 turn; float cut; int taps; };
+layout(location = 0) in vec3 direction;
+layout(location = 0) out vec4 colour;
+void main() {
+    colour = texture(sky, turn * direction) + fwidth(direction.x);
+    for (int i = 0; i < taps; i++) colour += sin(colour);
+    if (direction.y < cut) discard;
+}
+"""
+VERTEX = """#version 450
+layout(push_constant) uniform Push { mat4 view; uint mode; };
+layout(location = 1) in vec3 place;
+layout(location = 3) out float fog;
+void main() { gl_Position = view * vec4(place, gl_InstanceIndex); fog = mode == 77u ? exp(place.z) : 0.0; }
+"""
+
+
+@pytest.mark.parametrize("target", ["spirv", "gfx1030", "mali-g52"])
+@pytest.mark.parametrize(
+    ("stage", "source"), [("fragment", FRAGMENT), ("vertex", VERTEX)], ids=["frag", "vert"]
+)
+def test_graphics_stages(tool, target, stage, source):
+    tool("glslangValidator")
+    found = check(source, target, stage=stage)[stage]
+    assert (found.status, found.coverage) == ("PASS", 1), found.why
+
+
+def test_inputs_may_be_given(tool, cli, tmp_path):
+    tool("glslangValidator")
+    shader, inputs = tmp_path / "locked.comp", tmp_path / "key.shader_test"
+    shader.write_text("""#version 450
+    layout(binding = 0) buffer Data { uint key; float x; };
+    void main() { if (key * 2654435761u == 0xDAA66D13u * 1000003u) x = atan(x, 3.0) + asin(x); }""")
+    inputs.write_text("[test]\nssbo 0 subdata uint 0 3000009\nssbo 0 subdata float 4 0.5\ncompute 1 1 1\n")
+    assert cli("check", shader, "-t", "ir", "--effort", "0.1").stdout.startswith("INCONCLUSIVE")
+    result = cli("check", shader, "-t", "ir", "--inputs", inputs)
+    assert result.exit_code == 0
+    assert result.stdout.endswith("1 conclusive, 0 inconclusive, 0 mismatched, 0 failed\n")
+
+
+def test_bad_input_fails_with_its_name(cli, tmp_path):
+    (tmp_path / "cut.spv").write_bytes(b"\x03\x02\x23\x07")
+    result = cli("check", tmp_path / "cut.spv", "-t", "ir")
+    assert result.exit_code == 1
+    assert result.stdout.startswith(f"FAIL {tmp_path / 'cut.spv'}")
+    assert cli("check", tmp_path / "cut.spv", "-t", "vulkan").exit_code == 2

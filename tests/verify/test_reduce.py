@@ -1,0 +1,60 @@
+import pytest
+
+from tepui.errors import TepuiError
+from tepui.frontend.shader import SourceOptions
+from tepui.ir.ops import alu
+from tepui.opt.manager import Pass
+from tepui.script.backends import TargetBackend
+from tepui.script.reader import parse_script
+from tepui.script.runner import run_script
+from tepui.verify.check import Compiler
+from tepui.verify.reduce import Reducer
+from tepui.verify.shrink import shrink
+
+TEST = """[compute shader]
+#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer Data { uint data[]; };
+void main() {
+    uint i = gl_LocalInvocationIndex, other = 3u;
+    other += i * i;
+    if (i > 0u) {
+        data[i + 4u] = other;
+        data[i] ^= 6u;
+    }
+}
+[test]
+ssbo 0 subdata uint 0 7 7 7 7 0 0 0 0
+compute 1 1 1
+probe ssbo uint 0 0 == 7 1 1 1
+"""
+
+
+def test_lines_blocks_and_operands_go():
+    text = "a;\nif (b) {\n    c;\n    for (d) {\n        x = (f(1, bug(y + 2)) * (z - 4));\n    }\n}\nelse {\n    e;\n}\n"
+    assert (
+        shrink(text, lambda small: "bug(" in small and small.count("{") == small.count("}"))
+        == "x = bug(y + 2);\n"
+    )
+
+
+def xor_becomes_or(context):
+    wrong = [instr for block in context.blocks() for instr in block.instrs if instr.op is alu.IXOR]
+    for instr in wrong:
+        instr.op = alu.IOR
+    return bool(wrong)
+
+
+def test_a_miscompile_shrinks_to_a_test_with_the_right_answer(tool):
+    tool("glslangValidator")
+    compiler = Compiler("ir")
+    with pytest.raises(TepuiError, match="nothing to reduce"):
+        Reducer(compiler, "wrong.shader_test", SourceOptions()).reduce(TEST)
+    compiler.optimiser.passes = [Pass("planted", xor_becomes_or)]
+    small = Reducer(compiler, "wrong.shader_test", SourceOptions()).reduce(TEST)
+    assert small.startswith("# On ir, planted changes a result")
+    assert "^=" in small
+    assert "if (" not in small
+    assert "other +=" not in small
+    assert "probe ssbo uint 0:0 0 == 1" in small
+    assert run_script(parse_script(small), TargetBackend("ir")).status == "PASS"
