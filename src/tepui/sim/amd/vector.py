@@ -18,7 +18,7 @@ from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.operands import NONE, NULL, VGPR, is_inline, is_register
+from tepui.targets.amd.isa.operands import NONE, NULL, SCC, VGPR, is_inline, is_register
 
 _Writer: TypeAlias = Callable[[Waves, Array], None]
 
@@ -28,6 +28,25 @@ _KEEP_DENORMALS: Final = ("v_cndmask", "v_cmp_class", "v_cmpx_class", "v_mov")
 
 def _then(read: Reader, change: Callable[[Array], Array]) -> Reader:
     return lambda waves: change(read(waves))
+
+
+def _remembered(read: Reader) -> Reader:
+    """For a constant, which is the same for all waves."""
+    known: list[Array] = []
+
+    def once(waves: Waves) -> Array:
+        if not known:
+            known.append(read(waves))
+        return known[0]
+
+    return once
+
+
+def _flush(x: Array) -> Array:
+    """The very same array if it holds no denormal, which is quicker to see than to flush."""
+    if x.dtype == np.float32 and (x.view(np.uint32) * 2 - 1).min() >= 0xFFFFFF:
+        return x
+    return floats.flush(x)
 
 
 def _part(selection: int) -> tuple[int, int]:
@@ -77,23 +96,20 @@ class _Compiler:
         read = self.dpp.read if self.dpp and n == 0 else reader(inst, code, type_name)
         if inst.flags & i.SDWA and n < 2:
             read = _selected(read, inst.control >> 16 + 8 * n)
-        dtype = DTYPES[type_name]
-        if type_name.endswith("16"):
+        dtype, flushes = DTYPES[type_name], type_name in self.flushed_types
+        if flushes and type_name == "f32" and code >= VGPR and not inst.flags & (i.DPP | i.SDWA):
+            read, flushes = _flushed_register(code), False
+        elif type_name.endswith("16"):
             read = _then(read, lambda word: (word >> 16 * high).astype(np.uint16).view(dtype))
-        elif type_name == "f32" and type_name in self.flushed_types and not inst.flags & (i.DPP | i.SDWA):
-            read = (
-                _flushed_register(code)
-                if code >= VGPR
-                else _then(read, lambda x: floats.flush(x.view(dtype)))
-            )
-            type_name = ""
         elif type_name[0] != "u":
             read = _then(read, lambda word: word.view(dtype))
-        if type_name in self.flushed_types:
-            read = _then(read, floats.flush)
+        if flushes:
+            read = _then(read, _flush)
         if absolute:
             read = _then(read, np.abs)
-        return _then(read, np.negative) if negated else read
+        if negated:
+            read = _then(read, np.negative)
+        return read if is_register(code) or code == SCC else _remembered(read)
 
     def plain_source(self, n: int) -> Reader:
         inst, type_name = self.inst, self.types.src_types[n]
@@ -127,9 +143,9 @@ class _Compiler:
         def finish(x: Array) -> Array:
             x = x.astype(dtype, copy=False)
             if scale != 1:
-                x = floats.flush(floats.flush(x) * scale) + 0
+                x = _flush(_flush(x) * scale) + 0
             elif flushes:
-                x = floats.flush(x)
+                x = _flush(x)
             return saturate(x) if clamps else x
 
         return finish
@@ -240,7 +256,12 @@ class _Compiler:
 def _flushed_register(code: int) -> Reader:
     def read(waves: Waves) -> Array:
         value = waves[code].view(np.float32)
-        return value if code in waves.flushed else floats.flush(value)
+        if code in waves.flushed:
+            return value
+        flushed = _flush(value)
+        if flushed is value:
+            waves.flushed.add(code)
+        return flushed
 
     return read
 
@@ -268,7 +289,7 @@ def fused_multiply_add(inst: Inst, launch: abi.Launch) -> Callable[[Waves, Array
 
     def run(waves: Waves, *words: Array) -> None:
         terms = [(-x if inst.neg >> n & 1 else x) for n, x in enumerate(w.view(np.float32) for w in words)]
-        write(waves, finish(floats.fma(*(map(floats.flush, terms) if flushes else terms))))
+        write(waves, finish(floats.fma(*(map(_flush, terms) if flushes else terms))))
 
     return run
 
