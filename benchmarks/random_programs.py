@@ -20,7 +20,7 @@ import click
 from tepui.cli import options
 from tepui.sim.interp import Interpreter
 from tepui.targets.base import Options
-from tepui.verify.check import Compiler, compare, failure
+from tepui.verify.check import Pipeline, compare, failure
 from tepui.verify.checker import Verdict
 from tepui.verify.generator import RandomProgram, generate
 from tepui.verify.trials import difference, run
@@ -42,7 +42,7 @@ def on_driver(program: RandomProgram, spirv: bytes) -> Verdict:
     """The module as glslang made it, so that nothing of Tepui's stands on the driver's side."""
     from tepui.sim import vulkan
 
-    shader, trial = Compiler("ir").read(spirv), program.trial()
+    shader, trial = Pipeline("ir").read(spirv), program.trial()
     expected = run(Interpreter(shader, vulkan.subgroup_size()), trial)
     detail = difference(expected, run(vulkan.load_module(spirv, shader.interface), trial), shader)
     return Verdict("MISMATCH" if detail else "PASS", detail)
@@ -53,8 +53,8 @@ def verdict_on(target: str, program: RandomProgram, spirv: bytes) -> Verdict:
     try:
         if name == "driver":
             return on_driver(program, spirv)
-        compiler = Compiler(name, Options(int(wave or 0)))
-        verdict, expected, _ = compare(compiler, compiler.read(spirv), program.trial())
+        pipeline = Pipeline(name, Options(int(wave or 0)))
+        verdict, expected, _ = compare(pipeline, pipeline.read(spirv), program.trial())
     except Exception as error:
         return failure(error)
     return Verdict("FAIL", "the program is not well defined") if expected.poison else verdict

@@ -27,9 +27,9 @@ def verdict(body, fault=None, target="ir"):
             fault(block.instrs)
         return True
 
-    compiler = engine.Compiler(target)
-    compiler.optimiser.passes = [Pass("planted", planted)] if fault else []
-    return engine.check(compiler, parse_shader(HEAD + body), effort=0.2)
+    pipeline = engine.Pipeline(target)
+    pipeline.passes.passes = [Pass("planted", planted)] if fault else []
+    return engine.check(pipeline, parse_shader(HEAD + body), effort=0.2)
 
 
 def swap(old, new):

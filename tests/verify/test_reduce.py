@@ -7,7 +7,7 @@ from tepui.opt.manager import Pass
 from tepui.script.backends import TargetBackend
 from tepui.script.reader import parse_script
 from tepui.script.runner import run_script
-from tepui.verify.check import Compiler
+from tepui.verify.check import Pipeline
 from tepui.verify.reduce import Reducer
 from tepui.verify.shrink import shrink
 
@@ -47,11 +47,11 @@ def xor_becomes_or(context):
 
 def test_a_miscompile_shrinks_to_a_test_with_the_right_answer(tool):
     tool("glslangValidator")
-    compiler = Compiler("ir")
+    pipeline = Pipeline("ir")
     with pytest.raises(TepuiError, match="nothing to reduce"):
-        Reducer(compiler, "wrong.shader_test", SourceOptions()).reduce(TEST)
-    compiler.optimiser.passes = [Pass("planted", xor_becomes_or)]
-    small = Reducer(compiler, "wrong.shader_test", SourceOptions()).reduce(TEST)
+        Reducer(pipeline, "wrong.shader_test", SourceOptions()).reduce(TEST)
+    pipeline.passes.passes = [Pass("planted", xor_becomes_or)]
+    small = Reducer(pipeline, "wrong.shader_test", SourceOptions()).reduce(TEST)
     assert small.startswith("# On ir, planted changes a result")
     assert "^=" in small
     assert "if (" not in small

@@ -21,8 +21,8 @@ from tepui.verify.reduce import Reducer
 from tepui.verify.trials import Trial
 
 
-def compiler_for(target: str, settings: Settings) -> engine.Compiler:
-    return engine.Compiler(target, target_options(settings), pass_options(settings), settings.spec)
+def pipeline_for(target: str, settings: Settings) -> engine.Pipeline:
+    return engine.Pipeline(target, target_options(settings), pass_options(settings), settings.spec)
 
 
 def check(
@@ -42,7 +42,7 @@ def check(
     if target == "vulkan":
         raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
     settings = settings_from(options)
-    compiler = compiler_for(target, settings)
+    pipeline = pipeline_for(target, settings)
     modules = modules_from(source, settings)
     given = _given_trials(modules, inputs, settings)
     verdicts = {}
@@ -51,13 +51,13 @@ def check(
             shader = (
                 parse_shader(module.code)
                 if isinstance(module.code, str)
-                else compiler.read(module.code, module.entry, module.stage)
+                else pipeline.read(module.code, module.entry, module.stage)
             )
         except TepuiError as error:
             error.file = error.file or module.file
             raise
         stage = shader.interface.stage
-        verdicts[stage] = engine.check(compiler, shader, given.get(stage, []), seed, effort)
+        verdicts[stage] = engine.check(pipeline, shader, given.get(stage, []), seed, effort)
     return verdicts
 
 
@@ -74,7 +74,7 @@ def _given_trials(
     for module in modules if inputs is not None else ():
         if isinstance(module.code, str):
             raise TepuiError("inputs can be given for source and SPIR-V, but not for IR text", module.file)
-        stage = module.stage or engine.Compiler("ir").read(module.code, module.entry).interface.stage
+        stage = module.stage or engine.Pipeline("ir").read(module.code, module.entry).interface.stage
         shaders[stage] = Shader(module.code, module.file, stage, module.entry, module.opengl)
     return record(script, shaders, settings.spec)
 
@@ -91,6 +91,6 @@ def reduce(
     `on_progress` is called with each smaller text that is found.
     """
     settings, file = settings_from(options), os.fspath(path)
-    return Reducer(compiler_for(target, settings), file, settings.source).reduce(
+    return Reducer(pipeline_for(target, settings), file, settings.source).reduce(
         files.read_text(file), on_progress
     )

@@ -14,7 +14,7 @@ from tepui.frontend.workspace import MissingToolError
 from tepui.ir.nodes import Shader
 from tepui.script.reader import parse_script
 from tepui.script.shaders import script_shaders
-from tepui.verify.check import Compiler, check, compare
+from tepui.verify.check import Pipeline, check, compare
 from tepui.verify.checker import Verdict
 from tepui.verify.recording import record
 from tepui.verify.shrink import shrink
@@ -27,17 +27,17 @@ _MOST_PROBES: Final = 2
 class Reducer:
     """A smaller shader has other results, so probes cannot judge it: the interpreter does."""
 
-    def __init__(self, compiler: Compiler, file: str, source: SourceOptions) -> None:
-        self._compiler, self._file, self._source = compiler, file, source
+    def __init__(self, pipeline: Pipeline, file: str, source: SourceOptions) -> None:
+        self._pipeline, self._file, self._source = pipeline, file, source
 
     def reduce(self, text: str, on_progress: Callable[[str], object] = len) -> str:
         text = _PROBE.sub("", text)
         # A driver has no stages to follow. Elsewhere the bit-exact check is the surer judge.
-        for judge in (self._checked, self._compared)[self._compiler.target == "vulkan" :]:
+        for judge in (self._checked, self._compared)[self._pipeline.target == "vulkan" :]:
             if verdict := judge(text):
                 return self._shrunk(text, judge, verdict, on_progress)
         raise TepuiError(
-            f"nothing to reduce: {self._compiler.target} agrees with the interpreter", self._file
+            f"nothing to reduce: {self._pipeline.target} agrees with the interpreter", self._file
         )
 
     def _shrunk(
@@ -58,23 +58,23 @@ class Reducer:
 
         small = shrink(text, still_fails, on_progress)
         why = (judge(small) or first).why.splitlines()[0]
-        return f"# On {self._compiler.target}, {why}\n{small}{self._probes(small)}"
+        return f"# On {self._pipeline.target}, {why}\n{small}{self._probes(small)}"
 
     def _stages(self, text: str) -> Iterator[tuple[Shader, list[Trial]]]:
         script = parse_script(text, self._file)
         shaders = script_shaders(script, self._source, complete=True)
-        trials = record(script, shaders, self._compiler.spec)
+        trials = record(script, shaders, self._pipeline.spec)
         for stage, shader in shaders.items():
-            yield self._compiler.read(shader.spirv, shader.entry, stage), trials.get(stage, [])
+            yield self._pipeline.read(shader.spirv, shader.entry, stage), trials.get(stage, [])
 
     def _checked(self, text: str) -> Verdict | None:
-        verdicts = (check(self._compiler, shader, trials, effort=0) for shader, trials in self._stages(text))
+        verdicts = (check(self._pipeline, shader, trials, effort=0) for shader, trials in self._stages(text))
         return next((verdict for verdict in verdicts if verdict.status in ("MISMATCH", "FAIL")), None)
 
     def _compared(self, text: str) -> Verdict | None:
         for shader, trials in self._stages(text):
             for trial in trials:
-                verdict = compare(self._compiler, shader, trial)[0]
+                verdict = compare(self._pipeline, shader, trial)[0]
                 if verdict.status != "PASS":
                     return verdict
         return None
@@ -85,7 +85,7 @@ class Reducer:
         if not trials or parse_script(text).requirements.opengl or "[test]" not in text:
             return ""
         try:
-            _, expected, actual = compare(self._compiler, shader, trials[-1])
+            _, expected, actual = compare(self._pipeline, shader, trials[-1])
         except TepuiError:
             return ""
         return "".join(_buffer_probes(trials[-1], expected, actual)) if actual else ""

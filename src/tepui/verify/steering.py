@@ -27,14 +27,13 @@ from tepui.verify.inputs import Inputs, Place, Recipe, scalars
 from tepui.verify.trials import Results, Trial, defined_values, run_audited
 
 CONCLUSIVE_COVERAGE: Final = 0.7
-_ENOUGH_COVERAGE: Final = 0.95
 _ENOUGH_VALUES: Final = 32
 _MOST_TRIALS: Final = 6
 _LARGEST_BUFFER: Final = 4 << 20
 # Instructions interpreted, for each unit of effort: in one attempt at first, and in the whole search.
 _ATTEMPT_STEPS: Final = 20_000
 _SEARCH_STEPS: Final = 400_000
-_PATIENCE_STEPS: Final = 30_000  # that may gain nothing, once the search is conclusive
+_PATIENCE_STEPS: Final = 25_000  # that may gain nothing, once the search is conclusive
 _ATTEMPT_OVERHEAD: Final = 1_500  # making the inputs, in instructions' worth of time
 
 _STYLES: Final = (
@@ -68,7 +67,7 @@ class _Attempt:
 
 def coverage(sizes: list[int], covered: set[int]) -> float:
     """The share of a shader's instructions that lie in these blocks, given how many each block has."""
-    return sum(sizes[index] for index in covered) / max(sum(sizes), 1)
+    return sum(sizes[index] for index in covered) / sum(sizes) if any(sizes) else float(bool(covered))
 
 
 class Search:
@@ -103,9 +102,9 @@ class Search:
 
     def _finished(self) -> bool:
         share = coverage(self.sizes, self._covered)
-        if share >= _ENOUGH_COVERAGE and self._most_values >= _ENOUGH_VALUES:
+        if self._steps_left <= 0 or (share == 1 and self._most_values >= _ENOUGH_VALUES):
             return True
-        return self._steps_left <= 0 or (share >= CONCLUSIVE_COVERAGE and self._fruitless >= self._patience)
+        return bool(share) and self._fruitless >= self._patience * (1 if share >= CONCLUSIVE_COVERAGE else 5)
 
     def _try(self, recipe: Recipe) -> None:
         trial, audit = self._inputs.trial(recipe), Audit()
