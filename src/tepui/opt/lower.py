@@ -67,6 +67,8 @@ class _Lowerer:
             quotient = self._divided(builder, instr)
             if quotient is not None:
                 return quotient
+        if op is alu.FSIGN and bits == 32 and builder.shader.flushed & 32:
+            return _sign_by_scaling(builder, args[0])
         if op is alu.UMUL_HIGH and bits >= 32:
             return division.high_product(builder, args[0], args[1])
         value = self.recipes.apply(builder, instr)
@@ -114,6 +116,13 @@ def _widened_float(builder: Builder, instr: Instr) -> Instr:
     if instr.op.result_type != "f":
         return builder.emit(instr.op, instr.bits, 1, args, 0)
     return builder.convert(alu.F2F, 16, builder.emit(instr.op, 32, 1, args, 0))
+
+
+def _sign_by_scaling(builder: Builder, value: Instr) -> Instr:
+    """With no denormals, one product takes every number but zero past 1. The sign of NaN is undefined."""
+    builder.exact = True
+    scaled = builder.alu(alu.FMUL, value, builder.real(32, 2.0**127))
+    return builder.alu(alu.FMIN, builder.alu(alu.FMAX, scaled, builder.real(32, -1.0)), builder.real(32, 1.0))
 
 
 def _is_lacking_float(profile: Profile, instr: Instr) -> bool:

@@ -44,7 +44,7 @@ class Profile:
         self.select_array_bytes = 0  # indexed local arrays up to this size become selects
         self.register_array_bytes = 1 << 30  # a larger local array stays in memory, as it would only spill
 
-        self.flatten_cost = 8  # an `if` whose arms cost no more becomes selects
+        self.flatten_cost = 14 # an `if` whose arms cost no more becomes selects
         self.unroll_cost = 832  # a loop that costs no more when unrolled is unrolled
         self.hoist_budget = 8  # the registers that hoisting may add to a loop
 

@@ -137,7 +137,8 @@ class Unroller:
     def _most_trips(self, loop: Loop) -> int:
         header = loop.header.index
         size = max(self._cost[header], 1)
-        wanted = loop.unroll > 0 or (loop.unroll == 0 and self._indexes_array[header])
+        hinted = loop.unroll > 0 and not self._holds_loop[header]
+        wanted = hinted or (loop.unroll >= 0 and self._indexes_array[header])
         if wanted and not self._indexes_memory[header]:
             return max(1, min(_MOST_NEEDED_TRIPS, _LARGEST_NEEDED // size))
         if loop.unroll < 0 or self._holds_loop[header]:
