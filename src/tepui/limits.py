@@ -8,3 +8,4 @@ INSTRUCTIONS: Final = 1_000_000  # after inlining and unrolling
 SIMULATED_STEPS: Final = 1_000_000  # instructions that one wave may execute
 SIMULATED_BYTES: Final = 512 << 20
 DRAWN_VERTICES: Final = 1_000_000  # in one draw command
+DISPATCHED_INVOCATIONS: Final = 1 << 26  # in one compute command

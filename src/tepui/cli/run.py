@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import io
+import os
 import re
+import struct
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from tepui import files, limits
 from tepui.cli import options
+from tepui.errors import TepuiError
 
 if TYPE_CHECKING:
+    from tepui.api.settings import CompileOptions
     from tepui.script.outcome import Outcome
     from tepui.script.program import Backend
     from tepui.script.runner import RunOptions
@@ -31,12 +35,6 @@ def _lane(_: click.Context, __: click.Parameter, text: str | None) -> int | tupl
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @options.target("ir")
-@options.wave
-@options.defines
-@options.include_dirs
-@options.entry
-@options.spec
-@options.jobs
 @click.option("--image", metavar="OUT.png", help="Save the framebuffer as the script leaves it.")
 @click.option(
     "--trace",
@@ -53,18 +51,16 @@ def _lane(_: click.Context, __: click.Parameter, text: str | None) -> int | tupl
     show_default=True,
     help="Stop a wave after this many instructions.",
 )
+@options.jobs
+@options.compiling
 def command(
     paths: tuple[str, ...],
     target: str,
-    wave: int,
-    defines: dict[str, str],
-    include_dirs: tuple[str, ...],
-    entry: str | None,
-    spec: dict[int, str],
     jobs: int,
     image: str | None,
     trace: int | tuple[int, int] | None,
     steps: int,
+    **compiling: Any,
 ) -> None:
     """Run .shader_test files, or folders of them, and check their probes.
 
@@ -75,21 +71,19 @@ def command(
     Example:
       tepui run examples/raymarch.shader_test -t gfx1030 --image raymarch.png
     """
-    from tepui.frontend.shader import SourceOptions
+    from tepui.api.settings import settings_from
+    from tepui.report.compiling import pass_options, target_options
     from tepui.script.backends import TargetBackend
     from tepui.script.outcome import Outcome
     from tepui.script.runner import RunOptions
-    from tepui.targets.base import Options
     from tepui.workers import map_isolated
 
     scripts = files.find(paths, (".shader_test",))
     if image and len(scripts) > 1:
         raise click.UsageError("--image takes one file")
-    backend = TargetBackend(target, Options(wave=0 if wave == 32 else wave), spec)
-    settings = RunOptions(
-        SourceOptions(defines, include_dirs, entry=entry), steps, trace, picture=bool(image)
-    )
-    run = partial(_run, backend, settings)
+    settings = settings_from(cast("CompileOptions", compiling))
+    backend = TargetBackend(target, target_options(settings), settings.spec, pass_options(settings))
+    run = partial(_run, backend, RunOptions(settings.source, steps, trace, picture=bool(image)))
     outcomes = (
         map(run, scripts)
         if len(scripts) == 1
@@ -108,9 +102,6 @@ def command(
 
 def _run(backend: Backend, settings: RunOptions, path: str) -> Outcome:
     """A bug that one script meets costs only that script."""
-    import os
-
-    from tepui.errors import TepuiError
     from tepui.script.outcome import Outcome
     from tepui.script.runner import run_file
 
@@ -137,8 +128,6 @@ def _report(outcome: Outcome) -> None:
 
 def _spelled(bits: int) -> str:
     """Values have no type, so a small one is shown as an integer, and a likely float as that too."""
-    import struct
-
     if bits < 1 << 16:
         return str(bits)
     if bits < 1 << 32 and 1e-12 < abs(number := struct.unpack("<f", struct.pack("<I", bits))[0]) < 1e12:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
 import numpy as np
 
-from tepui.errors import TepuiError
+from tepui import limits
+from tepui.errors import LimitError, TepuiError
 from tepui.frontend.shader import DEPTH_MODE_UNIFORM, HEIGHT_UNIFORM, Shader
 from tepui.script import commands as c
 from tepui.script import fixed_function
@@ -64,11 +66,7 @@ class Machine:
             case c.SetEntryPoint():
                 self._shaders[command.stage] = self._shader(command.stage)._replace(entry=command.name)
             case c.Dispatch():
-                program = self._program("compute")
-                if all(command.groups):
-                    program.stages[0].executable.dispatch(
-                        self._resources(program), command.groups, self._monitor
-                    )
+                self._dispatch(command.groups)
             case c.Clear():
                 self.canvas.drawn.clear(command.color, command.depth, command.stencil)
             case c.DrawRect() | c.DrawArrays():
@@ -128,6 +126,17 @@ class Machine:
                 textures = self._objects.textures.values()
                 bindings.set_built_in(DEPTH_MODE_UNIFORM, fixed_function.depth_mode_uniform(textures))
         return program.bindings.resources()
+
+    def _dispatch(self, groups: tuple[int, int, int]) -> None:
+        program = self._program("compute")
+        executable, interface = program.stages[0]
+        invocations = math.prod(groups) * interface.invocations()
+        if invocations > limits.DISPATCHED_INVOCATIONS:
+            raise LimitError(
+                f"the dispatch is over the limit of {limits.DISPATCHED_INVOCATIONS:,} invocations"
+            )
+        if invocations:
+            executable.dispatch(self._resources(program), groups, self._monitor)
 
     def _draw(self, command: c.DrawRect | c.DrawArrays) -> None:
         program = self._program("vertex")
