@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from tepui.ir.ops.op import TRANSCENDENTAL, alu
+from tepui.ir.ops.op import DIVERGENT, PURE, TRANSCENDENTAL, alu, define
 
 # The argument is rounded to 24 fractional bits.
 EXP2: Final = alu("mali_exp2", "f32 -> f32", TRANSCENDENTAL, "fexp2(ldexp(fround_even(ldexp(a, 24)), -24))")
@@ -28,6 +28,12 @@ COSINE_TABLE: Final = alu("mali_cosine_table", "i32 -> f32", TRANSCENDENTAL, f"f
 MULTIPLY_LEFT: Final = alu(
     "mali_multiply_left", "f32 f32 -> f32", 0, "bcsel(feq(a, 0.0) or feq(b, 0.0), a, fmul(a, b))"
 )
+
+# The largest magnitude among a direction's components.
+CUBE_MAJOR: Final = alu("mali_cube_major", "f32 f32 f32 -> f32", 0, "fmax(fmax(fabs(a), fabs(b)), fabs(c))")
+
+# A `noperspective` input times the fragment's clip w, which is how the hardware delivers it.
+TIMES_W: Final = define("mali_times_w", "f32 -> f32", PURE | DIVERGENT)
 
 # A level of detail or a bias as the texture unit gets it: within 16, with 8 fractional bits.
 LEVEL: Final = alu(

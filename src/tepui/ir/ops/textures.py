@@ -39,7 +39,8 @@ HAS_GRADIENTS: Final = Field("gradients", 44, 1)
 HAS_COORDINATES: Final = Field("coordinates", 45, 1)
 # A cube's coordinates are already s + 1, t + 1 and the face as a float, then the layer if it is arrayed.
 # Its gradients are those of s and t, with a third that is ignored. Only a target's lowering sets this.
-ON_FACE: Final = Field("on_face", 46, 1)
+ON_FACE: Final = Field("on_face", 46, 2)
+FROM_ZERO: Final = 2  # as its value: s and t are given as they are
 
 _IMAGE: Final = [BINDING, NON_UNIFORM, DIM, ARRAYED, HAS_COORDINATES, HAS_LOD, HAS_SAMPLE, HAS_OFFSET]
 _SAMPLED: Final = [*_IMAGE, SAMPLER, HAS_COMPARE, HAS_BIAS, HAS_MIN_LOD, HAS_GRADIENTS, ON_FACE]

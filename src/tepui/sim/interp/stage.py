@@ -13,6 +13,7 @@ from tepui.ir import interface
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import stage as ops
 from tepui.ir.ops.core import COMPONENT
+from tepui.ir.ops.mali import TIMES_W
 from tepui.ir.ops.op import Op
 from tepui.sim import floats
 from tepui.sim.arrays import Array, Floats, as_floats, float_bits
@@ -159,6 +160,11 @@ def _load_input(launch: Launch, instr: Instr) -> Result:
     return np.array(parts) if instr.comps > 1 else parts[0], either(launch.poison_of(instr.args), broken)
 
 
+def _times_w(launch: Launch, instr: Instr) -> Result:
+    w = padded(launch, _work(launch, QuadBatch).w)
+    return float_bits(as_floats(launch.operand(instr.args[0])) * w), launch.poison_of(instr.args)
+
+
 def _store_output(launch: Launch, instr: Instr) -> None:
     word = 4 * instr.get(ops.LOCATION) + instr.get(COMPONENT)
     for arg in instr.args:
@@ -188,4 +194,5 @@ HANDLERS: Final[dict[Op, Handler]] = {
     **dict.fromkeys((ops.LOAD_INPUT, ops.LOAD_INPUT_AT_SAMPLE, ops.LOAD_INPUT_AT_OFFSET), _load_input),
     **dict.fromkeys((ops.TERMINATE, ops.DEMOTE, ops.DISCARD), _kill),
     ops.STORE_OUTPUT: _store_output,
+    TIMES_W: _times_w,
 }

@@ -62,7 +62,8 @@ class _Request:
         if self.is_cube:
             on_face = self.instr.get(ops.ON_FACE)
             face = texture.array_layer(coords[2]) % 6 if on_face else cubes.select_face(*coords)
-            coords = [coords[0] - 1, coords[1] - 1] if on_face else list(cubes.project(coords)[1:])
+            origin = int(on_face != ops.FROM_ZERO)
+            coords = [coords[0] - origin, coords[1] - origin] if on_face else list(cubes.project(coords)[1:])
             layer = face if layer is None else 6 * layer + face
         offsets = [self.integer(value) for value in self.operands.offset]
         return Lookup(coords, layer, offsets, self.optional(self.operands.compare))

@@ -7,7 +7,7 @@ from typing import Final
 from tepui.ir import interface as io
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu, amd, core, memory, stage, subgroup
+from tepui.ir.ops import alu, amd, core, cubes, memory, stage, subgroup
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import ALU, SPACE_SHARED, TEXTURE, Op
 from tepui.ir.rewrite import rewrite
@@ -60,8 +60,8 @@ def _take_gradients(b: Builder, operands: TextureOperands, axes: int) -> None:
 
 def _project_on_face(b: Builder, operands: TextureOperands) -> None:
     x, y, z = operands.coordinates[:3]
-    face, along_s, along_t = (b.alu(op, x, y, z) for op in (amd.CUBE_FACE, amd.CUBE_S, amd.CUBE_T))
-    scale = b.alu(alu.FRCP, b.alu(alu.FABS, b.alu(amd.CUBE_MAJOR, x, y, z)))
+    face, along_s, along_t = (b.alu(op, x, y, z) for op in (cubes.CUBE_FACE, cubes.CUBE_S, cubes.CUBE_T))
+    scale = b.alu(alu.FRCP, b.alu(alu.FABS, b.alu(cubes.CUBE_MAJOR, x, y, z)))
     centre = b.real(32, 1.5)
     operands.coordinates[:3] = [
         b.alu(alu.FFMA, along_s, scale, centre),

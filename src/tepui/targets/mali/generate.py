@@ -18,6 +18,7 @@ from tepui.opt.pipeline import run_passes
 from tepui.opt.profile import Profile
 from tepui.targets.base import Binary, Options
 from tepui.targets.mali.bifrost import finish as bifrost_finish
+from tepui.targets.mali.bifrost.isa.clause import slot_address
 from tepui.targets.mali.bifrost.isa.encode import encode as encode_clauses
 from tepui.targets.mali.bifrost.preload import preload_messages
 from tepui.targets.mali.branches import tidy_branches
@@ -37,11 +38,6 @@ PARTS: Final = ["position", "varying"]
 
 def generate(target: str, valhall: bool, lanes: int, shader: Shader, options: Options) -> Binary:
     return _Generator(target, valhall, lanes, shader, options).run()
-
-
-def slot_address(clause_address: int, slot: int) -> int:
-    """Bifrost's instructions have no addresses of their own, so listings number them from their clause's."""
-    return clause_address + slot
 
 
 def _is_position(store: Instr) -> bool:
@@ -105,9 +101,7 @@ class _Generator:
     def _select(self, shares_pointers: bool) -> Program:
         emitter = Emitter(self.valhall, self.layout)
         emitter.shares_pointers = shares_pointers
-        program = select(
-            Selection(self.shader, emitter, self.lanes, self.options.push_uniforms), self.write_outputs
-        )
+        program = select(Selection(self.shader, emitter, self.lanes, self.options), self.write_outputs)
         remove_dead_code(program)
         if not self.valhall and self._has_helpers():
             self.layout.launch.preloads = []

@@ -6,15 +6,16 @@ from typing import Final
 
 from tepui.targets.base import Row
 from tepui.targets.mali.bifrost import statistics as bifrost_statistics
+from tepui.targets.mali.bifrost.isa.clause import slot_address
 from tepui.targets.mali.bifrost.isa.decode import decode as decode_clauses
 from tepui.targets.mali.bifrost.isa.quadwords import size_in_bytes
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA
 from tepui.targets.mali.bifrost.isa.text import format_header, format_slot
-from tepui.targets.mali.generate import slot_address
 from tepui.targets.mali.valhall import statistics as valhall_statistics
 from tepui.targets.mali.valhall.isa.decoder import decode as decode_instructions
 from tepui.targets.mali.valhall.isa.printer import format_instruction
 
+_INDENT: Final = "    "
 _NEXT_PROGRAM: Final = "; the next program"
 
 
@@ -38,7 +39,7 @@ def valhall_rows(code: bytes) -> list[Row]:
             if instruction.name == "BRANCHZ":
                 text += f" ; at_{index + 1 + instruction.immediates[0]}"
             unit, amount = valhall_statistics.work(instruction)
-            rows.append(Row(address, text, unit, amount / valhall_statistics.RATES.get(unit, 1)))
+            rows.append(Row(address, _INDENT + text, unit, amount / valhall_statistics.RATES.get(unit, 1)))
         start = _next_program(code, start + 8 * len(program), 8)
     return rows
 
@@ -62,9 +63,14 @@ def bifrost_rows(code: bytes) -> list[Row]:
                 on_fma = 0.0 if pair.fma is None else arithmetic
                 unit = max(cycles, key=lambda name: cycles[name]) if cycles else "arith"
                 first = slot_address(address, 2 * position)
-                rows.append(Row(first, format_slot(FMA, pair.fma), "arith", on_fma))
+                rows.append(Row(first, _INDENT + format_slot(FMA, pair.fma), "arith", on_fma))
                 rows.append(
-                    Row(first + 1, format_slot(ADD, pair.add), unit, cycles.get(unit, arithmetic - on_fma))
+                    Row(
+                        first + 1,
+                        _INDENT + format_slot(ADD, pair.add),
+                        unit,
+                        cycles.get(unit, arithmetic - on_fma),
+                    )
                 )
         start = _next_program(code, end, 16)
     return rows

@@ -11,11 +11,12 @@ from typing import Final
 from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu, mali
+from tepui.ir.ops import alu, cubes, mali, stage
 from tepui.ir.ops import textures as tex
-from tepui.ir.ops.op import TEXTURE, TRANSCENDENTAL, Op
+from tepui.ir.ops.core import COMPONENT
+from tepui.ir.ops.op import ALU, TEXTURE, TRANSCENDENTAL, Op
 from tepui.ir.rewrite import rewrite
-from tepui.ir.texture_operands import TextureOperands, texture_operands
+from tepui.ir.texture_operands import TextureOperands, texture_operands, uses_sampler
 from tepui.opt.manager import Context, Pass
 
 _MOST_MULTIPLIES: Final = 7
@@ -24,8 +25,10 @@ _TABLE_BIAS: Final = 393216.0  # its last place is worth 1/32
 
 def _lower(b: Builder, instr: Instr) -> Instr | None:
     op = instr.op
-    if op.traits & TEXTURE:
-        return _lower_level(b, instr) if op is tex.SAMPLE or op is tex.SAMPLE_EXPLICIT else None
+    if not op.traits & ALU:
+        if op.traits & TEXTURE and uses_sampler(op):
+            return _lower_texture(b, instr)
+        return _lower_input(b, instr) if stage.INTERPOLATION in op.fields else None
     if op is alu.FDIV:
         return b.alu(alu.FMUL, instr.args[0], _reciprocal(b, instr.args[1]))
     if op is alu.FFRACT:
@@ -85,15 +88,49 @@ def _sine_or_cosine(b: Builder, angle: Instr, cosine: bool) -> Instr:
     return b.alu(alu.FMIN, b.alu(alu.FMAX, corrected, b.real(32, -1.0)), b.real(32, 1.0))
 
 
-def _lower_level(b: Builder, instr: Instr) -> Instr | None:
-    operands = texture_operands(instr)
+def _lower_input(b: Builder, instr: Instr) -> Instr | None:
+    args = instr.args
+    linear = instr.get(stage.INTERPOLATION) == stage.NOPERSPECTIVE and instr.bits == 32
+    if instr.op is stage.LOAD_INPUT_AT_OFFSET:
+        args = [_on_pixel_grid(b, offset) for offset in args]
+    elif not linear:
+        return None
+    value = b.emit(instr.op, instr.bits, instr.comps, args, instr.imm)
+    if not linear:
+        return value
+    inverse_w = b.emit(stage.FRAG_COORD, 32, 1, [], COMPONENT.of(3))
+    return b.vector(
+        [b.alu(alu.FMUL, b.emit(mali.TIMES_W, 32, 1, [part], 0), inverse_w) for part in b.components(value)]
+    )
+
+
+def _on_pixel_grid(b: Builder, offset: Instr) -> Instr:
+    steps = b.alu(alu.FFLOOR, b.alu(alu.FMUL, offset, b.real(32, 256.0)))
+    return b.alu(alu.FMUL, steps, b.real(32, 1 / 256))
+
+
+def _lower_texture(b: Builder, instr: Instr) -> Instr:
+    operands, immediate = texture_operands(instr), instr.imm
     if operands.gradients and instr.get(tex.DIM) in (tex.DIM_3D, tex.DIM_CUBE):
         operands.lod, operands.gradients = _level_from_gradients(b, instr, operands), []
-    if operands.lod is None and operands.bias is None:
-        return None
     operands.lod = None if operands.lod is None else b.alu(mali.LEVEL, operands.lod)
     operands.bias = None if operands.bias is None else b.alu(mali.LEVEL, operands.bias)
-    return b.emit(instr.op, instr.bits, instr.comps, operands.flatten(), operands.describe(instr.imm))
+    if instr.get(tex.DIM) == tex.DIM_CUBE and not instr.get(tex.ON_FACE):
+        operands.coordinates[:3] = _projected(b, operands.coordinates)
+        immediate |= tex.ON_FACE.of(tex.FROM_ZERO)
+    value = b.emit(instr.op, instr.bits, instr.comps, operands.flatten(), operands.describe(immediate))
+    if instr.op is not tex.QUERY_LOD:
+        return value
+    clamped, unclamped = [b.alu(mali.LEVEL, level) for level in b.components(value)]
+    return b.vector([b.alu(alu.FROUND_EVEN, clamped), unclamped])
+
+
+def _projected(b: Builder, direction: list[Instr]) -> list[Instr]:
+    """s and t, from 0 to 1, and the face."""
+    x, y, z, half = direction[0], direction[1], direction[2], b.real(32, 0.5)
+    scale = b.alu(alu.FMUL, b.alu(alu.FRCP, b.alu(mali.CUBE_MAJOR, x, y, z)), half)
+    along = [b.alu(alu.FFMA, scale, b.alu(op, x, y, z), half) for op in (cubes.CUBE_S, cubes.CUBE_T)]
+    return [b.alu(alu.FSAT, along[0]), b.alu(alu.FSAT, along[1]), b.alu(cubes.CUBE_FACE, x, y, z)]
 
 
 def _level_from_gradients(b: Builder, instr: Instr, operands: TextureOperands) -> Instr:
@@ -138,7 +175,9 @@ def _on_face(b: Builder, direction: list[Instr], gradient: list[Instr]) -> list[
 
 def _lower_floats(context: Context) -> bool:
     census = context.census()
-    if not (census.traits & (TRANSCENDENTAL | TEXTURE) or census.count(alu.FDIV) or census.count(alu.FFRACT)):
+    others = census.count(alu.FDIV) or census.count(alu.FFRACT) or census.count(stage.LOAD_INPUT_AT_OFFSET)
+    linear = any([varying.interpolation == "noperspective" for varying in context.shader.interface.inputs])
+    if not (census.traits & (TRANSCENDENTAL | TEXTURE) or others or linear):
         return False
     return rewrite(Builder(context.shader), _lower)
 

@@ -18,9 +18,9 @@ from tepui.ir.ops.op import (
 )
 from tepui.opt.profile import Profile
 from tepui.targets.mali.lowering import LOWER_FLOATS, USE_MEDIUMP
-from tepui.targets.mali.select import conditions, floats, integers
 from tepui.targets.mali.select.accesses import ACCESS_BITS
 from tepui.targets.mali.select.addresses import LARGEST_OFFSET
+from tepui.targets.mali.select.program import ARITHMETIC
 
 _FLOAT_PAIRS: Final = [
     *[alu.FADD, alu.FMUL, alu.FFMA, alu.FMIN, alu.FMAX, alu.FSAT, alu.FNEG, alu.FABS],
@@ -65,11 +65,10 @@ def make_profile(valhall: bool, lanes: int, mediump: bool) -> Profile:
 
 
 def _declare_operations(profile: Profile, valhall: bool) -> None:
-    selected = floats.SELECTORS | integers.SELECTORS | conditions.SELECTORS
     for op in OPS:
         if not op.traits & ALU or op is alu.PACK_64:
             continue
-        if op not in selected or (op is alu.UMUL_HIGH and not valhall):
+        if op not in ARITHMETIC or (op is alu.UMUL_HIGH and not valhall):
             profile.lacks([op])
         elif op.traits & CONVERSION or op in _ANY_SIZE:
             profile.lacks([op], 64)

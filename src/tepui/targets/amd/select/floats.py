@@ -7,7 +7,7 @@ from typing import Final
 from tepui.backend.mir import Group, MachineInstr, Value, constant
 from tepui.ir.floats import decode
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu, amd
+from tepui.ir.ops import alu, cubes
 from tepui.ir.ops.op import Op
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
@@ -30,8 +30,8 @@ _STEMS: Final = [
     (alu.FSQRT, "sqrt"), (alu.FEXP2, "exp"), (alu.FLOG2, "log"), (alu.FSIN_TURNS, "sin"), (alu.FCOS_TURNS, "cos"),
 ]  # fmt: skip
 _ONLY_32: Final = [
-    (alu.LDEXP, "v_ldexp_f32"), (alu.FREXP_EXPONENT, "v_frexp_exp_i32_f32"), (amd.CUBE_FACE, "v_cubeid_f32"),
-    (amd.CUBE_S, "v_cubesc_f32"), (amd.CUBE_T, "v_cubetc_f32"), (amd.CUBE_MAJOR, "v_cubema_f32"),
+    (alu.LDEXP, "v_ldexp_f32"), (alu.FREXP_EXPONENT, "v_frexp_exp_i32_f32"), (cubes.CUBE_FACE, "v_cubeid_f32"),
+    (cubes.CUBE_S, "v_cubesc_f32"), (cubes.CUBE_T, "v_cubetc_f32"), (cubes.CUBE_MAJOR, "v_cubema_f32"),
 ]  # fmt: skip
 _OPCODES: Final = {op.id: _sized(stem) for op, stem in _STEMS} | {
     op.id: [opcode(name)] for op, name in _ONLY_32

@@ -90,7 +90,7 @@ def _loaded_count(v: Values, instr: Instr) -> int:
 
 def _load(s: Selection, instr: Instr) -> None:
     e, op, places = s.e, instr.op, s.addresses
-    if op.space == SPACE_UBO and s.push_uniforms and _load_pushed_uniforms(s, instr):
+    if op.space == SPACE_UBO and s.options.push_uniforms and _load_pushed_uniforms(s, instr):
         return
     count = _loaded_count(s.v, instr)
     bits, words = count * instr.bits, (count * instr.bits + 31) // 32

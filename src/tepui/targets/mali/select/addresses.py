@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.analysis.ranges import Ranges
-from tepui.backend.mir import Group
+from tepui.backend.mir import Group, MachineInstr
 from tepui.ir.interface import Binding
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, memory
@@ -26,6 +26,7 @@ LARGEST_ATOMIC_OFFSET: Final = 0x7F
 _TABLE_SHIFT: Final = 24
 _LARGEST_SHIFT: Final = 7
 _LOADS_WORTH_A_POINTER: Final = 12
+_NEARBY: Final = 32  # instructions that share a buffer's address when registers are short
 _WORKGROUP_MEMORY: Final = special("workgroup_local_pointer")
 THREAD_MEMORY: Final = special("thread_local_pointer")
 
@@ -38,11 +39,6 @@ class Address:
         self.low = low
         self.high = high
         self.offset = offset
-
-
-def _key(tag: int, first: int, second: int, third: int = 0) -> int:
-    """Negative, so that it is no source."""
-    return ~(((first << 48 | second) << 48 | third) << 2 | tag)
 
 
 @final
@@ -78,12 +74,8 @@ class Addresses:
         """A source plus a constant, computed once."""
         if idioms.is_constant(source) or not amount:
             return idioms.add(self.e, source, constant(amount))
-        key = _key(0, source, amount)
-        known = self.e.recall(key)
-        if known is None:
-            idioms.add(self.e, source, constant(amount))
-            known = self.e.remember(key)
-        return results_of(known)[0]
+        key = f"sum {source} {amount}"
+        return (self.e.recall(key) or self.e.remember(key, [idioms.add(self.e, source, constant(amount))]))[0]
 
     def read_descriptor(self, binding: Binding, index: Instr, byte: int, bits: int) -> list[int]:
         """The words that hold `bits` of a descriptor, from a byte on."""
@@ -102,39 +94,40 @@ class Addresses:
     def _buffer(self, binding: Binding, index: Instr) -> Address:
         """Where a buffer starts."""
         e = self.e
-        if index.op is CONST:
-            return self._fixed_buffer(binding, e.layout.descriptor(binding) + index.imm)
-        key = _key(1, self.v.source(index), binding.set, binding.binding)
-        known = e.recall(key)
-        if known is None:
-            if e.valhall:
-                e.message(
-                    Operation("LEA_BUFFER", "", [ZERO, self.handle(binding, index)], NO_IMMEDIATES), [], 2
-                )
-            else:
-                self.read_descriptor(binding, index, abi.BIFROST_BUFFER_ADDRESS, 64)
-            known = e.remember(key)
-        return _address(results_of(known))
+        key = f"buffer {binding.set} {binding.binding} {self.v.source(index)}"
+        if not e.shares_pointers:
+            key += f" near {e.block.index} {len(e.block.instrs) // _NEARBY}"
+        elif index.op is CONST:
+            return _address(results_of(e.reuse(key) or e.hoist(key, self._fixed_buffer(binding, index.imm))))
+        return _address(e.recall(key) or e.remember(key, self._fetch_buffer(binding, index)))
 
-    def _fixed_buffer(self, binding: Binding, descriptor: int) -> Address:
-        e, key = self.e, _key(2, binding.set, descriptor)
-        known = e.reuse(key) if e.shares_pointers else e.recall(key)
-        if known is None or (not e.shares_pointers and known not in e.block.instrs[-32:]):
-            if e.valhall:
-                operation = Operation(DESCRIPTOR, "", [], [(binding.set + 1) << _TABLE_SHIFT | descriptor])
-            else:
-                start = e.layout.address(f"set{binding.set}")
-                operation = Operation(
-                    DESCRIPTOR, "", [start, high_word(start)], [abi.DESCRIPTOR_BYTES * descriptor]
-                )
-            known = e.build(operation, [e.new_value(), e.new_value()], [])
-            known.add_group(Group(True, 0, 2, 2 if e.valhall else 1))
-            if e.shares_pointers:
-                e.hoist(key, known)
-            else:
-                e.block.instrs.append(known)
-                e.remember(key)
-        return _address(results_of(known))
+    def _fetch_buffer(self, binding: Binding, index: Instr) -> list[int]:
+        e = self.e
+        if index.op is CONST:
+            e.block.instrs.append(self._fixed_buffer(binding, index.imm))
+            return results_of(e.block.instrs[-1])
+        if e.valhall:
+            return self._in_buffer(binding, index, ZERO)
+        return self.read_descriptor(binding, index, abi.BIFROST_BUFFER_ADDRESS, 64)
+
+    def _in_buffer(self, binding: Binding, index: Instr, offset: int) -> list[int]:
+        operation = Operation("LEA_BUFFER", "", [offset, self.handle(binding, index)], NO_IMMEDIATES)
+        return results_of(self.e.message(operation, [], 2))
+
+    def _fixed_buffer(self, binding: Binding, element: int) -> MachineInstr:
+        """An instruction without operands, yet to be placed."""
+        e = self.e
+        descriptor = e.layout.descriptor(binding) + element
+        if e.valhall:
+            operation = Operation(DESCRIPTOR, "", [], [(binding.set + 1) << _TABLE_SHIFT | descriptor])
+        else:
+            start = e.layout.address(f"set{binding.set}")
+            operation = Operation(
+                DESCRIPTOR, "", [start, high_word(start)], [abi.DESCRIPTOR_BYTES * descriptor]
+            )
+        instr = e.build(operation, [e.new_value(), e.new_value()], [])
+        instr.add_group(Group(True, 0, 2, 2 if e.valhall else 1))
+        return instr
 
     # Accesses
 
@@ -173,8 +166,7 @@ class Addresses:
             and self._written_places.get(instr.get(memory.BINDING), 0) == 1
             and not self._is_shared(instr)
         ):
-            sources = [self.offset(instr), self.handle(self.binding(instr), instr.args[0])]
-            return _address(results_of(e.message(Operation("LEA_BUFFER", "", sources, NO_IMMEDIATES), [], 2)))
+            return _address(self._in_buffer(self.binding(instr), instr.args[0], self.offset(instr)))
         else:
             start = self._buffer(self.binding(instr), instr.args[0])
         return self._within(start, instr, largest_offset)
@@ -214,12 +206,11 @@ class Addresses:
     def _plus(self, address: Address, offset: int, shift: int, signed: bool) -> Address:
         if offset == ZERO:
             return address
-        key = _key(3, address.low << 48 | address.high, offset, shift << 1 | signed)
-        known = self.e.recall(key)
-        if known is None:
-            idioms.offset_address(self.e, address.low, address.high, offset, shift, signed)
-            known = self.e.remember(key)
-        return _address(results_of(known))
+        e, key = self.e, f"address {address.low} {address.high} {offset} {shift} {signed}"
+        return _address(
+            e.recall(key)
+            or e.remember(key, idioms.offset_address(e, address.low, address.high, offset, shift, signed))
+        )
 
 
 def _address(words: list[int]) -> Address:

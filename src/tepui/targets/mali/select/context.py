@@ -10,6 +10,7 @@ from tepui.backend.mir import Value
 from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Block, If, Instr, Shader
 from tepui.ir.ops.op import NEEDS_HELPERS, WRITES_MEMORY
+from tepui.targets.base import Options
 from tepui.targets.mali.select.addresses import Addresses
 from tepui.targets.mali.select.emitter import Emitter
 from tepui.targets.mali.select.values import Values
@@ -17,12 +18,12 @@ from tepui.targets.mali.select.values import Values
 
 @final
 class Selection:
-    def __init__(self, shader: Shader, emitter: Emitter, lanes: int, push_uniforms: bool) -> None:
+    def __init__(self, shader: Shader, emitter: Emitter, lanes: int, options: Options) -> None:
         self.shader = shader
         self.interface = shader.interface
         self.blocks = shader.layout()
         self.lanes = lanes
-        self.push_uniforms = push_uniforms
+        self.options = options
         self.e = emitter
         self.v = Values(shader, emitter)
         self.addresses = Addresses(self.v, shader.interface.bindings, Ranges(shader, self.blocks, lanes))
@@ -33,18 +34,21 @@ class Selection:
         self._divergence: Divergence | None = None
         self._for_helpers: list[bool] | None = None
 
+    def divergence(self) -> Divergence:
+        if self._divergence is None:
+            self._divergence = Divergence(self.shader)
+        return self._divergence
+
     def has_every_lane(self, block: Block) -> bool:
         """Whether the whole warp is known to run this block."""
         if self.interface.stage != COMPUTE or self.interface.invocations() % self.lanes:
             return False
         while block.parent is not None:
-            if self._divergence is None:
-                self._divergence = Divergence(self.shader)
             construct = block.parent
             if isinstance(construct, If):
-                if self._divergence.values[construct.condition.id]:
+                if self.divergence().values[construct.condition.id]:
                     return False
-            elif self._divergence.divergent_jumps(construct):
+            elif self.divergence().divergent_jumps(construct):
                 return False
             block = construct.before
         return True

@@ -35,11 +35,18 @@ NO_SOURCE: Final = -1
 
 
 @final
-class Hoisted:
+class _Hoisted:
     """An instruction that reads no register, and so can be anywhere above its uses."""
 
     def __init__(self, instr: MachineInstr, block: MachineBlock) -> None:
         self.instr = instr
+        self.block = block
+
+
+@final
+class _Remembered:
+    def __init__(self, sources: list[int], block: MachineBlock) -> None:
+        self.sources = sources
         self.block = block
 
 
@@ -56,8 +63,8 @@ class Emitter:
         self.outside_loops = 0  # inside a loop: how many of those are outside every loop
         self._entry = MachineInstr(mir.ENTRY, [], [], 0)
         self._preloaded: dict[int, int] = {}
-        self._hoisted: dict[int, Hoisted] = {}
-        self._remembered: dict[int, Hoisted] = {}
+        self._hoisted: dict[int | str, _Hoisted] = {}
+        self._remembered: dict[str, _Remembered] = {}
         self.block.instrs.append(self._entry)
 
     # Values and sources
@@ -88,7 +95,7 @@ class Emitter:
             return source
         return self.private_copy(bare(source), bare(source)) | source & MODIFIER_MASK
 
-    def private_copy(self, key: int, word: int) -> int:
+    def private_copy(self, key: int | str, word: int) -> int:
         """A register holding a constant or uniform, shared by all who ask with this key."""
         instr = self.reuse(key)
         if instr is None:
@@ -99,13 +106,14 @@ class Emitter:
 
     # Sharing
 
-    def hoist(self, key: int, instr: MachineInstr) -> None:
+    def hoist(self, key: int | str, instr: MachineInstr) -> MachineInstr:
         """Place an instruction without operands here or before the enclosing loops, for `reuse`."""
         block = self.scope[self.outside_loops - 1]
         block.instrs.insert(block.end_of_body(), instr)
-        self._hoisted[key] = Hoisted(instr, block)
+        self._hoisted[key] = _Hoisted(instr, block)
+        return instr
 
-    def reuse(self, key: int) -> MachineInstr | None:
+    def reuse(self, key: int | str) -> MachineInstr | None:
         """What was hoisted under this key, moved up if it does not yet dominate the current block."""
         known = self._hoisted.get(key)
         if known is None:
@@ -127,15 +135,15 @@ class Emitter:
             depth -= 1
         return self.scope[depth]
 
-    def remember(self, key: int) -> MachineInstr:
-        """Note the last instruction, for `recall`."""
-        self._remembered[key] = Hoisted(self.block.instrs[-1], self.block)
-        return self.block.instrs[-1]
+    def remember(self, key: str, sources: list[int]) -> list[int]:
+        """Note what has just been computed, as in `recall(key) or remember(key, ...)`."""
+        self._remembered[key] = _Remembered(sources, self.block)
+        return sources
 
-    def recall(self, key: int) -> MachineInstr | None:
-        """What was remembered under this key, if it dominates the current block."""
+    def recall(self, key: str) -> list[int]:
+        """What was remembered under this key if it dominates the current block, or else nothing."""
         known = self._remembered.get(key)
-        return known.instr if known is not None and self._dominator_of(known.block) is known.block else None
+        return known.sources if known is not None and self._dominator_of(known.block) is known.block else []
 
     # Instructions
 
@@ -157,6 +165,9 @@ class Emitter:
         result = self.new_value()
         self.append(Operation(name, modifiers, sources, immediates), [result], [])
         return register(result.id)
+
+    def two_results(self, operation: Operation, operands: list[Value]) -> MachineInstr:
+        return self.append(operation, [self.new_value(), self.new_value()], operands)
 
     def append(self, operation: Operation, results: list[Value], staged: list[Value]) -> MachineInstr:
         instr = self.build(operation, results, staged)

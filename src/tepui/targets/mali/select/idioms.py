@@ -19,7 +19,7 @@ from tepui.targets.mali.instruction import (
     swizzle,
 )
 from tepui.targets.mali.operation import ADDRESS, LIVE_LANES, NO_IMMEDIATES, Operation, bare, in_register
-from tepui.targets.mali.select.emitter import Emitter
+from tepui.targets.mali.select.emitter import Emitter, results_of
 from tepui.targets.mali.select.sources import (
     ALL_ONES,
     BYTE_PAIRS,
@@ -182,36 +182,33 @@ def byte_count(e: Emitter, source: int) -> int:
     return bare(source) | BYTE_PAIRS[lane] if e.valhall else source
 
 
-def offset_address(e: Emitter, low: int, high: int, offset: int, shift: int, signed: bool) -> MachineInstr:
-    """Two results: a 64-bit address plus a shifted 32-bit offset."""
-    results = [e.new_value(), e.new_value()]
+def offset_address(e: Emitter, low: int, high: int, offset: int, shift: int, signed: bool) -> list[int]:
+    """The two words of a 64-bit address plus a shifted 32-bit offset."""
     if not e.valhall:
-        return e.append(
-            Operation(ADDRESS, "s32" if signed else "u32", [low, high, offset], [shift]), results, []
+        return results_of(
+            e.two_results(Operation(ADDRESS, "s32" if signed else "u32", [low, high, offset], [shift]), [])
         )
-    in_registers = in_register(low) or is_constant(low)
-    operation = Operation(
-        "SHADDX.s64" if signed else "SHADDX.u64",
-        "",
-        [register(0) if in_registers else low, e.in_register(offset) | _LOW_WORD],
-        [shift],
-    )
-    operation.pairs = int(in_registers)
-    instr = e.append(operation, results, [e.operand(low), e.operand(high)] if in_registers else [])
-    if in_registers:
-        instr.add_group(Group(False, 0, 2, 2))
-    instr.add_group(Group(False, len(instr.operands) - 1, 1, 2))
-    instr.add_group(Group(True, 0, 2, 2))
-    return instr
+    pair = [e.operand(low), e.operand(high)] if in_register(low) or is_constant(low) else []
+    sources = [register(0) if pair else low, e.in_register(offset) | _LOW_WORD]
+    operation = Operation("SHADDX.s64" if signed else "SHADDX.u64", "", sources, [shift])
+    operation.pairs = int(bool(pair))
+    return _aligned(e.two_results(operation, pair))
 
 
-def multiply_wide(e: Emitter, a: int, b: int) -> MachineInstr:
+def multiply_wide(e: Emitter, a: int, b: int) -> list[int]:
     """Valhall: the two words of an unsigned product."""
     sources = [e.in_register(a) | _LOW_WORD, e.in_register(b) | _LOW_WORD]
-    instr = e.append(Operation("IMULD.u64", "", sources, NO_IMMEDIATES), [e.new_value(), e.new_value()], [])
-    for group in (Group(False, 0, 1, 2), Group(False, 1, 1, 2), Group(True, 0, 2, 2)):
-        instr.add_group(group)
-    return instr
+    return _aligned(e.two_results(Operation("IMULD.u64", "", sources, NO_IMMEDIATES), []))
+
+
+def _aligned(instr: MachineInstr) -> list[int]:
+    """Each source of a 64-bit instruction starts at an even register, even if only one word of it is read."""
+    last = len(instr.operands) - 1
+    if last:
+        instr.add_group(Group(False, 0, last, 2))
+    instr.add_group(Group(False, last, 1, 2))
+    instr.add_group(Group(True, 0, 2, 2))
+    return results_of(instr)
 
 
 def across_lanes(e: Emitter, name: str, modifiers: str, sources: list[int], immediates: list[int]) -> int:

@@ -24,7 +24,7 @@ from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
 from tepui.targets.mali.select.inputs import vector_size
 from tepui.targets.mali.select.integers import extreme
 from tepui.targets.mali.select.sources import H1
-from tepui.targets.mali.select.textures import read_texture, resized
+from tepui.targets.mali.select.textures import read_texture
 
 _FORMATS: Final = {"float": "f32", "uint": "u32", "int": "s32"}
 _IMMEDIATE_IMAGES: Final = 16
@@ -86,25 +86,16 @@ def _load(s: Selection, instr: Instr) -> None:
         s, instr, texture_operands(instr), "LD", _FORMATS[_kind(binding)] + vector_size(count)
     )
     words = results_of(ordered(s, s.e.message(operation, [], count), instr, False))
-    s.v.define_components(
-        instr, resized(s, _kind(binding), words, instr.bits) + [NO_SOURCE] * (instr.comps - count)
-    )
+    s.v.define_components(instr, words + [NO_SOURCE] * (instr.comps - count))
 
 
 def _texel_address(s: Selection, instr: Instr, operands: TextureOperands) -> list[int]:
     return results_of(s.e.message(_message(s, instr, operands, "LEA", ""), [], 3))
 
 
-def _widened(s: Selection, value: Instr, kind: str) -> int:
-    if value.bits == 32:
-        return s.v.word(value)
-    name = "F16_TO_F32" if kind == "float" else "U16_TO_U32" if kind == "uint" else "S16_TO_S32"
-    return s.e.op(name, "", [s.v.word(value)])
-
-
 def _store(s: Selection, instr: Instr) -> None:
     operands = texture_operands(instr)
-    words = [_widened(s, value, _kind(s.addresses.binding(instr))) for value in operands.data]
+    words = s.v.words(operands.data)
     address, size = _texel_address(s, instr, operands), vector_size(len(words))
     if s.e.valhall:
         message = s.e.message(Operation("ST_CVT", "auto" + size, address[2:], [0]), words, 0, address[:2])

@@ -9,7 +9,7 @@ from tepui.backend import mir
 from tepui.backend.mir import KEEP, PINNED
 from tepui.ir import interface
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import stage
+from tepui.ir.ops import mali, stage
 from tepui.ir.ops.core import COMPONENT
 from tepui.ir.ops.op import Op
 from tepui.targets.mali import abi
@@ -88,12 +88,8 @@ def _vertex_index(s: Selection, instr: Instr) -> None:
 
 def _based_instance(s: Selection) -> int:
     own = s.e.preloaded(abi.VALHALL_INSTANCE_ID if s.e.valhall else abi.BIFROST_INSTANCE_ID)
-    key = ~(5 << 200)
-    known = s.e.recall(key)
-    if known is None:
-        idioms.add(s.e, own, s.e.layout.word("base_instance"))
-        known = s.e.remember(key)
-    return results_of(known)[0]
+    key, base = "instance", s.e.layout.word("base_instance")
+    return (s.e.recall(key) or s.e.remember(key, [idioms.add(s.e, own, base)]))[0]
 
 
 def _instance_index(s: Selection, instr: Instr) -> None:
@@ -217,7 +213,7 @@ def _load_input(s: Selection, instr: Instr) -> None:
     else:
         words = [NO_SOURCE] * first + _varying(s, instr, first, end - first, False)
         if mode == stage.NOPERSPECTIVE:
-            words = _without_perspective(s, instr, words)
+            words = _times_w(s, instr, words)
     s.v.define_components(instr, (words[start:end] + [NO_SOURCE] * instr.comps)[: instr.comps])
 
 
@@ -227,13 +223,20 @@ def _is_float(s: Selection, location: int, bits: int) -> bool:
     )
 
 
-def _without_perspective(s: Selection, instr: Instr, words: list[int]) -> list[int]:
+def _times_w(s: Selection, instr: Instr, words: list[int]) -> list[int]:
+    """A `noperspective` input comes multiplied by w. The IR undoes that, unless it has only 16 bits."""
     listed = s.e.layout.launch.noperspective
     if instr.get(stage.LOCATION) not in listed:
         listed.append(instr.get(stage.LOCATION))
+    if instr.bits == 32:
+        return words
     inverse_w = _special_varying(s, "frag_w")[0]
-    words = [word if word == NO_SOURCE else idioms.multiply(s.e, word, inverse_w) for word in words]
-    return [s.e.op("V2F32_TO_V2F16", "", [word, word]) for word in words] if instr.bits == 16 else words
+    products = [idioms.multiply(s.e, word, inverse_w) for word in words]
+    return [s.e.op("V2F32_TO_V2F16", "", [product, product]) for product in products]
+
+
+def _as_loaded(s: Selection, instr: Instr) -> None:
+    s.v.define(instr, s.v.source(instr.args[0]))
 
 
 def _kill(s: Selection, instr: Instr) -> None:
@@ -271,6 +274,7 @@ SELECTORS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
     stage.SAMPLE_ID: _sample_id,
     stage.SAMPLE_MASK_IN: _sample_mask,
     stage.IS_HELPER: _is_helper,
+    mali.TIMES_W: _as_loaded,
     stage.LOAD_INPUT: _load_input,
     stage.LOAD_INPUT_AT_SAMPLE: _load_input,
     stage.LOAD_INPUT_AT_OFFSET: _load_input,

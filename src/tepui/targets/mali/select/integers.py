@@ -12,7 +12,6 @@ from tepui.ir.ops.op import Op
 from tepui.targets.mali.instruction import NOT, SWIZZLE_MASK, ZERO, constant
 from tepui.targets.mali.operation import bare
 from tepui.targets.mali.select import conditions, idioms
-from tepui.targets.mali.select.emitter import results_of
 from tepui.targets.mali.select.floats import foldable, narrow_pair
 from tepui.targets.mali.select.sources import BYTE_PAIRS, BYTES, H0, H1, H10, TRUE
 from tepui.targets.mali.select.values import (
@@ -191,7 +190,7 @@ def _bifrost_product(v: Values, a: Instr, b: Instr) -> int:
 
 def _multiply_high(v: Values, instr: Instr) -> None:
     a, b = v.words(instr.args)
-    v.define(instr, results_of(idioms.multiply_wide(v.e, a, b))[1])
+    v.define(instr, idioms.multiply_wide(v.e, a, b)[1])
 
 
 def _dot_product(v: Values, instr: Instr) -> None:

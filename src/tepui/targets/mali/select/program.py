@@ -21,6 +21,7 @@ from tepui.targets.mali.operation import JUMP, NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import (
     accesses,
     conditions,
+    cubes,
     floats,
     images,
     inputs,
@@ -38,9 +39,10 @@ def _note_output(s: Selection, instr: Instr) -> None:
         s.outputs[first + component] = value
 
 
-_ARITHMETIC: Final[list[Callable[[Values, Instr], None] | None]] = [None] * len(OPS)
-for _op, _selector in (floats.SELECTORS | integers.SELECTORS | conditions.SELECTORS).items():
-    _ARITHMETIC[_op.id] = _selector
+ARITHMETIC: Final = floats.SELECTORS | integers.SELECTORS | conditions.SELECTORS | cubes.SELECTORS
+_BY_ID: Final[list[Callable[[Values, Instr], None] | None]] = [None] * len(OPS)
+for _op, _selector in ARITHMETIC.items():
+    _BY_ID[_op.id] = _selector
 _OTHERS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
     **accesses.SELECTORS,
     **images.SELECTORS,
@@ -125,7 +127,7 @@ class _Walker:
 
     def _select(self, instr: Instr) -> None:
         self.e.line = instr.line
-        arithmetic = _ARITHMETIC[instr.op.id] if instr.op.id < len(_ARITHMETIC) else None
+        arithmetic = _BY_ID[instr.op.id] if instr.op.id < len(_BY_ID) else None
         if arithmetic is not None:
             arithmetic(self.v, instr)
         elif instr.op in _OTHERS:
@@ -178,6 +180,8 @@ class _Walker:
             # Whatever an empty arm brings to phis is set before the branch, so that it stays empty.
             current.skipping = [self._held(operand) for operand in self._edge(arm, construct.after).operands]
         e.append(conditions.branch_unless(self.v, construct.condition), [], []).flags = TERMINATOR
+        if self.s.options.observe_machine is not None and self.s.divergence().values[construct.condition.id]:
+            e.block.divergent_line = construct.line
         self.open.append(current)
         self._start_block([e.block])
 

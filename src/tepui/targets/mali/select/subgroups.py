@@ -16,7 +16,7 @@ from tepui.ir.ops.op import OPS_BY_NAME, Op
 from tepui.targets.mali.instruction import NEG, ZERO, constant, special
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.context import Selection
-from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
+from tepui.targets.mali.select.emitter import NO_SOURCE
 from tepui.targets.mali.select.integers import extreme
 from tepui.targets.mali.select.sources import ALL_ONES, TRUE
 
@@ -40,14 +40,10 @@ _IDENTITIES: Final = {
 }
 
 
-def _of_lane(s: Selection, tag: int, compute: Callable[[Selection, int], int], number: int) -> int:
+def _of_lane(s: Selection, name: str, compute: Callable[[Selection, int], int], number: int) -> int:
     """A function of the lane's index and a constant, computed once."""
-    key = ~((number << 4 | tag) << 200)
-    known = s.e.recall(key)
-    if known is None:
-        compute(s, number)
-        known = s.e.remember(key)
-    return results_of(known)[0]
+    key = f"{name} {number}"
+    return (s.e.recall(key) or s.e.remember(key, [compute(s, number)]))[0]
 
 
 def _lane_id(s: Selection) -> int:
@@ -71,8 +67,8 @@ def _derivative(s: Selection, instr: Instr) -> None:
     e, value = s.e, s.v.word(instr.args[0])
     axis = 1 if instr.op is stage.DDX or instr.op is stage.DDX_FINE else 2
     if instr.op is stage.DDX_FINE or instr.op is stage.DDY_FINE:
-        first = idioms.permute(e, value, _of_lane(s, 0, _masked_lane, 3 & ~axis), "", True)
-        second = idioms.permute(e, value, _of_lane(s, 1, _lane_with, axis), "", True)
+        first = idioms.permute(e, value, _of_lane(s, "lane and", _masked_lane, 3 & ~axis), "", True)
+        second = idioms.permute(e, value, _of_lane(s, "lane or", _lane_with, axis), "", True)
     else:
         first, second = _corner(s, value), idioms.permute(e, value, constant(axis), "", True)
     s.v.define(instr, e.op("FADD.v2f16" if instr.bits == 16 else "FADD.f32", "", [second, first | NEG]))
@@ -80,12 +76,8 @@ def _derivative(s: Selection, instr: Instr) -> None:
 
 def _corner(s: Selection, value: int) -> int:
     """The value in the quad's first lane, which both coarse derivatives read."""
-    key = ~(((s.e.block.index << 48 | value) << 4 | 2) << 200)
-    known = s.e.recall(key)
-    if known is None:
-        idioms.permute(s.e, value, ZERO, "", True)
-        known = s.e.remember(key)
-    return results_of(known)[0]
+    key = f"corner {s.e.block.index} {value}"
+    return (s.e.recall(key) or s.e.remember(key, [idioms.permute(s.e, value, ZERO, "", True)]))[0]
 
 
 def _first_active(s: Selection, instr: Instr) -> int:
@@ -168,7 +160,7 @@ def _earlier(s: Selection, instr: Instr, distance: int, value: int = NO_SOURCE) 
     name, bits = _identity(instr)
     if distance == 0 or distance == s.lanes:
         return constant(bits) if distance else value
-    lane = _of_lane(s, 3, _lane_below, distance)
+    lane = _of_lane(s, "lane minus", _lane_below, distance)
     return idioms.choose(s.e, "s32", "ge", lane, ZERO, idioms.permute(s.e, value, lane, name), constant(bits))
 
 

@@ -12,12 +12,13 @@ from tepui.ir.ops.op import NEEDS_HELPERS, Op
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands, uses_sampler
 from tepui.targets.mali.bifrost.isa import staging as texc
 from tepui.targets.mali.instruction import VALUE_SHIFT, ZERO, constant
-from tepui.targets.mali.operation import CUBEFACE, LIVE_LANES, NO_IMMEDIATES, Operation
+from tepui.targets.mali.operation import LIVE_LANES, NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.context import Selection
+from tepui.targets.mali.select.cubes import face_of
 from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
 from tepui.targets.mali.select.floats import level_as_fixed_point
-from tepui.targets.mali.select.sources import HALF, real
+from tepui.targets.mali.select.sources import real
 
 _DIMENSIONS: Final = ["1d", "2d", "3d", "cube", "1d"]
 _BIFROST_DIMENSIONS: Final = [1, 2, 3, texc.CUBE, 1]
@@ -57,21 +58,7 @@ class Lookup:
         if self.operands.min_lod is not None:
             raise UnsupportedError("Mali cannot clamp the level of detail of one read (MinLod)")
         if self.dim == tex.DIM_CUBE:
-            self._project(s)
-
-    def _project(self, s: Selection) -> None:
-        e = s.e
-        x, y, z = self.coordinates
-        if e.valhall:
-            major, self.face = e.op("CUBEFACE1", "", [x, y, z]), e.op("CUBEFACE2_V9", "", [x, y, z])
-        else:
-            both = e.append(
-                Operation(CUBEFACE, "", [x, y, z], NO_IMMEDIATES), [e.new_value(), e.new_value()], []
-            )
-            major, self.face = results_of(both)
-        along = [e.op("CUBE_SSEL", "", [z, x, self.face]), e.op("CUBE_TSEL", "", [y, z, self.face])]
-        scale = idioms.multiply(e, e.op("FRCP.f32", "", [major]), HALF)
-        self.coordinates = [e.op("FMA.f32", "clamp_0_1", [scale, axis, HALF]) for axis in along]
+            self.coordinates, self.face = self.coordinates[:2], face_of(s.v, self.operands.coordinates[2])
 
     def packed_coordinates(self, s: Selection) -> list[int]:
         if self.face == NO_SOURCE:
@@ -131,8 +118,7 @@ def _valhall_handles(s: Selection, lookup: Lookup) -> tuple[list[int], str]:
         if not idioms.is_constant(handle) or table >= _NARROW_TABLES or index >= _NARROW_INDICES:
             return [sampler, texture], ".wide_indices"
         narrow = narrow << 16 | table << 11 | index
-    key = ~((narrow << 4 | 6) << 200)
-    return [e.private_copy(key, constant(narrow)), e.private_copy(key - 1, ZERO)], ""
+    return [e.private_copy(f"handle {narrow}", constant(narrow)), e.private_copy(f"above {narrow}", ZERO)], ""
 
 
 def _valhall(
@@ -277,14 +263,7 @@ def _gradient(s: Selection, lookup: Lookup, derivatives: list[int], clamped: boo
 def read_texture(s: Selection, instr: Instr) -> None:
     lookup = Lookup(s, instr)
     words = _valhall_read(s, lookup) if s.e.valhall else _bifrost_read(s, lookup)
-    s.v.define_components(instr, resized(s, lookup.kind, words[: instr.comps], instr.bits))
-
-
-def resized(s: Selection, kind: str, words: list[int], bits: int) -> list[int]:
-    """32-bit texels as the size that the shader asked for."""
-    if bits == 32 or kind != "float":
-        return words
-    return [word if word == NO_SOURCE else s.e.op("V2F32_TO_V2F16", "", [word, word]) for word in words]
+    s.v.define_components(instr, words[: instr.comps])
 
 
 def _query_lod(s: Selection, instr: Instr) -> None:
@@ -293,7 +272,7 @@ def _query_lod(s: Selection, instr: Instr) -> None:
     for clamped in (True, False):
         fixed = _gradient(s, lookup, [], clamped)[0]
         levels.append(idioms.multiply(e, e.op("S16_TO_F32", "", [fixed]), real(1 / 256)))
-    s.v.define_components(instr, [e.op("FROUND.f32", "", [levels[0]]), levels[1]])
+    s.v.define_components(instr, levels)
 
 
 SELECTORS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {

@@ -21,6 +21,7 @@ from tepui.targets.mali.select.sources import BYTES, H00, H1, H10, H11
 FLOAT: Final = 1
 ZERO_EXTENDED: Final = 2
 SIGN_EXTENDED: Final = 3
+CUBE_FACE: Final = 4  # as the hardware numbers it
 
 
 @final

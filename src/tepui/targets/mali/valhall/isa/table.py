@@ -144,7 +144,7 @@ class SourceField:
         if swizzle is not None:
             self.encodings = {
                 swizzle_bits(name): code << swizzle.shift
-                for name, code in {"": 0, **swizzle.codes}.items()
+                for name, code in {"": min(swizzle.codes.values()), **swizzle.codes}.items()
                 if name != "none"
             }
         for flag, bit in self.flags.items():
