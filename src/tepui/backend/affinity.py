@@ -38,6 +38,7 @@ class Affinities:
         self._plans: list[Plan | None] = [None] * count
         self._offsets = [0] * count
         self._marks = [-1] * count
+        self._fixed_plans: list[Plan] = []
         for block in program.blocks:
             if block.loop_end >= 0:  # a move on a back edge costs the most
                 self._join_phis(block, 1)
@@ -49,13 +50,13 @@ class Affinities:
                     self._inherit_if_killed(instr, 0, max(instr.reuses, 0))
             self._join_phis(block, 0)
 
+    def reserve_fixed(self, files: list[RegisterFile]) -> None:
+        for plan in self._fixed_plans:
+            files[plan.members[0].bank].reserved |= window(plan.base, plan.size)
+
     def home(self, value: Value) -> int:
         web = self._webs[value.id]
         return -1 if web is None else web.home
-
-    def planned(self, value: Value) -> int:
-        plan = self._plans[value.id]
-        return -1 if plan is None or plan.base < 0 or plan.done else plan.base + self._offsets[value.id]
 
     def wish(self, value: Value, file: RegisterFile, busy: int) -> int:
         """A register outside `busy` that would save a move, or -1."""
@@ -118,6 +119,8 @@ class Affinities:
         for group in instr.groups:
             if not group.results and (group.count > 1 or group.fixed >= 0):
                 plan = Plan(group, instr.members(group))
+                if group.fixed >= 0:
+                    self._fixed_plans.append(plan)
                 offset = 0
                 for value in plan.members:
                     self._plans[value.id], self._offsets[value.id] = plan, offset

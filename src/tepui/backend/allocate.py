@@ -28,21 +28,24 @@ from tepui.backend.parallel_copy import sequence
 from tepui.backend.registers import RegisterFile, alignment, window
 
 
-def allocate(program: Program, allowed: list[int]) -> bool:
+def allocate(program: Program, allowed: list[int], rotate: bool = False) -> bool:
     """`allowed` has a mask of registers for each bank; fixed groups may lie outside it.
 
+    `rotate` spreads VECTOR values over the bank, which leaves a later scheduler more freedom.
     Needs liveness and isolated groups. If the program doesn't fit, it can be tried again.
     """
-    return _Allocator(program, allowed).run()
+    return _Allocator(program, allowed, rotate).run()
 
 
 @final
 class _Allocator:
-    def __init__(self, program: Program, allowed: list[int]) -> None:
+    def __init__(self, program: Program, allowed: list[int], rotate: bool) -> None:
+        self.rotate = rotate
         self.program = program
         self.where = [-1] * len(program.values)
         self.files = [RegisterFile(bank, allowed[bank], self.where) for bank in (VECTOR, SCALAR)]
         self.affinities = Affinities(program)
+        self.affinities.reserve_fixed(self.files)
         self.local = [True] * len(program.values)
         # By block and bank, in step with live_in and live_out.
         self.entry_registers: list[list[list[int]]] = []
@@ -131,7 +134,7 @@ class _Allocator:
             return hint
         if value.preferred >= 0 and file.fits(value.preferred, size, align, busy):
             return value.preferred
-        return file.find(size, align, busy)
+        return file.find_next(busy) if self.rotate and value.bank == VECTOR else file.find(size, align, busy)
 
     def _place(self, instr: MachineInstr) -> bool:
         instr.moves = NO_MOVES

@@ -40,6 +40,7 @@ class RegisterFile:
         self.used = 0
         self.reserved = 0  # free or not, these are wanted for a value still to come
         self.ever_used = 0
+        self.turn = 0
         self.owners = [UNDEF] * _MOST  # meaningful only where `used`
 
     def take(self, value: Value, register: int) -> None:
@@ -69,6 +70,17 @@ class RegisterFile:
         free = self.allowed & ~busy
         base = lowest_window(free & ~self.reserved, size, align)
         return base if base >= 0 else lowest_window(free, size, align)
+
+    def find_next(self, busy: int) -> int:
+        """One register, going round the bank, so that the one just freed is not reused at once."""
+        free = self.allowed & ~(busy | self.reserved)
+        ahead = free >> self.turn
+        if not ahead:
+            self.turn, ahead = 0, free
+            if not ahead:
+                return self.find(1, 1, busy)
+        self.turn += (ahead & -ahead).bit_length()
+        return self.turn - 1
 
     def occupants(self, mask: int) -> list[Value]:
         found: list[Value] = []

@@ -12,6 +12,9 @@ from tepui.opt.close_loops import close_loops
 from tepui.targets.amd.abi import launch_for
 from tepui.targets.amd.branches import tidy_branches
 from tepui.targets.amd.clauses import mark_clauses
+from tepui.targets.amd.delays import add_delays
+from tepui.targets.amd.hazards import avoid_hazards
+from tepui.targets.amd.interleave import interleave
 from tepui.targets.amd.emit import Code, Emitter
 from tepui.targets.amd.isa.assemble import Assembled, assemble
 from tepui.targets.amd.isa.chip import Chip
@@ -43,8 +46,7 @@ def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
 
     code = Emitter(s, local_bytes).run()
     tidy_branches(code.blocks, chip.mask_dwords)
-    insert_waits(code.blocks, chip)
-    code.blocks = [mark_clauses(insts) for insts in code.blocks]
+    _finish(code, chip)
     constants = b"".join([data + bytes(-len(data) % 16) for data in shader.constant_arrays])
     assembled = assemble(code.blocks, chip, constants)
     if options.verify:
@@ -62,6 +64,16 @@ def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
         "code_bytes": assembled.code_bytes,
     }
     return binary
+
+
+def _finish(code: Code, chip: Chip) -> None:
+    code.blocks = [interleave(insts, chip) for insts in code.blocks]
+    insert_waits(code.blocks, chip)
+    if chip.gfx11:
+        avoid_hazards(code.blocks, chip)
+    code.blocks = [mark_clauses(insts) for insts in code.blocks]
+    if chip.gfx11:
+        code.blocks = [add_delays(insts, chip) for insts in code.blocks]
 
 
 def _uses_locals(shader: Shader) -> bool:

@@ -78,7 +78,7 @@ def _project_on_face(b: Builder, operands: TextureOperands) -> None:
 
 def _along_face(b: Builder, face: Instr, vector: list[Instr]) -> list[Instr]:
     """A vector's components along the face's s, t and outward axes."""
-    x, y, z = vector
+    x, y = vector[:2]
     on_x, on_z = b.alu(alu.FLT, face, b.real(32, 2.0)), b.alu(alu.FGE, face, b.real(32, 4.0))
     negative = b.alu(alu.INE, b.alu(alu.IAND, b.convert(alu.F2U, 32, face), b.u32(1)), b.u32(0))
     out_x, out_y, out_z = (b.alu(alu.BCSEL, negative, b.alu(alu.FNEG, value), value) for value in vector)

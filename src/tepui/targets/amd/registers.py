@@ -16,7 +16,13 @@ from tepui.errors import InternalError
 from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.machine import SCC_STATE, SGPR_LIMIT
 from tepui.targets.amd.select.context import Selector
-from tepui.targets.amd.statistics import MAX_VGPRS, vgprs_for_waves, waves_for_lds, waves_for_vgprs
+from tepui.targets.amd.statistics import (
+    MAX_VGPRS,
+    allocated_vgprs,
+    vgprs_for_waves,
+    waves_for_lds,
+    waves_for_vgprs,
+)
 from tepui.targets.base import Options
 
 SGPR_SLACK: Final = 8  # left free so that aligned runs can be found
@@ -98,7 +104,7 @@ class Registers:
                 self.peak = spill(program, VECTOR, limits[VECTOR] - self.reserved_vgprs())
             for budget in self._budgets():
                 allowed = [(1 << budget) - 1, sgprs]
-                if allocate(program, allowed):
+                if allocate(program, allowed, True):
                     if self.options.verify:
                         check_allocation(program, allowed)
                     self._observe("allocated")
@@ -113,8 +119,13 @@ class Registers:
     def _budgets(self) -> list[int]:
         """VGPR counts to try: with a little room for avoiding moves, then each lower occupancy."""
         waves = self._waves(self.peak[VECTOR])
-        roomy = max(self.peak[VECTOR] + self.peak[VECTOR] // 4 + 8, len(self.s.launch.vgprs))
-        budgets = [min(roomy, self._budget(waves))]
+        roomy = max(self.peak[VECTOR] + self.peak[VECTOR] // 8 + 4, len(self.s.launch.vgprs))
+        budgets = [
+            min(
+                allocated_vgprs(self.s.chip, roomy + self.reserved_vgprs()) - self.reserved_vgprs(),
+                self._budget(waves),
+            )
+        ]
         for fewer in (waves, waves - 1, 1):
             if fewer > 0 and self._budget(fewer) > budgets[-1]:
                 budgets.append(self._budget(fewer))

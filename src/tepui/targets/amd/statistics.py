@@ -33,6 +33,10 @@ def _vgpr_file(chip: Chip) -> int:
     return 64 * _vgpr_step(chip)
 
 
+def allocated_vgprs(chip: Chip, used: int) -> int:
+    return _round_up(used, _vgpr_step(chip))
+
+
 def waves_for_vgprs(chip: Chip, vgprs: int) -> int:
     return min(MAX_WAVES, _vgpr_file(chip) // _round_up(max(vgprs, 1), _vgpr_step(chip)))
 

@@ -47,7 +47,7 @@ class Join:
                 value = s.new_mask(UNIFORM_BOOLEAN if s.uniform(phi) else LANE_MASK)
             else:
                 value = s.new(SCALAR if s.uniform(phi) and not _lives_in_vgprs(s, phi, 3) else VECTOR)
-            value.line = phi.line or value.line
+            value.line = phi.args[-1].line or value.line
             s.values[phi.id] = s.holders[phi.id] = value
             if phi.bits == 1 and staggered:
                 value.mutable = True
