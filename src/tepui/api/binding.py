@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 
 from tepui.errors import UsageError
 from tepui.ir import interface as ir
+from tepui.ir.nodes import Shader
+from tepui.ir.ops.memory import BASE, BINDING, LOAD_PUSH, LOAD_UBO
 from tepui.script.uniforms import scalars, size_of
 from tepui.sim.arrays import Array, Bytes
 from tepui.sim.resources import Buffer, Dim, Image, Resources, Sampler, Slot
 
 _BUFFERS = (ir.UNIFORM_BUFFER, ir.STORAGE_BUFFER)
 _WRITABLE_IMAGES = (ir.STORAGE_IMAGE, ir.STORAGE_TEXEL_BUFFER)
+_PUSH = -1  # stands for the push constants among binding indices
 _AXES = {"1d": 1, "buffer": 1, "2d": 2, "3d": 3, "cube": 2}
 _WIDEST_FORMATS = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}
 
@@ -72,10 +75,12 @@ def _check_dtype(binding: ir.Binding, array: Array) -> None:
 def _pack(member: ir.Member, value: object, data: Bytes) -> None:
     """Write numbers in the order of declaration: a matrix column by column."""
     places = list(scalars(member.data_type, member.offset))
-    numbers = np.asarray(value, object).ravel()
+    numbers = np.asarray(value).ravel()
+    if numbers.dtype.kind not in "biuf":
+        raise UsageError(f"{member.name!r} takes numbers, not {value!r}")
     if len(numbers) != len(places):
         raise UsageError(f"{member.name!r} takes {len(places)} numbers, not {len(numbers)}")
-    for (offset, scalar), number in zip(places, numbers, strict=True):
+    for (offset, scalar), number in zip(places, numbers.tolist(), strict=True):
         dtype = _dtype(scalar)
         if dtype.kind != "f" and not (
             number == int(number) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
@@ -84,70 +89,87 @@ def _pack(member: ir.Member, value: object, data: Bytes) -> None:
         data[offset : offset + dtype.itemsize] = np.array([number], dtype).view(np.uint8)
 
 
-class Binder:
-    """Fills `resources` from what the caller gave. What was not given stays unbound, uniforms aside."""
+def _uses(shader: Shader) -> dict[int, set[int]]:
+    """The bindings that the code uses, by index, with the offsets of the uniforms it is known to read."""
+    used: dict[int, set[int]] = {}
+    for instr in (instr for block in shader.layout() for instr in block.instrs):
+        if instr.op is LOAD_PUSH or BINDING in instr.op.fields:
+            offsets = used.setdefault(_PUSH if instr.op is LOAD_PUSH else instr.get(BINDING), set())
+            if instr.op in (LOAD_PUSH, LOAD_UBO) and (offset := instr.args[-1]).is_const():
+                start = offset.imm + instr.get(BASE)
+                offsets.update((start, start + (instr.comps - 1) * instr.bits // 8))  # a merged load has gaps
+    return used
 
-    def __init__(self, interface: ir.Interface, given: Mapping[Any, object], initial: Mapping[str, Array]):
+
+class Binder:
+    """Fills `resources` from what the caller gave."""
+
+    def __init__(self, shader: Shader, given: Mapping[Any, object], initial: Mapping[str, Sequence[int]]):
         self.resources = Resources()
         self._given = given
         self._initial = initial  # the words of each uniform that has an initializer
         self._known: list[object] = []
+        self._missing: list[object] = []
         self._write_backs: list[Callable[[], None]] = []
-        self._bind_push_constants(interface)
-        for binding in interface.bindings:
-            self._bind(binding)
+        self._unbound: dict[Slot, object] = {}
+        used = _uses(shader)
+        if shader.interface.push_layout:
+            self._bind_push_constants(shader.interface.push_layout, used.get(_PUSH, set()))
+        for index, binding in enumerate(shader.interface.bindings):
+            self._bind(binding, used.get(index))
 
     def take(self, *keys: object) -> object:
         """What was given under any of these keys, or None."""
         self._known += keys
         return next((self._given[key] for key in keys if key in self._given), None)
 
-    def check_all_taken(self) -> None:
+    def check_complete(self) -> None:
         for key in self._given:
             if key not in self._known:
                 names = ", ".join(dict.fromkeys(each for each in self._known if isinstance(each, str)))
                 raise UsageError(f"the shader has nothing called {key!r}; it has {names or 'no names'}")
+        bound = self.resources.buffers.keys() | self.resources.images.keys()  # perhaps through an alias
+        if missing := self._missing + [name for slot, name in self._unbound.items() if slot not in bound]:
+            raise UsageError(f"{missing[0]!r} was not given, and the shader uses it")
 
     def write_back(self) -> None:
         for step in self._write_backs:
             step()
 
-    def _bind_push_constants(self, interface: ir.Interface) -> None:
-        if interface.push_layout is None:
-            return
+    def _bind_push_constants(self, layout: ir.DataType, read: set[int]) -> None:
         if (raw := self.take("push_constants")) is not None:
             data = np.frombuffer(raw if isinstance(raw, bytes) else np.asarray(raw).tobytes(), np.uint8)
             if len(data) > len(self.resources.push_constants):
                 raise UsageError(f"push constants hold at most {len(self.resources.push_constants)} bytes")
             self.resources.push_constants[: len(data)] = data
-        self._fill_members(interface.push_layout, self.resources.push_constants)
+        self._fill_members(layout, self.resources.push_constants, read if raw is None else set())
 
-    def _fill_members(self, layout: ir.DataType, data: Bytes) -> None:
+    def _fill_members(self, layout: ir.DataType, data: Bytes, read: set[int]) -> None:
+        """`read` has the offsets that must be given a value."""
         for member in layout.members:
-            if member.name in self._initial:
-                for (offset, _), word in zip(
-                    scalars(member.data_type, member.offset), self._initial[member.name], strict=False
-                ):
-                    data[offset : offset + 4].view(np.uint32)[0] = word
+            offsets = [offset for offset, _ in scalars(member.data_type, member.offset)]
             if member.name and (value := self.take(member.name)) is not None:
                 _pack(member, value, data)
+            elif member.name in self._initial:
+                for offset, word in zip(offsets, self._initial[member.name], strict=False):
+                    data[offset : offset + 4].view(np.uint32)[0] = word
+            elif not read.isdisjoint(offsets):
+                self._missing.append(member.name or f"the uniform at byte {member.offset}")
 
-    def _bind(self, binding: ir.Binding) -> None:
-        value = self.take(*_keys(binding))
-        if value is None and binding.kind == ir.UNIFORM_BUFFER and binding.layout:
-            buffer = self.resources.buffers.setdefault(
-                Slot(binding.set, binding.binding), Buffer(size_of(binding.layout))
-            )
-            self._fill_members(binding.layout, buffer.data)
+    def _bind(self, binding: ir.Binding, read: set[int] | None) -> None:
+        value, slot = self.take(*_keys(binding)), Slot(binding.set, binding.binding)
+        if value is None and binding.kind == ir.UNIFORM_BUFFER and binding.layout and binding.count == 1:
+            buffer = self.resources.buffers.setdefault(slot, Buffer(size_of(binding.layout)))
+            self._fill_members(binding.layout, buffer.data, read or set())
+        elif value is None and read is not None and binding.kind != ir.SAMPLER:
+            self._unbound[slot] = _keys(binding)[0]
         for slot, element in _elements(binding, value):
             if binding.kind in _BUFFERS:
                 self._bind_buffer(binding, slot, element)
+            elif isinstance(element, Texture):
+                self._bind_image(binding, slot, element)
             else:
-                self._bind_image(
-                    binding,
-                    slot,
-                    element if isinstance(element, Texture) else Texture(cast(ArrayLike, element)),
-                )
+                self._bind_image(binding, slot, Texture(np.asarray(element)))
 
     def _bind_buffer(self, binding: ir.Binding, slot: Slot, array: object) -> None:
         if not isinstance(array, np.ndarray):

@@ -41,16 +41,14 @@ class Launch:
         self._file = module.file
         self._binary = binary
         self._monitor = monitor
-        self._binder = Binder(
-            binary.interface, given, {name: np.array(words) for name, words in initial.items()}
-        )
+        self._binder = Binder(binary.shader, given, initial)
         self._executable = load(target, binary)
 
     def dispatch(self, groups: int | Iterable[int]) -> None:
         counts = [operator.index(count) for count in (groups if isinstance(groups, Iterable) else [groups])]
         if not 1 <= len(counts) <= 3 or min(counts) < 0:
             raise UsageError(f"groups is one to three counts of workgroups, not {groups}")
-        self._binder.check_all_taken()
+        self._binder.check_complete()
         x, y, z = (*counts, 1, 1)[:3]
         if x * y * z:
             self._executable.dispatch(self._binder.resources, (x, y, z), self._monitor)
@@ -62,7 +60,7 @@ class Launch:
         if min(width, height) < 1:
             raise UsageError(f"a picture cannot be {width} by {height}")
         corners = self._input_corners()
-        self._binder.check_all_taken()
+        self._binder.check_complete()
         across, down = (width + 1) // 2, (height + 1) // 2
         words = allocate(64 * across * down).view(np.uint32).reshape(-1, 4, 4)
         for start in range(0, len(words), _QUADS_AT_ONCE):

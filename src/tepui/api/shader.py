@@ -140,7 +140,7 @@ def _compiler_of(target: str) -> str:
 
 
 def _listing(rows: Iterable[Row]) -> str:
-    return "".join(f"{row.text}\n" for row in rows)
+    return "".join(f"    {row.text.lstrip()}\n" if row.unit else f"{row.text}\n" for row in rows)
 
 
 def compile(source: Source, target: str, **options: Unpack[CompileOptions]) -> Shader:

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+
+import tepui
+
+TARGETS = ["ir", "spirv", "gfx1030", "gfx1100", "mali-g52", "mali-g610"]
+
+
+@pytest.fixture(scope="module")
+def saxpy(root):
+    return tepui.compile(root / "examples/saxpy.comp", "gfx1030")
+
+
+def ramp(count=64):
+    return np.arange(count, dtype=np.float32)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_dispatch_by_name(root, target):
+    row = np.random.default_rng(1).integers(0, 100, 100).astype(np.float32)
+    blurred = np.zeros_like(row)
+    tepui.compile(root / "examples/blur.comp", target).dispatch(2, source=row, blurred=blurred, width=100)
+    weights = np.array([1, 8, 28, 56, 70, 56, 28, 8, 1]) / 256
+    np.testing.assert_array_equal(blurred, np.convolve(np.pad(row, 4, "edge"), weights, "valid"))
+
+
+@pytest.mark.parametrize("keys", [(0, 1), ((0, 0), (0, 1)), ("X", "Y")])
+def test_dispatch_by_number_or_block(saxpy, keys):
+    y = ramp()
+    saxpy.dispatch((1, 1), {keys[0]: ramp(), keys[1]: y}, push_constants=np.float32(2))
+    np.testing.assert_array_equal(y, 3 * ramp())
+
+
+def test_a_strided_view_is_written_back(saxpy):
+    both = np.ones((64, 2), np.float32)
+    saxpy.dispatch(1, x=ramp(), y=both[:, 1], a=1)
+    np.testing.assert_array_equal(both, np.stack([np.ones(64), ramp() + 1], 1))
+
+
+@pytest.mark.parametrize("target", ["ir", "gfx1030", "mali-g610"])
+def test_an_access_out_of_range_names_its_line(root, target):
+    shader = tepui.compile(root / "examples/saxpy.comp", target)
+    with pytest.raises(tepui.SimulationError, match=r"saxpy\.comp:12"):
+        shader.dispatch(2, x=ramp(), y=ramp(128), a=1)
+    assert shader.dispatch(2, x=ramp(), y=ramp(128), a=1, allow_out_of_range=True).out_of_range
+
+
+def test_the_trace_shows_one_lanes_values(saxpy):
+    run = saxpy.dispatch(1, x=ramp(), y=ramp(), a=2, trace_lane=5)
+    assert run.instructions == len(run.trace) * 2
+    assert any(hex(np.float32(15).view(np.uint32)) in step for step in run.trace if "fma" in step)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"x": np.arange(64.0)}, "'x' holds float32, and the array is float64"),
+        ({"x": [1, 2]}, "takes a NumPy array"),
+        ({"z": 1}, "nothing called 'z'"),
+        ({"a": (1, 2)}, "takes 1 numbers, not 2"),
+        ({"a": "two"}, "takes numbers"),
+        ({"x": None}, "'x' was not given"),
+        ({"a": None}, "'a' was not given"),
+    ],
+)
+def test_wrong_arguments_are_named(saxpy, given, message):
+    with pytest.raises(tepui.UsageError, match=message):
+        saxpy.dispatch(1, **{"x": ramp(), "y": ramp(), "a": 1, **given})
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_render_with_a_texture_and_a_uniform(root, target):
+    photo = np.random.default_rng(2).integers(0, 256, (5, 7, 3), np.uint8)
+    shader = tepui.compile(root / "examples/vignette.frag", target)
+    picture = shader.render(7, 5, photo=tepui.Texture(photo, filter="nearest"), strength=1.5)
+    v, u = np.meshgrid((np.arange(5) + 0.5) / 5, (np.arange(7) + 0.5) / 7, indexing="ij")
+    light = 1 - 1.5 * ((u - 0.5) ** 2 + (v - 0.5) ** 2)
+    np.testing.assert_allclose(picture[..., :3], photo / 255 * light[..., None], atol=1e-5)
+
+
+def test_render_with_discard_and_a_constant_input():
+    source = """#version 450
+    layout(location = 3) flat in int base; layout(location = 0) out ivec4 colour;
+    void main() { if (gl_FragCoord.y > 1) discard; colour = ivec4(base - int(gl_FragCoord.x)); }"""
+    picture = tepui.compile(source, "gfx1030", stage="fragment").render(3, 2, base=-1)
+    assert picture[..., 0].tolist() == [[-1, -2, -3], [0, 0, 0]]
+
+
+def test_opengl_uniforms_keep_their_initializers():
+    source = "#version 120\nuniform vec2 a = vec2(1, 2); uniform mat2 m;\nvoid main() { gl_FragColor = vec4(a, m[1]); }"
+    shader = tepui.compile(source, "gfx1030", stage="fragment")
+    assert shader.render(1, 1, m=[[5, 6], [7, 8]]).tolist() == [[[1, 2, 7, 8]]]
+
+
+def test_a_storage_image_is_written_in_place():
+    source = """#version 450
+    layout(local_size_x = 3, local_size_y = 2) in; layout(binding = 0, r32ui) uniform uimage2D counts;
+    layout(constant_id = 4) const uint STEP = 1;
+    void main() { ivec2 at = ivec2(gl_GlobalInvocationID); imageAtomicAdd(counts, at, STEP * at.x); }"""
+    counts = np.ones((2, 3), np.uint32)
+    tepui.compile(source, "gfx1030", spec={4: 10}).dispatch(1, counts=counts)
+    assert counts.tolist() == [[1, 11, 21], [1, 11, 21]]
+
+
+def test_a_path_text_and_bytes_compile_alike(root, saxpy):
+    from_text = tepui.compile((root / "examples/saxpy.comp").read_text(), "gfx1030")
+    from_bytes = tepui.compile(tepui.compile(root / "examples/saxpy.comp", "spirv").binary, "gfx1030")
+    assert from_text.binary == saxpy.binary
+    assert from_bytes.stats["instructions"] == saxpy.stats["instructions"]
+    assert tepui.disassemble(saxpy.binary, "gfx1030") == saxpy.assembly
+
+
+def test_a_notebook_shows_the_figures(saxpy):
+    assert "occupancy 100%" in repr(saxpy)
+    assert "s_endpgm" in saxpy._repr_html_()
+
+
+def test_run_test_is_true_only_for_a_pass(root, tmp_path):
+    assert tepui.run_test(root / "examples/prefix_sum.shader_test", "gfx1030")
+    wrong = tmp_path / "wrong.shader_test"
+    wrong.write_text((root / "examples/prefix_sum.shader_test").read_text().replace("77 80", "77 81"))
+    outcome = tepui.run_test(wrong, "gfx1030")
+    assert (bool(outcome), outcome.status) == (False, "FAIL")

@@ -1,0 +1,111 @@
+import subprocess
+import sys
+
+import pytest
+
+import tepui
+
+MACHINES = ["gfx1030", "gfx1100", "mali-g52", "mali-g610"]
+
+
+@pytest.fixture(scope="module")
+def spirv(root, tmp_path_factory):
+    path = tmp_path_factory.mktemp("spirv") / "blur.spv"
+    path.write_bytes(tepui.compile(root / "examples/blur.comp", "spirv").binary)
+    return path
+
+
+@pytest.mark.parametrize("target", MACHINES)
+def test_the_listing_is_the_binary_disassembled(cli, spirv, tmp_path, target):
+    listing, _, summary = cli("compile", spirv, "-t", target).stdout.partition("\n; ")
+    assert "occupancy 100%" in summary
+    assert "Assumes" in summary
+    assert cli("compile", spirv, "-t", target, "--emit", "bin", "-o", tmp_path / "blur.bin").exit_code == 0
+    assert cli("disasm", tmp_path / "blur.bin", "-t", target).stdout.split() == listing.split()
+
+
+def test_ir_text_compiles_again(cli, spirv, tmp_path):
+    cli("compile", spirv, "-t", "gfx1030", "--emit", "ir", "-o", tmp_path / "blur.tir")
+    assert "s_barrier" in cli("compile", tmp_path / "blur.tir", "-t", "gfx1030").stdout
+
+
+def test_elf_is_for_amd_only(cli, spirv):
+    assert cli("compile", spirv, "-t", "gfx1030", "--emit", "elf").stdout_bytes.startswith(b"\x7fELF")
+    assert cli("compile", spirv, "-t", "mali-g610", "--emit", "elf").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["-t", "gfx9000"],
+        ["-t", "mali-g52", "--wave", "64"],
+        ["-t", "gfx1030", "--spec", "size"],
+        ["-t", "gfx1030", "--stage", "pixel"],
+        ["-t", "gfx1030", "--disable", "nothing"],
+    ],
+)
+def test_wrong_usage_exits_2(cli, spirv, options):
+    result = cli("compile", spirv, *options)
+    assert (result.exit_code, result.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "message"),
+    [
+        ("missing.comp", None, "missing.comp: cannot read it"),
+        ("typo.comp", b"#version 450\nvoid main() {\n  nothing();\n}\n", "typo.comp:3"),
+        ("empty.spv", b"", "empty.spv"),
+        ("huge.spv", bytes(17 << 20), "limit of 16 MiB"),
+    ],
+    ids=["missing", "typo", "empty", "huge"],
+)
+def test_bad_input_exits_1_and_leaves_the_output_alone(cli, tmp_path, name, contents, message):
+    if contents is not None:
+        (tmp_path / name).write_bytes(contents)
+    output = tmp_path / "out.s"
+    output.write_text("before")
+    result = cli("compile", tmp_path / name, "-t", "gfx1030", "-o", output)
+    assert (result.exit_code, output.read_text()) == (1, "before")
+    assert message in result.stderr
+    assert "internal" not in result.stderr
+
+
+def test_a_bug_is_called_one_and_names_its_pass(cli, spirv, tmp_path):
+    plugin = tmp_path / "broken.py"
+    plugin.write_text("import tepui\nPASSES = [tepui.Pass('halve', lambda context: 1 // 0)]\n")
+    result = cli("compile", spirv, "-t", "gfx1030", "--plugin", plugin)
+    assert result.exit_code == 1
+    for words in ("internal compiler error", "halve", "tepui reduce"):
+        assert words in result.stderr
+
+
+def test_the_stages_of_a_script_are_linked(cli, tmp_path):
+    path = tmp_path / "pair.shader_test"
+    path.write_text(
+        "[vertex shader]\n#version 450\nlayout(location = 0) in vec4 p; layout(location = 0) out float unread;\n"
+        "void main() { gl_Position = p; unread = sin(p.x); }\n"
+        "[fragment shader]\n#version 450\nlayout(location = 0) out vec4 c; void main() { c = vec4(1); }\n"
+    )
+    result = cli("compile", path, "-t", "gfx1030", "--stage", "vertex")
+    assert "linked to its fragment shader" in result.stdout
+    assert "v_sin" not in result.stdout
+    assert cli("compile", path, "-t", "gfx1030", "--emit", "bin").exit_code == 2
+
+
+def test_compiling_imports_no_heavy_library(spirv):
+    command = [sys.executable, "-X", "importtime", "-m", "tepui", "compile", spirv, "-t", "gfx1030"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.split()[-1] for line in log.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "z3", "rich", "jinja2", "scipy", "multiprocessing"}
+
+
+def test_targets_and_version(cli):
+    assert [line.split()[0] for line in cli("targets").stdout.splitlines()] == [
+        *MACHINES,
+        "spirv",
+        "ir",
+        "vulkan",
+    ]
+    assert cli("--version").stdout.endswith(("(mypyc build)\n", "(plain Python build)\n"))

@@ -1,0 +1,109 @@
+import re
+
+import pytest
+
+import tepui
+
+ACCUMULATE = 35  # the line of examples/matmul.comp that updates the sums
+
+
+def findings(source, target, **options):
+    return " ".join(tepui.explain(source, target, **options).findings[target])
+
+
+def compute(body, declarations=""):
+    head = "#version 450\nlayout(local_size_x = 32) in; layout(binding = 0) buffer B { uint d[]; };"
+    return f"{head} {declarations}\nvoid main() {{ uint i = gl_GlobalInvocationID.x;\n{body}\n}}\n"
+
+
+@pytest.mark.parametrize("target", ["mali-g52", "mali-g610"])
+def test_spills_are_blamed_on_the_accumulators(root, target):
+    text = findings(root / "examples/matmul.comp", target)
+    assert re.search(rf"values from lines? [\d, -]*{ACCUMULATE}[\d, -]* are spilled", text)
+    assert f"64 from line {ACCUMULATE}" in text
+    assert "live across the loop at lines 28-35" in text
+    assert "would double the threads" in text
+    assert "spilled" not in findings(root / "examples/matmul.comp", target, defines={"TILE": 4})
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "mali-g610"])
+def test_only_a_divergent_branch_is_reported(target):
+    loop = "while ({0} > d[1]) d[1] += d[d[2]];"
+    assert "at line 4 may diverge" in findings(compute(loop.format("i")), target)
+    assert "diverge" not in findings(
+        compute("if (n > 3u) { d[i] = d[d[i]]; }", "layout(push_constant) uniform P { uint n; };"), target
+    )
+
+
+def test_shared_memory_is_named_when_it_limits_occupancy():
+    text = findings(compute("s[i] = i; barrier(); d[i] = s[d[i]];", "shared uint s[4096];"), "gfx1030")
+    assert "16,384 bytes of shared memory" in text
+
+
+def test_an_array_left_in_memory_is_named():
+    body = "uint a[200];\nfor (uint k = 0u; k < d[0]; k++) a[d[k]] = k;\nd[i] = a[i];"
+    assert "A local array used at lines 5-6 stays in memory" in findings(compute(body), "gfx1030")
+
+
+def test_the_command_prints_findings_without_a_page(cli, root):
+    result = cli("explain", root / "examples/saxpy.comp", "-t", "gfx1030", "-t", "mali-g610")
+    assert result.stdout.count("Occupancy is full") == 2
+    assert cli("explain", root / "examples/saxpy.comp", "-t", "spirv").exit_code == 2
+
+
+@pytest.fixture(scope="module")
+def browser(tool):
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = tool("chromium", "chromium-browser", "google-chrome")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    page, problems = browser.new_page(viewport={"width": 1440, "height": 860}), []
+    page.set_default_timeout(120_000)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
+
+    def open_page(source, targets):
+        tepui.explain(source, targets).save(tmp_path / "page.html")
+        page.goto((tmp_path / "page.html").as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert not problems
+
+
+@pytest.mark.parametrize(
+    ("target", "multiply"), [("gfx1030", "v_fma"), ("mali-g52", "FMA.f32"), ("mali-g610", "FMA.f32")]
+)
+def test_clicking_a_source_line_marks_its_instructions(show, root, target, multiply):
+    page = show(root / "examples/matmul.comp", target)
+    assert page.locator(".marked").count() == 0
+    page.get_by_text("sums[y][x] += factor * row[x];").click()
+    marked = page.locator(".code .marked")
+    assert sum(multiply in text for text in marked.all_text_contents()) == 64
+    assert 0 < marked.first.bounding_box()["y"] < 860
+    for part in (".ir", ".plot", ".graph"):
+        assert page.locator(f"{part} .marked").count() > 0
+    page.keyboard.press("Escape")
+    assert page.locator(".marked").count() == 0
+
+
+def test_an_instruction_leads_to_its_line_and_to_the_other_target(show, root):
+    page = show(root / "examples/saxpy.comp", ["gfx1030", "mali-g610"])
+    page.get_by_text("FMA.f32").click()
+    assert "y[i] = a * x[i] + y[i];" in page.locator(".source .marked").text_content()
+    assert any("v_fma" in text for text in page.locator(".code .marked").all_text_contents())
+
+
+def test_shader_text_stays_text(show, tmp_path):
+    comment = "// </div><script>document.title = 'taken'</script><img src=x> &amp; {{ 7 * 7 }} é"
+    path = tmp_path / "<b>bold.comp"
+    path.write_text(compute(f"d[i] = 1u; {comment}"))
+    page = show(path, "gfx1030")
+    assert page.locator('.source [data-lines="4"]').text_content().endswith(comment)
+    assert "<b>bold.comp" in page.title()
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
