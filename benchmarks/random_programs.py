@@ -20,20 +20,21 @@ import click
 from tepui.cli import options
 from tepui.sim.interp import Interpreter
 from tepui.targets.base import Options
-from tepui.verify.check import Pipeline, compare, failure
+from tepui.verify.check import Pipeline, check, compare, failure
 from tepui.verify.checker import Verdict
-from tepui.verify.generator import RandomProgram, generate
+from tepui.verify.generator import RandomProgram, generate, generate_fragment
 from tepui.verify.trials import difference, run
 from tepui.workers import map_isolated
 
 BATCH = 20
+FRAGMENT_EFFORT = 0.2
 
 
-def to_spirv(programs: list[RandomProgram]) -> list[bytes]:
+def to_spirv(texts: list[str], suffix: str) -> list[bytes]:
     with tempfile.TemporaryDirectory() as folder:
-        sources = [Path(folder, f"{program.seed}.comp") for program in programs]
-        for source, program in zip(sources, programs, strict=True):
-            source.write_text(program.glsl)
+        sources = [Path(folder, f"{number}.{suffix}") for number in range(len(texts))]
+        for source, text in zip(sources, texts, strict=True):
+            source.write_text(text)
         subprocess.run(["glslc", "-c", "--target-env=vulkan1.1", *sources], cwd=folder, check=True)
         return [Path(f"{source}.spv").read_bytes() for source in sources]
 
@@ -48,26 +49,37 @@ def on_driver(program: RandomProgram, spirv: bytes) -> Verdict:
     return Verdict("MISMATCH" if detail else "PASS", detail)
 
 
-def verdict_on(target: str, program: RandomProgram, spirv: bytes) -> Verdict:
+def verdict_on(target: str, program: RandomProgram | None, spirv: bytes) -> Verdict:
+    """`program` is None for a fragment shader."""
     name, _, wave = target.partition(":")
     try:
-        if name == "driver":
+        if program and name == "driver":
             return on_driver(program, spirv)
         pipeline = Pipeline(name, Options(int(wave or 0)))
+        if program is None:
+            return check(pipeline, pipeline.read(spirv), effort=FRAGMENT_EFFORT)
         verdict, expected, _ = compare(pipeline, pipeline.read(spirv), program.trial())
     except Exception as error:
         return failure(error)
     return Verdict("FAIL", "the program is not well defined") if expected.poison else verdict
 
 
-def run_batch(targets: tuple[str, ...], seeds: range) -> list[tuple[int, str, Verdict]]:
-    programs = [generate(seed) for seed in seeds]
-    compiled = zip(programs, to_spirv(programs), strict=True)
+def run_batch(targets: tuple[str, ...], fragments: bool, seeds: range) -> list[tuple[int, str, Verdict]]:
+    programs = [None if fragments else generate(seed) for seed in seeds]
+    texts = [
+        program.glsl if program else generate_fragment(seed)
+        for seed, program in zip(seeds, programs, strict=True)
+    ]
+    compiled = zip(seeds, programs, to_spirv(texts, "frag" if fragments else "comp"), strict=True)
     return [
-        (program.seed, target, verdict_on(target, program, spirv))
-        for program, spirv in compiled
+        (seed, target, verdict_on(target, program, spirv))
+        for seed, program, spirv in compiled
         for target in targets
     ]
+
+
+def shader_test(seed: int, fragments: bool) -> str:
+    return f"[fragment shader]\n{generate_fragment(seed)}" if fragments else generate(seed).shader_test()
 
 
 @click.command(help=__doc__)
@@ -79,8 +91,9 @@ def run_batch(targets: tuple[str, ...], seeds: range) -> list[tuple[int, str, Ve
 @click.option(
     "--save", default="build/random", show_default=True, type=Path, help="Where failing programs go."
 )
+@click.option("--fragments", is_flag=True, help="Fragment shaders, checked as `tepui check` does.")
 @options.jobs
-def main(targets: tuple[str, ...], count: int, first: int, save: Path, jobs: int) -> None:
+def main(targets: tuple[str, ...], count: int, first: int, save: Path, fragments: bool, jobs: int) -> None:
     def lost(seeds: range, why: str) -> list[tuple[int, str, Verdict]]:
         return [(seed, target, Verdict("FAIL", why)) for seed in seeds for target in targets]
 
@@ -88,13 +101,13 @@ def main(targets: tuple[str, ...], count: int, first: int, save: Path, jobs: int
         range(start, min(start + BATCH, first + count)) for start in range(first, first + count, BATCH)
     ]
     agreed: Counter[str] = Counter()
-    for batch in map_isolated(partial(run_batch, targets), batches, lost, jobs=jobs, timeout=1800):
+    for batch in map_isolated(partial(run_batch, targets, fragments), batches, lost, jobs=jobs, timeout=1800):
         for seed, target, verdict in batch:
-            agreed[target] += verdict.status == "PASS"
-            if verdict.status != "PASS":
+            agreed[target] += verdict.status in ("PASS", "INCONCLUSIVE")
+            if verdict.status in ("MISMATCH", "FAIL"):
                 save.mkdir(parents=True, exist_ok=True)
                 path = save / f"{seed}.shader_test"
-                path.write_text(generate(seed).shader_test())
+                path.write_text(shader_test(seed, fragments))
                 click.echo(f"{verdict.status} {path} on {target}: {verdict.why}")
     for target in targets:
         click.echo(f"{target}: {agreed[target]} of {count} programs agree")

@@ -22,6 +22,7 @@ from tepui.verify.trials import Results, Trial
 
 _PROBE: Final = re.compile(r"^[ \t]*(relative )?probe\b.*\n?", re.MULTILINE)
 _MOST_PROBES: Final = 2
+_EFFORT_WITHOUT_INPUTS: Final = 0.2
 
 
 class Reducer:
@@ -29,9 +30,11 @@ class Reducer:
 
     def __init__(self, pipeline: Pipeline, file: str, source: SourceOptions) -> None:
         self._pipeline, self._file, self._source = pipeline, file, source
+        self._effort = 0.0
 
     def reduce(self, text: str, on_progress: Callable[[str], object] = len) -> str:
         text = _PROBE.sub("", text)
+        self._effort = 0 if parse_script(text, self._file).commands else _EFFORT_WITHOUT_INPUTS
         # A driver has no stages to follow. Elsewhere the bit-exact check is the surer judge.
         for judge in (self._checked, self._compared)[self._pipeline.target == "vulkan" :]:
             if verdict := judge(text):
@@ -62,13 +65,16 @@ class Reducer:
 
     def _stages(self, text: str) -> Iterator[tuple[Shader, list[Trial]]]:
         script = parse_script(text, self._file)
-        shaders = script_shaders(script, self._source, complete=True)
+        shaders = script_shaders(script, self._source, complete=bool(script.commands))
         trials = record(script, shaders, self._pipeline.spec)
         for stage, shader in shaders.items():
             yield self._pipeline.read(shader.spirv, shader.entry, stage), trials.get(stage, [])
 
     def _checked(self, text: str) -> Verdict | None:
-        verdicts = (check(self._pipeline, shader, trials, effort=0) for shader, trials in self._stages(text))
+        verdicts = (
+            check(self._pipeline, shader, trials, effort=self._effort)
+            for shader, trials in self._stages(text)
+        )
         return next((verdict for verdict in verdicts if verdict.status in ("MISMATCH", "FAIL")), None)
 
     def _compared(self, text: str) -> Verdict | None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final, TypeAlias
 
 import numpy as np
 
 from tepui import limits
 from tepui.ir.nodes import Shader
-from tepui.sim.arrays import Array, Mask
+from tepui.sim import floats
+from tepui.sim.arrays import Array, Mask, as_floats, float_bits
 from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.interp import Audit, Interpreter
 from tepui.sim.resources import Resources
@@ -18,6 +19,7 @@ Work: TypeAlias = tuple[int, int, int] | VertexBatch | QuadBatch
 
 # For 16 and 32-bit floats: infinity, and the NaN that arithmetic makes, both without their sign.
 _SPECIALS: Final = {2: (0x7C00, 0x7E00), 4: (0x7F800000, 0x7FC00000)}
+_LARGEST_INVERSE_W: Final = 32768
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Results:
     poison: dict[str, Mask] = field(default_factory=dict)  # of those that have any
     monitor: Monitor = field(default_factory=Monitor)
     audit: Audit = field(default_factory=Audit)
+    projected: bool = False  # as `VertexResult` has it
 
     def add_memory(self, resources: Resources) -> None:
         buffers = {str(slot): buffer for slot, buffer in resources.buffers.items()}
@@ -42,6 +45,7 @@ class Results:
             self._add(str(slot), image.texels, None if image.poison is None else image.poison[:, None])
 
     def add_outputs(self, outputs: VertexResult | QuadResult) -> None:
+        self.projected = isinstance(outputs, VertexResult) and outputs.projected
         for name, array in outputs.arrays().items():
             poison = outputs.poison.get(name)
             if isinstance(outputs, QuadResult) and name != "alive":
@@ -106,6 +110,8 @@ def defined_values(trial: Trial, results: Results) -> int:
 
 def difference(expected: Results, actual: Results, shader: Shader) -> str:
     """The first defined result that differs, in words, or nothing if they agree."""
+    if actual.projected and not expected.projected:
+        expected = _as_mali_stores(expected, actual)
     for name, wanted in expected.arrays.items():
         defined = ~expected.poison[name] if name in expected.poison else np.ones(wanted.shape, np.bool_)
         if name not in actual.arrays:
@@ -123,6 +129,23 @@ def difference(expected: Results, actual: Results, shader: Shader) -> str:
         if actual.audit.racy and not expected.audit.racy and (actual.poison.get(name, False) & defined).any():
             return f"{name} now depends on a data race"
     return ""
+
+
+def _as_mali_stores(expected: Results, actual: Results) -> Results:
+    """A vertex's results after the division by w, with Valhall's 16-bit point size if `actual` has that."""
+    arrays, poison = dict(expected.arrays), dict(expected.poison)
+    with np.errstate(all="ignore"):
+        clip = as_floats(arrays["position"])
+        inverse = np.fmin(np.fmax(floats.rcp(clip[:, 3:]), -_LARGEST_INVERSE_W), _LARGEST_INVERSE_W)
+        arrays["position"] = float_bits(np.hstack([clip[:, :3] * inverse + 0, inverse]))
+        if (
+            "point size" in arrays
+            and not (actual.arrays.get("point size", np.ones(1, np.uint32)) & 0x1FFF).any()
+        ):
+            arrays["point size"] = float_bits(as_floats(arrays["point size"]).astype(np.float16))
+    if "position" in poison:
+        poison["position"] = poison["position"] | poison["position"][:, 3:]
+    return replace(expected, arrays=arrays, poison=poison)
 
 
 def _float_arrays(shader: Shader) -> set[str]:
@@ -167,7 +190,7 @@ def _described(name: str, wanted: Array, found: Array, wrong: Mask) -> str:
         where, count = f"byte {at} of {name}", len(np.unique(np.flatnonzero(wrong) // 4))
     else:
         words = [int(found[first]), int(wanted[first])]
-        where, count = f"{name} {list(first)}", np.count_nonzero(wrong)
+        where, count = f"{name} {list(first)}", int(np.count_nonzero(wrong))
     return f"{where} is {_shown(words[0])}, not {_shown(words[1])}" + (
         f"; {count - 1} more differ" if count > 1 else ""
     )

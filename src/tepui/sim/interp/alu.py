@@ -139,7 +139,7 @@ def _sign_bit(a: Array) -> int:
 
 
 def _bit_count(a: Array) -> Array:
-    return _BITS_SET[np.ascontiguousarray(a)[..., None].view(np.uint8)].sum(axis=-1)
+    return np.asarray(_BITS_SET[np.ascontiguousarray(a)[..., None].view(np.uint8)].sum(axis=-1))
 
 
 def _bit_reverse(a: Array) -> Array:

@@ -67,7 +67,7 @@ class Flow:
     def _settle(self) -> None:
         lanes, steps = self._counted
         self._steps += lanes.waves * steps
-        self._launch.monitor.executed += np.count_nonzero(lanes.waves) * steps
+        self._launch.monitor.executed += int(np.count_nonzero(lanes.waves)) * steps
         self._counted = lanes, 0
 
     def _run_steps(self, steps: list[Step]) -> None:

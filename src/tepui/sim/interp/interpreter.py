@@ -66,7 +66,7 @@ class Interpreter:
 
     def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
         covered = batch.coverage
-        running = np.broadcast_to(covered.any(axis=1)[:, None], covered.shape)
+        running = np.broadcast_to(covered.any(axis=1, keepdims=True), covered.shape)
         outputs = self._shade(resources, batch, monitor, running, ~covered)
         alive = covered & ~outputs.shaped(outputs.launch.killed)
         result = QuadResult(outputs.by_location(), alive, poison=outputs.poison)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Final, TypeVar
 
@@ -38,7 +39,7 @@ def padded(launch: Launch, value: ArrayLike) -> Array:
 
 
 def _coordinate(index: Array, sizes: tuple[int, int, int] | list[int], axis: int) -> Array:
-    return index // (1, sizes[0], sizes[0] * sizes[1])[axis] % sizes[axis]
+    return np.asarray(index // math.prod(sizes[:axis]) % sizes[axis])
 
 
 def _local_index(launch: Launch) -> Array:
@@ -56,9 +57,8 @@ def _workgroup_id(launch: Launch, axis: int) -> Array:
 
 
 def _global_id(launch: Launch, axis: int) -> Array:
-    return _workgroup_id(launch, axis) * launch.shader.interface.workgroup_size[axis] + _local_id(
-        launch, axis
-    )
+    size = launch.shader.interface.workgroup_size[axis]
+    return np.asarray(_workgroup_id(launch, axis) * size + _local_id(launch, axis))
 
 
 def _frag_coord(launch: Launch, axis: int) -> Array:

@@ -79,19 +79,16 @@ def _read(launch: Launch, instr: Instr, source: Array, invalid: Mask | bool = Fa
     return value, either(missing, None if poison is None else launch.full(poison)[source])
 
 
-def _shuffle(quad: bool, relative: bool) -> Handler:
-    def run(launch: Launch, instr: Instr) -> Result:
-        size = 4 if quad else launch.subgroup_size
-        own = launch.lane % size
-        wanted = launch.values[instr.args[1].id] ^ (own if relative else 0)
-        value, poison = _read(launch, instr, launch.lane - own + wanted % size, wanted >= size)
-        return value, either(poison, launch.poison.get(instr.args[1].id))
-
-    return run
+def _shuffle(launch: Launch, instr: Instr) -> Result:
+    size = 4 if instr.has(NEEDS_HELPERS) else launch.subgroup_size
+    own = launch.lane % size
+    wanted = launch.values[instr.args[1].id] ^ (own if instr.op in (ops.SHUFFLE_XOR, ops.QUAD_SWAP) else 0)
+    value, poison = _read(launch, instr, launch.lane - own + wanted % size, wanted >= size)
+    return value, either(poison, launch.poison.get(instr.args[1].id))
 
 
 def _read_lane(launch: Launch, instr: Instr) -> Result:
-    value, poison = _shuffle(quad=False, relative=False)(launch, instr)
+    value, poison = _shuffle(launch, instr)
     wanted = launch.operand(instr.args[1])
     disagree = any_of((wanted != wanted[_first_lane(launch)]) & launch.active.mask, launch.subgroup_size)
     value, spoilt = launch.spoil(value, disagree)
@@ -168,10 +165,10 @@ HANDLERS: Final[dict[Op, Handler]] = {
     ops.COUNT_BELOW: _count_below,
     ops.READ_FIRST: _read_first,
     ops.READ_LANE: _read_lane,
-    ops.SHUFFLE: _shuffle(quad=False, relative=False),
-    ops.SHUFFLE_XOR: _shuffle(quad=False, relative=True),
-    ops.QUAD_BROADCAST: _shuffle(quad=True, relative=False),
-    ops.QUAD_SWAP: _shuffle(quad=True, relative=True),
+    ops.SHUFFLE: _shuffle,
+    ops.SHUFFLE_XOR: _shuffle,
+    ops.QUAD_BROADCAST: _shuffle,
+    ops.QUAD_SWAP: _shuffle,
     ops.REDUCE: _reduce,
     ops.INCLUSIVE_SCAN: _scan,
     ops.EXCLUSIVE_SCAN: _scan,

@@ -91,6 +91,46 @@ _WIDE_KINDS: Final = {
     ),
     "y": _forms("float16_t($u & 15u); float16_t($i >> 28); float16_t(float($b)); (-$y); abs($y)"),
 }
+# Any float at all, for programs that are checked bit for bit against their own IR. `$v` is a vec4.
+_ROUNDED_KINDS: Final = {
+    "r": _forms("""
+        ($r + $r); ($r - $r); ($r * $r); ($r * $r + $r); ($r * $any + $r); ($r * $r - $any)
+        ($r / (abs($r) + 1.0)); (-$r); abs($r); (-abs($r)); ($r * 2.0); ($r * 0.5); ($r * 4.0)
+        clamp($r, 0.0, 1.0); clamp($r, -1.5, $any); min($r, $r); max($r, $r); max($r, max($r, $r))
+        mix($r, $r, $r); smoothstep(0.0, 1.0, $r); step($r, $r); floor($r); fract($r); sign($r); mod($r, 3.0)
+        sin($r); cos($r); sqrt(abs($r)); exp2(min($r, 4.0)); atan($r, 1.5); log2(abs($r) + 0.1)
+        inversesqrt(abs($r) + 0.5); pow(abs($r), 1.5); ($b ? $r : $r); ($b ? -$r : $any); $e; float($i >> 20)
+        $v.x; $v.y; $v.w; dot($v, $v); length($v.xyz); unpackHalf2x16(packHalf2x16(vec2($r, $r))).y
+    """),
+    "v": _forms("""
+        vec4($r, $r, $r, $r); ($v * $r); ($v + $v); ($v * $v + $v); $v.wxzy; (turn * $v); ($b ? $v : $v)
+        unpackUnorm4x8($u); textureLod(flat2, $v.xy, $r); textureLodOffset(flat2, $v.xy, 1.0, ivec2(-2, 1))
+        textureGather(flat2, $v.xy, 1); texelFetch(flat2, ivec2($u & 7u, $u & 3u), int($u & 1u))
+        textureGrad(flat2, $v.xy, $v.xy * 0.1, $v.zw * 0.1); textureLod(cube, $v.xyz, $r)
+        textureLod(layers, $v.xyz, $r); textureLod(volume, $v.xyz, $r); vec4(textureLod(shadow, $v.xyz, 0.0))
+        textureGather(shadow, $v.xy, $r); vec4(textureSize(layers, 1), $r)
+        textureLod(several[nonuniformEXT($u % 3u)], $v.xy, 0.0)
+    """),
+}
+_ROUNDED_FORMS: Final = {
+    "u": _forms("uint(clamp($r, 0.0, 9.0) * 100.0); uint(int(clamp($r, -9.0, 9.0) * 7.0)); packUnorm4x8($v)"),
+    "b": _forms("($r < $r); ($r >= $any); (abs($r) > 0.5); (!($r <= $r)); ($r != $r); gl_FrontFacing"),
+}
+_HALF_FORMS: Final = _forms("""
+    float(float16_t($r) * float16_t($r) + float16_t($r)); (float(float16_t($r)) * $r + $r)
+    float(-abs(float16_t($r))); float(dot(f16vec2($v.xy) * f16vec2($v.zw) - f16vec2($v.yx), f16vec2($r, $r)))
+    float(fract(float16_t($r))); float(clamp(f16vec2($v.xy) + 0.25hf, 0.0hf, 1.0hf).y)
+    float(sqrt(abs(float16_t($r))))
+""")
+# These need the whole quad.
+_QUAD_FORMS: Final = {
+    "r": _forms("dFdx($r); dFdy($r); dFdxFine($r); dFdyFine($r); fwidth($r); texture(shadow, $v.xyz)"),
+    "v": _forms("""
+        texture(flat2, $v.xy); texture(flat2, $v.xy); texture(flat2, $v.xy, $r); textureProj(flat2, $v.xyw)
+        texture(cube, $v.xyz); texture(layers, $v.xyz); texture(volume, $v.xyz)
+        textureQueryLod(flat2, $v.xy).xyxy
+    """),
+}
 # What any set of active lanes may do together.
 _SUBGROUP_FORMS: Final = {
     "u": _forms("""
@@ -127,6 +167,7 @@ _LITERALS: Final = {
     "cluster": ["1u", "2u", "4u", "8u"],
     "reduce": ["Add", "Add", "Min", "Max", "And", "Or", "Xor", "Mul"],
     "input": [f"{INPUT_WORDS - 1}u"],
+    "any": ["0.0", "1.0", "0.5", "2.0", "0.15915494", "0.3", "7.77", "(-1.0)", "(-0.6)"],
     "real": ["0.0", "1.0", "(-1.0)", "0.5", "2.0", "(-4.0)", "3.25", "17.0"],
 }
 _HOLE: Final = re.compile(r"\$([a-z]+)")
@@ -143,6 +184,8 @@ _LEAVES: Final = {
     "y": "float16_t($u & 15u)",
     "u": "$word",
     "e": "$real",
+    "r": "$any",
+    "v": "vec4($r, $r, $r, $r)",
     "b": "(($u & $small) != 0u)",
 }
 
@@ -164,6 +207,7 @@ class Scope:
     subgroups: bool = False  # which lanes are active here is defined
     converged: bool = False  # every lane of the workgroup is here
     full: bool = False  # and they fill their subgroups
+    fragment: bool = False  # rounded floats, textures and derivatives
 
     def only_uniform(self) -> Scope:
         return Scope([variable for variable in self.variables if variable.uniform], self.wide)
@@ -185,7 +229,13 @@ def _expression(rng: Random, kind: str, scope: Scope, depth: int) -> str:
     if depth <= 0 or rng.random() < 0.3:
         names = [variable.name for variable in scope.variables if variable.kind == kind]
         return rng.choice(names) if names and rng.random() < 0.9 else fill(rng, _LEAVES[kind], scope, 0)
-    forms = _FORMS.get(kind) or _WIDE_KINDS[kind]
+    forms = _FORMS.get(kind) or _WIDE_KINDS.get(kind) or _ROUNDED_KINDS[kind]
+    if scope.fragment and kind in _ROUNDED_FORMS and rng.random() < 0.3:
+        forms = _ROUNDED_FORMS[kind]
+    if scope.fragment and scope.converged and kind in _QUAD_FORMS and rng.random() < 0.2:
+        forms = _QUAD_FORMS[kind]
+    if scope.wide and kind == "r" and rng.random() < 0.2:
+        forms = _HALF_FORMS
     if scope.wide and kind in _WIDE_FORMS and rng.random() < 0.3:
         return fill(rng, rng.choice(_WIDE_FORMS[kind]), scope, depth)
     if scope.subgroups and kind in _SUBGROUP_FORMS and rng.random() < 0.12:

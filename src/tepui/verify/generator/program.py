@@ -10,7 +10,7 @@ import numpy as np
 
 from tepui.sim.resources import Buffer, Resources, Slot
 from tepui.verify.generator.expressions import INPUT_WORDS, UNIFORM_WORDS, Scope, Variable, fill
-from tepui.verify.generator.statements import OWN_WORDS, TYPES, Place, Statements, function
+from tepui.verify.generator.statements import OWN_WORDS, TYPES, Place, Statements, function, helpers_for
 from tepui.verify.trials import Trial
 
 _RESULT_WORDS: Final = 4  # of the output, after an invocation's own: every variable goes into one of them
@@ -33,18 +33,6 @@ _AS_WORD: Final = {
     "w": "uint({0}) + uint({0} >> 32)",
     "h": "uint({0})",
     "p": "pack32({0})",
-}
-_HELPERS: Final = {
-    "high(": [
-        "uint high(uint a, uint b) { uint h, l; umulExtended(a, b, h, l); return h; }",
-        "int high(int a, int b) { int h, l; imulExtended(a, b, h, l); return h; }",
-    ],
-    "carry(": ["uint carry(uint a, uint b) { uint c; uint sum = uaddCarry(a, b, c); return sum + c; }"],
-    # Fusing or reordering these would change the result.
-    "rounded(": [
-        "uint rounded(uint a, uint b) "
-        "{ precise float x = float(a >> 8) * 0.3 + float(b >> 20) + 0.7; return floatBitsToUint(x); }"
-    ],
 }
 
 
@@ -99,11 +87,10 @@ def generate(seed: int) -> RandomProgram:
         rng, statements, scope, invocations, array_length, shared
     )
     text = "\n".join(code)
-    helpers = [line for call, lines in _HELPERS.items() if call in text for line in lines]
     head = _declarations(size, subgroups, wide, shared, array_length)
     return RandomProgram(
         seed,
-        "\n".join([*head, *helpers, text, ""]),
+        "\n".join([*head, *helpers_for(text), text, ""]),
         groups,
         _words(rng, INPUT_WORDS),
         4 * (_TOTALS + groups * invocations * (OWN_WORDS + _RESULT_WORDS)),

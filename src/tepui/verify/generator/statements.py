@@ -10,9 +10,30 @@ from typing import Final
 from tepui.verify.generator.expressions import Scope, Variable, fill
 
 OWN_WORDS: Final = 4  # of the output, which an invocation may read and write at any time
-TYPES: Final = {"u": "uint", "b": "bool", "e": "float", "w": "uint64_t", "h": "uint16_t", "p": "u16vec2"}
+TYPES: Final = {
+    "u": "uint",
+    "b": "bool",
+    "e": "float",
+    "w": "uint64_t",
+    "h": "uint16_t",
+    "p": "u16vec2",
+    "r": "float",
+    "v": "vec4",
+}
 # A float is brought back to a multiple of 1/4 below 64.
 _VALUES: Final = {"e": "clamp(floor($f * 4.0) * 0.25, -63.0, 63.0)"}
+_HELPERS: Final = {
+    "high(": [
+        "uint high(uint a, uint b) { uint h, l; umulExtended(a, b, h, l); return h; }",
+        "int high(int a, int b) { int h, l; imulExtended(a, b, h, l); return h; }",
+    ],
+    "carry(": ["uint carry(uint a, uint b) { uint c; uint sum = uaddCarry(a, b, c); return sum + c; }"],
+    # Fusing or reordering these would change the result.
+    "rounded(": [
+        "uint rounded(uint a, uint b) "
+        "{ precise float x = float(a >> 8) * 0.3 + float(b >> 20) + 0.7; return floatBitsToUint(x); }"
+    ],
+}
 _MOST_NESTED: Final = 4
 _MOST_LOOPS: Final = 3
 
@@ -36,6 +57,7 @@ class Statements:
             shared,
         )
         self._names = 0
+        self.effects: list[str] = []  # the forms that a fragment shader has in place of memory traffic
         self.functions: list[str] = []  # each takes a uint and an inout uint, and gives a uint
 
     def block(self, place: Place, size: int) -> list[str]:
@@ -84,6 +106,8 @@ class Statements:
         return [f"{target.name} {operator} {value};"]
 
     def _memory(self, scope: Scope, word: str) -> list[str]:
+        if scope.fragment:
+            return [self._rng.choice(self.effects)]
         own, length = f"dst[base + ($u & {OWN_WORDS - 1}u)]", self._array_length
         choices = [
             [f"{own} = $u;"],
@@ -169,3 +193,8 @@ def _braced(head: str, body: list[str]) -> list[str]:
 
 def function(head: str, body: list[str]) -> list[str]:
     return ["", *_braced(head, body)]
+
+
+def helpers_for(code: str) -> list[str]:
+    """The definitions of the functions that forms call, as far as `code` needs them."""
+    return [line for call, lines in _HELPERS.items() if call in code for line in lines]
