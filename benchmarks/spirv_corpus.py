@@ -21,6 +21,7 @@ from tepui.frontend.spirv import read_spirv
 from tepui.ir.interface import COMPUTE
 from tepui.opt.pipeline import optimise
 from tepui.sim import vulkan
+from tepui.sim.executable import StepLimitError
 from tepui.sim.interp import Interpreter
 from tepui.targets.base import Options
 from tepui.targets.registry import find_target
@@ -96,6 +97,8 @@ def run(data, binary, tally):
                     return f"{label} on the driver: {problem}"
     except UnsupportedError:
         return ""
+    except StepLimitError as error:
+        return f"{label} on the driver: {error}"
     tally["run on the driver"] += 1
     return ""
 

@@ -9,6 +9,7 @@ from tepui import limits
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums, types, values
 from tepui.frontend.spirv.module import Module
+from tepui.frontend.spirv.origins import Origins
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Item, Pointer, Region, Root
 from tepui.ir.builder import Builder
@@ -61,6 +62,7 @@ class Context:
         self.loads: list[Instr] = []  # from buffers and images, which may turn out to be read-only
         self.written: set[int] = set()  # bindings, and PHYSICAL for anything reached by its address
         self.aliased: set[int] = set()  # bindings that may share their bytes with any other
+        self.origins = Origins()
         self.roots: list[Root] = []
         self.shared = Root(values.MEMORY, self.outermost)
         self.physical = Root(values.MEMORY, self.outermost)
@@ -192,10 +194,12 @@ class Context:
         if item.type.kind == types.ADDRESS:
             pointer = Pointer(self.physical, item.type.element, item.parts[0], self.zero)
         elif item.type.kind == types.POINTER:
-            number = item.parts[0].resolved()
-            if not number.is_const() or not 0 < number.imm <= len(self.roots):
-                raise self.cursor.unsupported("a pointer that may point into different buffers")
-            pointer = Pointer(self.roots[number.imm - 1], item.type.element, item.parts[1], item.parts[2])
+            number = self.origins.of(item.parts[0], self.cursor)
+            if not 0 < number <= len(self.roots):
+                raise self.cursor.unsupported(
+                    "a pointer that is not known to point into a buffer or shared memory"
+                )
+            pointer = Pointer(self.roots[number - 1], item.type.element, item.parts[1], item.parts[2])
         else:
             raise self.mismatch(index)
         pointer.alignment = pointer.pointee.alignment

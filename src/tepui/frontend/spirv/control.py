@@ -19,7 +19,6 @@ from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Item, Region
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
-from tepui.ir.ops.core import UNDEF
 
 # What a list of statements is the whole of.
 _FUNCTION: Final = 0
@@ -40,7 +39,6 @@ class _Call:
         self.result: list[int] = []
         self.flags: dict[int, int] = {}  # by the depth of their scope
         self.phis: dict[int, list[int]] = {}  # by position
-        self.roots: dict[int, Instr] = {}  # what each phi of pointers points into
         self.cases: dict[int, Instr] = {}  # by label, whether a case that falls through runs
 
 
@@ -215,23 +213,14 @@ class _Inliner:
 
     def _write_phi(self, call: _Call, at: int, operand: int) -> None:
         self.cursor.seek(at)
-        type = self.context.type_at(1)
-        parts = self.context.parts(operand, type)
-        self._write(call.phis[at], parts)
-        if type.kind == types.POINTER and parts[0] is not self.context.zero and parts[0].op is not UNDEF:
-            if call.roots.setdefault(at, parts[0]) is not parts[0]:
-                raise self.cursor.unsupported("a pointer that may point into different buffers")
+        self._write(call.phis[at], self.context.parts(operand, self.context.type_at(1)))
 
     def _read_phi(self, call: _Call) -> None:
-        """A loop's header would hide that a pointer always has the same root, so that is kept aside."""
         result = self.context.result_type()
         at = self.cursor.at
         if at not in call.phis:
             raise self.cursor.invalid("nothing branches to its block")
-        parts = self._read(call.phis[at])
-        if at in call.roots and self.loops:
-            parts[0] = call.roots[at]
-        self.context.define(result, parts)
+        self.context.define(result, self._read(call.phis[at]))
 
     def _forget_phis(self, call: _Call, phis: list[int]) -> None:
         """What was written for an exit that was not taken must not be carried round the loop."""

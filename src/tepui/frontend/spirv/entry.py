@@ -22,6 +22,7 @@ _CAPABILITIES: Final = frozenset(
         *range(0, 4),  # Matrix, Shader; Geometry and Tessellation, which a fragment's PrimitiveId needs
         *[9, 11, 12, 22, 39],  # Float16, Int64, Int64Atomics, Int16, Int8
         *[25, *range(27, 36), 40, *range(42, 53), 55, 56, 57],  # images, indexing, distances, viewports
+        41,  # SparseResidency, which Slang declares for any multisampled load; its instructions are refused
         *range(61, 72),  # subgroups, layers and viewports, UniformDecoration
         *[4423, 4427, 4428, 4429, 4430, 4431],  # old ballots and votes, DrawParameters, shared layouts
         *[*range(4433, 4438), 4439, 4441, 4442],  # 16-bit storage, device groups, views, variable pointers

@@ -1,7 +1,7 @@
 """Sampling, fetching, storage images and queries.
 
-A handle's first part is a constant holding the immediate fields of its binding. So handles pass through
-variables, structures and calls like any value, and need only have folded to a constant when they are used.
+A handle's first part is a constant that holds the immediate fields of its binding. So handles pass through
+variables, structures and calls like any value.
 """
 
 from __future__ import annotations
@@ -39,10 +39,7 @@ _PROJECTS: Final = 4
 
 
 def _binding_fields(context: Context, handle: Instr) -> int:
-    handle = handle.resolved()
-    fields = handle.imm
-    if not handle.is_const():
-        raise context.cursor.unsupported("an image or sampler that may be one of several variables")
+    fields = context.origins.of(handle, context.cursor) ^ memory.DECLARED
     if fields & ~_HANDLE_FIELDS or mem.BINDING.get(fields) >= len(context.interface.bindings):
         raise context.cursor.invalid("the image or sampler is not one that is declared")
     return fields
@@ -309,7 +306,7 @@ def _combine(context: Context) -> None:
         raise context.mismatch(3)
     parts = image.parts + sampler.parts
     if context.is_non_uniform(2) or context.is_non_uniform(3) or context.is_non_uniform(4):
-        parts[0] = context.builder.alu(alu.IOR, parts[0], context.builder.u32(NON_UNIFORM))
+        parts[0] = context.builder.u32(context.origins.of(parts[0], context.cursor) | NON_UNIFORM)
     context.define(result, parts)
 
 

@@ -19,6 +19,7 @@ from tepui.ir.ops.op import Op
 COHERENT: Final = mem.COHERENT.of(1)
 VOLATILE: Final = mem.VOLATILE.of(1)
 NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)
+DECLARED: Final = 1 << 31  # tells the handle of binding 0 from a null one
 
 _MAX_BASE: Final = 1 << 31
 _LOG2: Final = {1: 0, 2: 1, 4: 2, 8: 3, 16: 4}
@@ -196,7 +197,7 @@ def _load_memory(context: Context, pointer: Pointer) -> list[Instr]:
 
 def _load_handles(context: Context, pointer: Pointer) -> list[Instr]:
     b = context.builder
-    binding = b.u32(pointer.root.immediate | pointer.access)
+    binding = b.u32(DECLARED | pointer.root.immediate | pointer.access)
     handle = pointer.pointee
     while handle.kind == types.ARRAY:
         handle = handle.element

@@ -159,3 +159,5 @@ def _build(context: Context, entry: EntryPoint) -> None:
     context.cursor.seek(entry.at)
     varyings.store_outputs(context)
     memory.mark_read_only(context)
+    context.builder.line = 0
+    context.origins.check()

@@ -1,7 +1,7 @@
 """Turns a function's blocks into a tree, following its merge instructions.
 
 Each open construct is a scope named by the label that ends it, so a branch is either an exit from an open
-scope or the way to a block not yet seen. Anything else is unstructured, and invalid.
+scope or the way to a block not yet seen. Anything else is unstructured, and is refused.
 """
 
 from __future__ import annotations
@@ -193,7 +193,9 @@ class _Walker:
         block = self.function.blocks[label]
         if label in self.seen:
             cursor.seek(block.start)
-            raise cursor.invalid(f"block %{label} is reached in a way that is not structured")
+            raise cursor.unsupported(
+                f"control flow that joins at %{label}, which no merge instruction names,"
+            )
         self.seen.add(label)
         if block.merge and cursor.seek(block.merge) == spv.LOOP_MERGE:
             self._begin_loop(block, out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Final, cast
 
@@ -33,7 +34,7 @@ class ComputeShader:
         if resources.addressed:
             raise UnsupportedError("buffers reached by address cannot be given to the Vulkan driver")
         try:
-            with Session(open_device()) as session:
+            with closing(Session(open_device())) as session:
                 _Launch(session, self, resources).run(groups)
         except vk.VkError as error:
             raise SimulationError(f"the Vulkan driver failed with {type(error).__name__}") from error

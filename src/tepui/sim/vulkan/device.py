@@ -85,12 +85,15 @@ class Device:
         raise SimulationError("the Vulkan device has no suitable memory")
 
 
-class Session(ExitStack):
+class Session:
     """Destroys what was made through it, unless the device is still busy with it."""
 
     def __init__(self, device: Device) -> None:
-        super().__init__()
         self.device = device
+        self._cleanup = ExitStack()
+
+    def close(self) -> None:
+        self._cleanup.close()
 
     def create(self, kind: str, **fields: Any) -> Any:
         """Such as `create("Sampler", ...)`, with the fields of `VkSamplerCreateInfo`."""
@@ -98,7 +101,7 @@ class Session(ExitStack):
         return self.own(kind, getattr(vk, f"vkCreate{kind}")(self.device.handle, info, None))
 
     def own(self, kind: str, handle: Any) -> Any:
-        self.callback(getattr(vk, f"vkDestroy{kind}"), self.device.handle, handle, None)
+        self._cleanup.callback(getattr(vk, f"vkDestroy{kind}"), self.device.handle, handle, None)
         return handle
 
     def back(self, kind: str, handle: Any, flags: int = 0) -> Any:
@@ -109,7 +112,7 @@ class Session(ExitStack):
         memory = vk.vkAllocateMemory(
             device, vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index), None
         )
-        self.callback(vk.vkFreeMemory, device, memory, None)
+        self._cleanup.callback(vk.vkFreeMemory, device, memory, None)
         getattr(vk, f"vkBind{kind}Memory")(device, handle, memory, 0)
         return memory
 
@@ -140,7 +143,7 @@ class Session(ExitStack):
         try:
             vk.vkWaitForFences(device, 1, [fence], vk.VK_TRUE, TIMEOUT_SECONDS * 10**9)
         except vk.VkTimeout:
-            self.pop_all()
+            self._cleanup.pop_all()
             open_device.cache_clear()
             raise StepLimitError(
                 f"stopped after {TIMEOUT_SECONDS} seconds on the driver: is a loop endless?"

@@ -10,6 +10,7 @@ from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import Shader
+from tepui.ir.ops.op import Op
 from tepui.opt.profile import Profile
 from tepui.targets.base import Binary, Options, Row, Target
 from tepui.targets.spirv import arithmetic
@@ -19,6 +20,10 @@ from tepui.targets.spirv.writer import write_spirv
 
 def create(name: str) -> Target:
     return SpirvTarget(name, "SPIR-V 1.3 for Vulkan 1.1, optimised")
+
+
+def _is_aligned(op: Op, bits: int, comps: int, alignment: int, uniform: bool) -> bool:
+    return comps <= 4 and alignment >= bits // 8
 
 
 @final
@@ -31,6 +36,7 @@ class SpirvTarget(Target):
         profile = Profile()
         profile.lacks(arithmetic.MISSING)
         profile.lacks(arithmetic.ONLY_32_BITS, 8 | 16 | 64)
+        profile.access_fits = _is_aligned
         return profile
 
     def generate(self, shader: Shader, options: Options) -> Binary:
