@@ -59,6 +59,7 @@ def make_profile(valhall: bool, lanes: int, mediump: bool) -> Profile:
     profile.wrapping_spaces = SPACE_UBO | SPACE_SSBO | SPACE_SHARED | SPACE_LOCAL | SPACE_CONSTANT
     profile.hole_bytes = 8
     profile.select_array_bytes = 64
+    profile.register_array_bytes = 192
     profile.float_lowerings = [USE_MEDIUMP, LOWER_FLOATS] if mediump else [LOWER_FLOATS]
     _declare_operations(profile, valhall)
     return profile
