@@ -180,8 +180,9 @@ class _Expander:
         step.loads, step.stores = instr.reads & _MEMORIES, instr.writes & _MEMORIES
         if name == "BLEND":
             step.writes |= _BLEND_SCRATCH | 1 << _LINK_REGISTER
-            for number in instr.operand_registers:
-                step.reads |= 1 << number
+            for number in instr.operand_registers[operation.staged + 1 :]:  # a second source colour
+                step.staged |= 1 << number
+            step.reads |= step.staged
         elif name.startswith(("LD_VAR", "VAR_TEX")):
             step.stores = SAMPLE_POSITION
         return step

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import KEEP, Group
+from tepui.backend.mir import KEEP, Group, copy
 from tepui.ir import interface
 from tepui.ir.nodes import Instr
 from tepui.ir.ops.core import CONST
@@ -26,6 +26,7 @@ _COLOUR_TARGETS: Final = 8
 _SECOND_COLOUR: Final = 4  # its first register, with dual-source blending
 _BLEND_SCRATCH: Final = 16  # a blend shader may overwrite this many registers from r0...
 _LINK_REGISTER: Final = 48  # ...and returns through this one
+_SAFE_REGISTERS: Final = (*range(49, 60), 62, 63, 61)
 _FORMATS: Final = {"float": "f", "int": "s", "uint": "u"}
 
 
@@ -140,12 +141,10 @@ def _update_coverage(s: Selection, operation: Operation, position: int) -> int:
     return results_of(message)[0]
 
 
-def _alpha(s: Selection) -> int:
+def _narrow_alpha(s: Selection) -> int:
+    """For alpha-to-coverage, where target 0 is not four 32-bit floats."""
     alpha = s.outputs.get(3)
-    if alpha is None or _format(s, 0) not in ("f32", "f16"):
-        return ONE
-    source = s.v.source(alpha)
-    return source if alpha.bits == 32 else s.e.op("F16_TO_F32", "", [source])
+    return ONE if alpha is None or _format(s, 0) != "f16" else s.e.op("F16_TO_F32", "", [s.v.source(alpha)])
 
 
 def _format(s: Selection, location: int) -> str:
@@ -166,36 +165,68 @@ def _colour(s: Selection, target: int) -> list[int]:
     return pack_words(s.v, [value or defaults[at] for at, value in enumerate(_components(s, target))])
 
 
-def _blend(s: Selection, target: int, coverage: int, last: bool) -> None:
+def _blend(s: Selection, target: int, colour: list[int], coverage: int, last: bool) -> int:
+    """Gives the coverage, which outlives the call of a blend shader."""
     e, descriptor = s.e, special(f"blend_descriptor_{target}")
     second = [e.operand(word) for word in _colour(s, 1)] if s.interface.dual_source else []
     if e.valhall:
         operation = Operation("BLEND", "v4." + _format(s, target), [descriptor, coverage], [0])
     else:
         operation = Operation("BLEND", "", [coverage, descriptor, high_word(descriptor)], NO_IMMEDIATES)
-    blend = e.message(operation, _colour(s, target), 0)
+    blend = e.message(operation, colour, 0)
     blend.flags = KEEP
     blend.groups[0].fixed = 0
     blend.add_group(Group(False, operation.staged, 1)).fixed = abi.COVERAGE
     if second:  # only a blend shader reads it
         blend.add_group(Group(False, len(blend.operands), len(second))).fixed = _SECOND_COLOUR
         blend.operands += second
-    if not last:
-        blend.results = [e.new_value() for _ in range(_BLEND_SCRATCH + 1)]
-        blend.add_group(Group(True, 0, _BLEND_SCRATCH)).fixed = 0
-        blend.add_group(Group(True, _BLEND_SCRATCH, 1)).fixed = _LINK_REGISTER
+    if last:
+        return coverage
+    for first, count in ((0, _BLEND_SCRATCH), (_LINK_REGISTER, 1), (abi.COVERAGE, 1)):
+        blend.add_group(Group(True, len(blend.results), count)).fixed = first
+        blend.results += [e.new_value() for _ in range(count)]
+    return results_of(blend)[-1]
+
+
+def _copied(s: Selection, word: int) -> int:
+    if not in_register(word):
+        s.e.block.instrs.append(copy(s.e.new_value(), s.e.operand(word), s.e.line))
+        return results_of(s.e.block.instrs[-1])[0]
+    return s.e.op("MOV.i32", "", [word])
+
+
+def _first_colour(s: Selection, words: list[int]) -> list[int]:
+    """Its registers are filled before ATEST, whose wait can then ride on one of those instructions."""
+    return [
+        word if in_register(word) and word not in words[:at] else _copied(s, word)
+        for at, word in enumerate(words)
+    ]
+
+
+def _keep_clear_of_blending(s: Selection, colours: list[list[int]]) -> None:
+    """Later targets' colours must wait in registers that a blend shader leaves alone."""
+    waiting = dict.fromkeys([word for colour in colours for word in colour if in_register(word)])
+    for word, number in zip(waiting, _SAFE_REGISTERS, strict=False):
+        s.e.operand(word).preferred = number
 
 
 def write_fragment(s: Selection) -> None:
     e = s.e
+    limit = 1 if s.interface.dual_source else _COLOUR_TARGETS
+    targets = sorted([location for location in _locations(s) if location < limit])
+    colours = [_colour(s, target) for target in targets]
+    if colours:
+        colours[0] = _first_colour(s, colours[0])
+        _keep_clear_of_blending(s, colours[1:])
+    alpha = colours[0][3] if targets[:1] == [0] and _format(s, 0) == "f32" else _narrow_alpha(s)
     coverage = e.preloaded(abi.COVERAGE)
     mask = s.outputs.get(4 * interface.SAMPLE_MASK)
     if mask is not None:
         coverage = idioms.bit_and(e, coverage, s.v.word(mask))
     if e.valhall:
-        test = Operation("ATEST", "", [coverage, _alpha(s), special("atest_datum")], NO_IMMEDIATES)
+        test = Operation("ATEST", "", [coverage, alpha, special("atest_datum")], NO_IMMEDIATES)
     else:  # the datum takes the tuple's uniform word
-        test = Operation("ATEST", "", [coverage, e.in_register(_alpha(s))], NO_IMMEDIATES)
+        test = Operation("ATEST", "", [coverage, e.in_register(alpha)], NO_IMMEDIATES)
     coverage = _update_coverage(s, test, 0)
     depth, stencil = s.outputs.get(4 * interface.DEPTH), s.outputs.get(4 * interface.STENCIL)
     if depth is not None or stencil is not None:
@@ -204,7 +235,6 @@ def write_fragment(s: Selection) -> None:
         coverage = _update_coverage(
             s, Operation("ZS_EMIT", ".".join(written), [*sources, coverage], NO_IMMEDIATES), 2
         )
-    limit = 1 if s.interface.dual_source else _COLOUR_TARGETS
-    targets = sorted([location for location in _locations(s) if location < limit])
-    for target in targets:
-        _blend(s, target, coverage, target == targets[-1])
+    for index, target in enumerate(targets):
+        colour = [_copied(s, word) for word in colours[index]] if index else colours[0]
+        coverage = _blend(s, target, colour, coverage, target == targets[-1])
