@@ -157,3 +157,16 @@ def test_bad_input_fails_with_its_name(cli, tmp_path):
     assert result.exit_code == 1
     assert result.stdout.startswith(f"FAIL {tmp_path / 'cut.spv'}")
     assert cli("check", tmp_path / "cut.spv", "-t", "vulkan").exit_code == 2
+
+
+def test_generated_data_has_negative_numbers_and_zeros_of_both_signs(tool, root, tmp_path):
+    tool("glslangValidator")
+    source = """#version 450
+    layout(local_size_x = 256) in;
+    layout(binding = 0) buffer Data {{ {0} data[]; }};
+    void main() {{ uint i = gl_GlobalInvocationID.x; data[i] = data[i] {1}; }}"""
+    (tmp_path / "zero.py").write_text('from tepui import exact\nRULES = exact("fadd(a, 0.0) -> a")')
+    plugins = [root / "examples/wrong_rule.py", tmp_path / "zero.py"]
+    for kind, operation in (("int", "/ 4"), ("float", "+ 0.0")):
+        assert check(source.format(kind, operation), "ir")["compute"].status == "PASS"
+        assert check(source.format(kind, operation), "ir", plugins=plugins)["compute"].stage == "simplify"

@@ -31,7 +31,7 @@ probe ssbo uint 0 0 == 7 1 1 1
 
 
 def test_lines_blocks_and_operands_go():
-    text = "a;\nif (b) {\n    c;\n    for (d) {\n        x = (f(1, bug(y + 2)) * (z - 4));\n    }\n}\nelse {\n    e;\n}\n"
+    text = "a;\nif (b) {\nc;\nfor (d) {\nx = (f(1, bug(y + 2)) * (z - 4));\n}\n}\nelse {\ne;\n}\n"
     assert (
         shrink(text, lambda small: "bug(" in small and small.count("{") == small.count("}"))
         == "x = bug(y + 2);\n"

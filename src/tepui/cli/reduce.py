@@ -21,7 +21,7 @@ def command(path: str, target: str, output: str | None, **settings: Any) -> None
 
     \b
     Example:
-      tepui reduce failing.shader_test -t gfx1030 -o small.shader_test
+      tepui reduce examples/quarters.shader_test -t gfx1030 --plugin examples/wrong_rule.py
     """
     from tepui.api.checking import reduce
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any, Final, NamedTuple, cast
 
 import numpy as np
@@ -30,6 +31,8 @@ from tepui.sim.resources import (
 from tepui.verify.trials import Trial, Work
 
 _BUFFER_BYTES: Final = {kinds.UNIFORM_BUFFER: 1 << 12, kinds.STORAGE_BUFFER: 1 << 15}
+ANY_INTEGER: Final = 1 << 32  # as a `data_limit`
+_AWKWARD_SHARE: Final = 0.08
 _UNSIZED_ARRAY: Final = 8
 _HEAPS: Final = 8  # buffers for device addresses to point at
 _VERTICES: Final = 70  # more than a wave, and not a whole number of them
@@ -53,6 +56,7 @@ class Recipe:
     data_limit: int  # other 32-bit integers lie below this, since they may be indices
     reals: tuple[float, float]  # the range of floats
     groups: tuple[int, int, int]
+    awkward: bool = False  # now and then a value at the edge of its type
     chosen: Mapping[Place, int] = field(default_factory=dict)  # bit patterns
     sizes: Mapping[Slot, int] = field(default_factory=dict)  # of the buffers that must be larger
 
@@ -141,18 +145,18 @@ class Inputs:
         heaps: list[int],
         parameters: bool,
     ) -> Bytes:
-        key = (name, size, recipe.seed, recipe.parameters, recipe.data_limit, recipe.reals)
+        key = (name, size, recipe.seed, recipe.parameters, recipe.data_limit, recipe.reals, recipe.awkward)
         if key not in self._filled:
             rng, data = _random(recipe, name), allocate(size)
             untyped = [Scalars("float" if recipe.seed % 3 == 2 else "uint", 32, np.arange(0, size - 3, 4))]
-            addresses = iter(heaps * (size // 8))
+            addresses, plain = cycle(heaps), replace(recipe, awkward=False)
             for kind, bits, offsets in scalars(layout, np.zeros(1, np.int64), size) if layout else untyped:
                 if kind == "uint" and bits == 64 and heaps:
                     values = np.array([next(addresses) for _ in offsets], np.uint64)
                 elif parameters and kind in ("int", "uint"):
                     values = rng.choice(recipe.parameters, len(offsets)).astype(f"u{bits // 8}")
                 else:
-                    values = _numbers(rng, recipe, kind, bits, len(offsets))
+                    values = _numbers(rng, plain if parameters else recipe, kind, bits, len(offsets))
                 windows(data, 1, values.dtype)[offsets, 0] = values
             self._filled = {old: held for old, held in self._filled.items() if old[0] != name} | {key: data}
         return self._filled[key].copy()
@@ -176,11 +180,23 @@ def _random(recipe: Recipe, name: str) -> np.random.Generator:
 
 
 def _numbers(rng: np.random.Generator, recipe: Recipe, kind: str, bits: int, count: int) -> Array:
-    unsigned = f"u{bits // 8}"
+    unsigned = np.dtype(f"u{bits // 8}")
     if kind == "float":
-        return rng.uniform(*recipe.reals, count).astype(f"f{bits // 8}").view(unsigned)
-    limit = 2 if kind == "bool" else recipe.data_limit if bits >= 32 else 1 << bits
-    return rng.integers(0, limit, count).astype(unsigned)
+        values = rng.uniform(*recipe.reals, count).astype(f"f{bits // 8}").view(unsigned)
+        info = np.finfo(f"f{bits // 8}")
+        reals = [0, 0, -0.0, 1, 1, -1, 0.5, -2.5, info.smallest_normal / 4, info.max / 4, np.inf]
+        edges = np.array(reals, info.dtype).view(unsigned).tolist()
+    else:
+        limited = kind == "bool" or (bits >= 32 and recipe.data_limit < ANY_INTEGER)
+        values = rng.integers(
+            0, (2 if kind == "bool" else recipe.data_limit) if limited else 1 << bits, count, unsigned
+        )
+        edges = [] if limited else [0, 1, 31, 32, (1 << bits - 1) - 1, 1 << bits - 1, (1 << bits) - 1]
+    if recipe.awkward and edges:
+        values = np.where(
+            rng.random(count) < _AWKWARD_SHARE, rng.choice(np.array(edges, unsigned), count), values
+        )
+    return values
 
 
 def _image(rng: np.random.Generator, recipe: Recipe, declared: ImageType, kind: str) -> Image:

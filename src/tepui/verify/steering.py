@@ -23,7 +23,7 @@ from tepui.ir.ops import core, memory
 from tepui.sim.executable import StepLimitError
 from tepui.sim.interp import Audit, Interpreter
 from tepui.sim.resources import Slot
-from tepui.verify.inputs import Inputs, Place, Recipe, scalars
+from tepui.verify.inputs import ANY_INTEGER, Inputs, Place, Recipe, scalars
 from tepui.verify.trials import Results, Trial, defined_values, run_audited
 
 CONCLUSIVE_COVERAGE: Final = 0.7
@@ -38,11 +38,11 @@ _ATTEMPT_OVERHEAD: Final = 1_500  # making the inputs, in instructions' worth of
 
 _STYLES: Final = (
     Recipe(0, (4, 8), 4, (0, 1), (2, 1, 1)),
-    Recipe(1, (1, 2, 3, 4), 1 << 32, (-2, 2), (1, 1, 1)),
+    Recipe(1, (1, 2, 3, 4), ANY_INTEGER, (-2, 2), (1, 1, 1)),
     Recipe(2, (32,), 16, (-1, 1), (1, 1, 1)),
     Recipe(3, (0, 1), 2, (0.5, 40), (1, 2, 1)),
     Recipe(4, (1,), 8, (0.1, 1), (1, 1, 1)),
-    Recipe(5, (256,), 1 << 32, (-1, 1), (1, 1, 1)),
+    Recipe(5, (256,), ANY_INTEGER, (-1, 1), (1, 1, 1)),
     Recipe(6, (3, 5, 7, 9), 64, (-8, 8), (2, 1, 2)),
 )
 _INTEGERS: Final = (0, 0, 1, 1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 256, 512, 1024, 4096)
@@ -95,7 +95,19 @@ class Search:
                 self._try(replace(style, seed=style.seed + len(_STYLES) * 3 * self._seed))
         while not self._finished():
             self._try(self._mutated())
-        return own + self._fewest()
+        return own + self._fewest() + self._awkward()
+
+    def _awkward(self) -> list[Evidence]:
+        """The best recipe again with the data that wrong code trips on: both signs, all bits, edge values."""
+        found = [(attempt.evidence.values, attempt.recipe) for attempt in self._attempts if attempt.evidence]
+        if found:
+            best = replace(max(found, key=lambda pair: pair[0])[1], awkward=True, reals=(-3, 3))
+            for limit in dict.fromkeys((ANY_INTEGER, best.data_limit)):
+                if evidence := self._weigh(
+                    self._inputs.trial(replace(best, data_limit=limit)), self._step_limit
+                ):
+                    return [evidence]
+        return []
 
     def _weight(self, blocks: set[int]) -> int:
         return sum(self.sizes[index] for index in blocks)

@@ -15,7 +15,7 @@ from tepui.ir.nodes import Block, If, Instr
 from tepui.ir.ops import alu
 from tepui.sim.arrays import Array, Mask
 from tepui.sim.executable import TraceStep
-from tepui.sim.interp.alu import is_true
+from tepui.sim.interp.alu import FLOAT, is_true
 from tepui.sim.interp.launch import Lanes, Launch, Poison, Result, choose, either, merged, source_line
 from tepui.sim.interp.program import HANDLERS, Program, Step
 
@@ -73,6 +73,7 @@ class Flow:
     def _run_steps(self, steps: list[Step]) -> None:
         launch = self._launch
         values, poisoned = launch.values, launch.poison
+        as_bits = self._program.read_as_bits if launch.audit else ()
         for instr, operands, kernel, escapes in steps:
             if kernel is None:
                 result = HANDLERS[instr.op](launch, instr)
@@ -88,6 +89,8 @@ class Flow:
                     self._define(instr, kernel(*args), self._alu_poison(instr, args), escapes)
                 else:
                     values[instr.id] = kernel(*args)
+                if instr.id in as_bits:
+                    self._poison_nans(instr)
             if self._traced is not None and launch.active.mask[self._traced]:
                 self._trace(instr, self._traced)
 
@@ -101,6 +104,12 @@ class Flow:
             launch.poison.pop(instr.id, None)
         else:
             launch.poison[instr.id] = poison
+
+    def _poison_nans(self, instr: Instr) -> None:
+        launch = self._launch
+        nans = np.isnan(launch.values[instr.id].view(FLOAT[instr.bits]))
+        if nans.any():
+            launch.poison[instr.id] = nans | launch.poison.get(instr.id, False)
 
     def _alu_poison(self, instr: Instr, args: list[Array]) -> Poison:
         poisons = [self._launch.poison.get(arg.id) for arg in instr.args]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Final, NamedTuple
 
 from tepui.errors import InternalError
@@ -43,6 +44,9 @@ HANDLERS: Final[dict[Op, Handler]] = {
 }
 
 
+_PASS_BITS_ON: Final = {core.PHI, core.EXTRACT, core.VEC, alu.BCSEL}
+
+
 class Step(NamedTuple):
     instr: Instr
     operands: list[int]  # their ids
@@ -66,6 +70,19 @@ class Program:
             if instr.op not in HANDLERS:
                 raise InternalError(f"the interpreter does not know {instr.op.name}")
         self._steps: dict[int, list[Step]] = {}
+
+    @cached_property
+    def read_as_bits(self) -> set[int]:
+        """The float results that reach integer arithmetic, where it shows which NaN they are."""
+        arithmetic = (instr for block in self.blocks for instr in block.instrs if instr.has(ALU))
+        pending = [arg for instr in arithmetic if instr.op.operand_types[0] == "i" for arg in instr.args]
+        seen: dict[int, Instr] = {}
+        while pending:
+            value = pending.pop()
+            if value.id not in seen and value.op in _PASS_BITS_ON:
+                pending += value.args
+            seen[value.id] = value
+        return {value.id for value in seen.values() if value.op.result_type == "f" and value.has(ALU)}
 
     def steps(self, block: Block) -> list[Step]:
         if block.index not in self._steps:

@@ -64,9 +64,9 @@ _WIDE_FORMS: Final = {
         uint($w); uint($w >> 32); uint($h); uint(int16_t($h)); uint($c); uint(int8_t($c)); uint($w); uint($h)
         pack32($p); pack32($p); uint(int($x)); pack32(u8vec4($c, $c, $c, $c))
     """),
-    "b": _forms(
-        "($w < $w); (int64_t($w) < int64_t($w)); ($h < $h); (int16_t($h) >= int16_t($h)); ($c == $c); ($x < $x)"
-    ),
+    "b": _forms("""
+        ($w < $w); (int64_t($w) < int64_t($w)); ($h < $h); (int16_t($h) >= int16_t($h)); ($c == $c); ($x < $x)
+    """),
 }
 _WIDE_KINDS: Final = {
     "w": _forms("""

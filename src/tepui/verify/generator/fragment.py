@@ -34,7 +34,7 @@ _INPUTS: Final = [
     Variable("tint.x", "r", uniform=True, writable=False),
     Variable("tint", "v", uniform=True, writable=False),
 ]
-# A lane that has been discarded makes its neighbours' derivatives undefined, so those shaders write no memory.
+# A discarded lane makes its neighbours' derivatives undefined, so shaders that discard write no memory.
 _EFFECTS: Final = (
     ["colour += $v;"],
     ["colour += $v;", "colour *= $r;", "if ($b && $b) discard;"],
