@@ -164,9 +164,25 @@ def test_generated_data_has_negative_numbers_and_zeros_of_both_signs(tool, root,
     source = """#version 450
     layout(local_size_x = 256) in;
     layout(binding = 0) buffer Data {{ {0} data[]; }};
-    void main() {{ uint i = gl_GlobalInvocationID.x; data[i] = data[i] {1}; }}"""
+    void main() {{ uint i = gl_GlobalInvocationID.x; data[i + 4096] = data[i] {1}; }}"""
     (tmp_path / "zero.py").write_text('from tepui import exact\nRULES = exact("fadd(a, 0.0) -> a")')
     plugins = [root / "examples/wrong_rule.py", tmp_path / "zero.py"]
     for kind, operation in (("int", "/ 4"), ("float", "+ 0.0")):
         assert check(source.format(kind, operation), "ir")["compute"].status == "PASS"
         assert check(source.format(kind, operation), "ir", plugins=plugins)["compute"].stage == "simplify"
+
+
+def test_a_long_input_still_names_the_first_wrong_pass():
+    body = """loop no_unroll {
+      %n:32 = phi 0, %next
+      %r:32 = phi %x, %mixed
+      %done:1 = uge %n, 400
+      if %done {
+        break
+      }
+      %next:32 = iadd %n, 1
+      %grown:32 = imul %r, 77
+      %mixed:32 = ixor %grown, %i
+    }
+    """
+    assert verdict(body + STORE, swap(alu.IXOR, alu.IOR)).stage == "planted"

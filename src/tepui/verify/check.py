@@ -85,13 +85,13 @@ def check(
             last = pipeline.optimised(shader)
             checker.expect(last)
             checker.observe_code(pipeline.executable(last), last)
+        return checker.verdict()
     except MismatchError as error:
         return Verdict("MISMATCH", error.message, error.stage)
     except UsageError:
         raise
     except Exception as error:
         return failure(error)
-    return checker.verdict()
 
 
 def compare(pipeline: Pipeline, shader: Shader, trial: Trial) -> tuple[Verdict, Results, Results | None]:

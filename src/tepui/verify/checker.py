@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from tepui.errors import InternalError, TepuiError
+from tepui.ir.clone import clone
 from tepui.ir.nodes import Shader
 from tepui.ir.ops.memory import SYNC
 from tepui.sim.executable import Executable
@@ -18,6 +19,7 @@ from tepui.verify.trials import Results, Trial, difference, run, run_audited
 # The optimiser reports this first. Only the float lowerings before it may change a result.
 BASELINE: Final = "lower_floats"
 MACHINE_CODE: Final = "code generation"
+_LONG_STEPS: Final = 2_500  # for each unit of effort
 
 
 class MismatchError(TepuiError):
@@ -34,8 +36,18 @@ class Verdict:
     coverage: float = 0.0
 
 
+class _Stage(NamedTuple):
+    name: str
+    shader: Shader
+    new_barriers: bool
+
+
 class Checker:
-    """Give `observe` to the optimiser as its observer. The first shader that it sees is the reference."""
+    """Give `observe` to the optimiser as its observer. The first shader that it sees is the reference.
+
+    Every stage runs the inputs that are quick. Long ones run on the last stage, and only if they disagree
+    there, on each stage in turn.
+    """
 
     def __init__(
         self, subgroup_size: int = 0, given: Sequence[Trial] = (), seed: int = 0, effort: float = 1.0
@@ -43,25 +55,55 @@ class Checker:
         self._subgroup_size = subgroup_size or DEFAULT_SUBGROUP_SIZE
         self._given, self._seed, self._effort = given, seed, effort
         self._evidence: list[Evidence] = []
+        self._long: list[Evidence] = []
+        self._unseen: list[_Stage] = []  # copies of the stages that the long inputs have not run on
         self._sizes: list[int] = []  # of the reference's blocks
         self._barriers: list[int] = []
         self._obstacle = ""
         self._stages = 0
         self._expected: list[Results] = []  # of the machine code, one for each piece of evidence
 
-    def observe(self, stage: str, shader: Shader) -> None:
-        """Raises `MismatchError` if `shader`, as `stage` has left it, gives other results."""
-        interpreter = Interpreter(shader, self._subgroup_size)
+    def observe(self, name: str, shader: Shader) -> None:
+        """Raises `MismatchError` if `shader`, as the stage `name` has left it, gives other results."""
         barriers = [instr.imm for block in shader.layout() for instr in block.instrs if instr.op is SYNC]
-        if stage == BASELINE or not self._sizes:
-            search = Search(interpreter, self._seed, self._effort)
-            self._evidence, self._sizes = search.run(self._given), search.sizes
-            self._obstacle, self._stages = search.obstacle, 0
-        else:
-            self._stages += 1
-            for evidence in self._evidence:
-                self._compare(stage, interpreter, evidence, find_races=barriers != self._barriers)
-        self._barriers = barriers
+        stage, self._barriers = _Stage(name, shader, barriers != self._barriers), barriers
+        if name == BASELINE or not self._sizes:
+            self._start(shader)
+            return
+        self._stages += 1
+        if self._long:
+            self._unseen.append(stage._replace(shader=clone(shader)))
+        try:
+            self._run(stage, [each for each in self._evidence if not _is_long(each, self._effort)])
+        except MismatchError:
+            self._run_long_on_each()  # they may show an earlier stage at fault
+            raise
+
+    def _start(self, reference: Shader) -> None:
+        search = Search(Interpreter(reference, self._subgroup_size), self._seed, self._effort)
+        self._evidence, self._sizes = search.run(self._given), search.sizes
+        self._long = [each for each in self._evidence if _is_long(each, self._effort)]
+        self._obstacle, self._stages, self._unseen = search.obstacle, 0, []
+
+    def _catch_up(self) -> None:
+        if self._unseen:
+            new_barriers = any(stage.new_barriers for stage in self._unseen)
+            try:
+                self._run(self._unseen[-1]._replace(new_barriers=new_barriers), self._long)
+            except MismatchError:
+                self._run_long_on_each()
+                raise
+            self._unseen = []
+
+    def _run_long_on_each(self) -> None:
+        for stage in self._unseen:
+            self._run(stage, self._long)
+
+    def _run(self, stage: _Stage, inputs: list[Evidence]) -> None:
+        if inputs:
+            interpreter = Interpreter(stage.shader, self._subgroup_size)
+            for evidence in inputs:
+                self._compare(stage.name, interpreter, evidence, find_races=stage.new_barriers)
 
     def _compare(self, stage: str, interpreter: Interpreter, evidence: Evidence, find_races: bool) -> None:
         trial, expected = evidence.trial, evidence.results
@@ -82,6 +124,7 @@ class Checker:
 
     def expect(self, last: Shader) -> None:
         """Take what the machine code must do from the last IR, whose floats inexact rewrites have changed."""
+        self._catch_up()
         interpreter, kept = Interpreter(last, self._subgroup_size), []
         for evidence in self._evidence:
             try:
@@ -105,13 +148,18 @@ class Checker:
                 raise MismatchError(MACHINE_CODE, detail)
 
     def verdict(self) -> Verdict:
-        """What it shows that nothing has been raised."""
+        """What it shows that nothing has been raised. The long inputs may yet raise `MismatchError`."""
+        self._catch_up()
         if not self._evidence:
             return Verdict("INCONCLUSIVE", f"no input gave defined results ({self._obstacle})")
         share = coverage(self._sizes, set().union(*[each.results.audit.covered for each in self._evidence]))
         inputs = f"{len(self._evidence)} input" + "s" * (len(self._evidence) > 1)
         why = f"{self._stages + 1} stages agree on {inputs}, running {int(100 * share)}% of the instructions"
         return Verdict("PASS" if share >= CONCLUSIVE_COVERAGE else "INCONCLUSIVE", why, coverage=share)
+
+
+def _is_long(evidence: Evidence, effort: float) -> bool:
+    return evidence.results.audit.steps > _LONG_STEPS * max(effort, 1)
 
 
 def step_limit_after(reference: Results) -> int:

@@ -51,6 +51,8 @@ class Reducer:
         on_progress: Callable[[str], object],
     ) -> str:
         def still_fails(candidate: str) -> bool:
+            if candidate.count("#version") != text.count("#version"):  # it would be another language
+                return False
             try:
                 verdict = judge(candidate)
             except (UsageError, MissingToolError):

@@ -19,7 +19,8 @@ from tepui import limits
 from tepui.errors import InternalError, TepuiError
 from tepui.ir import floats
 from tepui.ir.nodes import Block, If, Instr
-from tepui.ir.ops import core, memory
+from tepui.ir.ops import alu, core, memory
+from tepui.ir.ops.op import COMPARISON
 from tepui.sim.executable import StepLimitError
 from tepui.sim.interp import Audit, Interpreter
 from tepui.sim.resources import Slot
@@ -221,11 +222,9 @@ class Search:
         rng = self._rng
         if is_float:
             return floats.encode(rng.choice(_REALS), place.bits)
-        if shared is not None:
-            return shared
-        if constants and rng.random() < 0.4:
-            return max(0, rng.choice(constants) + rng.choice((0, 0, 0, 1, -1)))
-        return rng.choice(_INTEGERS)
+        if constants and rng.random() < (0.5 if shared is None else 0.2):
+            return max(0, rng.choice(constants) + rng.choice((0, 0, 0, 0, 1, -1)))
+        return rng.choice(_INTEGERS) if shared is None else shared
 
     def _find_influences(self, goal: If | None) -> tuple[dict[Place, bool], list[int]]:
         """The places that a branch (or anything) depends on, whether each is a float, and constants met."""
@@ -238,8 +237,8 @@ class Search:
             if value.id in seen:
                 continue
             seen.add(value.id)
-            if value.is_const() and value.imm < 1 << 16:
-                constants.add(value.imm)
+            if value.has(COMPARISON) or value.op is alu.IAND:
+                constants.update(arg.imm for arg in value.args if arg.is_const() and arg.imm < 1 << 24)
             if value.op is core.EXTRACT and (found := self._places(value.args[0])):
                 places.update(found[value.imm : value.imm + 1])
                 continue

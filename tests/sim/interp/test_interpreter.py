@@ -195,7 +195,7 @@ def shade(body):
     """Channel 0 of one quad whose input is 0, 1, 4, 5 and whose last lane is uncovered."""
     shader = parse_shader(f"""tepui-ir 1
     shader stage="fragment"
-    binding kind="combined_image_sampler"
+    binding kind="combined_image_sampler" image={{"dim":"1d"}}
     %x:32 = load_input interpolation=smooth
     %first:1 = feq %x, 0.0
     {body}
