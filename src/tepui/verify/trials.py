@@ -47,6 +47,7 @@ class Results:
     def add_outputs(self, outputs: VertexResult | QuadResult) -> None:
         self.projected = isinstance(outputs, VertexResult) and outputs.projected
         for name, array in outputs.arrays().items():
+            array = array & 1 if name == "sample mask" else array  # there is one sample
             poison = outputs.poison.get(name)
             if isinstance(outputs, QuadResult) and name != "alive":
                 dead = ~outputs.alive if array.ndim == 2 else ~outputs.alive[..., None]
