@@ -78,7 +78,7 @@ def stage_named(name: str, file: str = "") -> str:
 
 
 def clean_text(text: str, file: str) -> str:
-    """`text` without a byte-order mark, and with plain line ends."""
+    """`text` with plain line ends, and without a byte-order mark or the no-break spaces of web pages."""
     if "\0" in text:
         raise TepuiError("not UTF-8 text: it holds NUL bytes, as UTF-16 and binary files do", file)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")

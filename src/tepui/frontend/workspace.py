@@ -32,7 +32,7 @@ _LOCATED_ERRORS: Final = (
     r"(?:.*\n){1,3}?.*\^ (?P<message>.*)",
     r"^error: (?P<file>)(?P<line>\d+): \d+: (?P<message>.*)",  # spirv-as
 )
-_NOISE: Final = re.compile(rf"\s*|{_COPY_NAME}|SPIR-V is not generated.*|\d+ compilation errors.*")
+_NOISE: Final = re.compile(rf"\s*|{_COPY_NAME}(:\d+: .*)?|SPIR-V is not generated.*|\d+ compilation errors.*")
 
 
 class MissingToolError(TepuiError):

@@ -20,6 +20,8 @@ _NEEDS_PREPROCESSING: Final = re.compile(
 )
 _EXTENSION: Final = re.compile(r"^[ \t]*#[ \t]*extension[ \t]+(\w+)[ \t]*:[ \t]*(\w+)", re.MULTILINE)
 _USERS_LINE: Final = re.compile(r"^[ \t]*#[ \t]*line\b.*", re.MULTILINE)
+# glslang expands this macro, but says that it is not defined.
+_VERSION_DEFINED: Final = re.compile(r"\b(?:ifdef|defined)\s+__VERSION__\b|\bdefined\s*\(\s*__VERSION__\s*\)")
 _CONTINUED_LINES: Final = re.compile(r"^(?:.*\\\n)+.*", re.MULTILINE)
 _FIRST_WITH_PASTING: Final = 130
 _FIRST_WITH_COMPUTE: Final = 420
@@ -30,7 +32,7 @@ class Unit:
         self.source = source
         self.stage = source.stage
         self.number = number  # tells its helper functions from those of other units
-        text = _CONTINUED_LINES.sub(_joined_lines, glslang.without_comments(source.text))
+        text = glslang.without_comments(_CONTINUED_LINES.sub(_joined_lines, source.text))
         self.version = glslang.version_of(text) or default_version
         self.tokens, directives = _preprocess(source._replace(text=text), self.version, workspace)
         self.words = {token.word for token in self.tokens}
@@ -93,7 +95,8 @@ def _preprocess(source: Source, version: Version, workspace: Workspace) -> tuple
     if "__LINE__" not in text:  # Messages are more use with the file's real line numbers.
         text = _USERS_LINE.sub("", text)
     needed = workspace.define_flags or _NEEDS_PREPROCESSING.search(text)
-    oldest = _FIRST_WITH_COMPUTE if source.stage == "compute" else _FIRST_WITH_PASTING
+    text = _VERSION_DEFINED.sub(lambda found: "if 1" if found[0].startswith("if") else "1", text)
+    oldest = _FIRST_WITH_COMPUTE if source.stage == "compute" else _FIRST_WITH_PASTING if "##" in text else 0
     if not version.es and version.number < oldest:
         text, version = re.sub(r"\b__VERSION__\b", str(version.number), text), Version(oldest)
     text = glslang.numbered(source._replace(text=text), version)
