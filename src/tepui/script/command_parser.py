@@ -80,6 +80,7 @@ class CommandParser:
         self._clear_depth = 1.0
         self._clear_stencil = 0
         self._block_index = 0
+        self._clip_planes = 0
 
     def parse(self, line: str) -> c.Command | None:
         """The command on a line that has no comment, or None if it only changes a setting."""
@@ -164,9 +165,9 @@ class CommandParser:
         x, y, z = _naturals(text, 3)
         return c.Dispatch((x, y, z))
 
-    @_rule(r"memory barrier [\w |]+")
-    def _memory_barrier(self) -> None:
-        """Each command finishes before the next starts, so there is nothing to wait for."""
+    @_rule(r"memory barrier [\w |]+|hint \w+ \w+|shade model smooth")
+    def _nothing(self) -> None:
+        """Each command finishes before the next starts, hints are optional, and shading is always smooth."""
 
     # Drawing
 
@@ -217,6 +218,12 @@ class CommandParser:
     @_rule(rf"(enable|disable) ({'|'.join(_CAPABILITIES)})")
     def _capability(self, switch: str, name: str) -> c.Command:
         return c.SetState(_CAPABILITIES[name], str(switch == "enable").lower())
+
+    @_rule(r"(enable|disable) GL_CLIP_(?:PLANE|DISTANCE)([0-7])")
+    def _clip_plane(self, switch: str, number: str) -> c.Command:
+        bit = 1 << int(number)
+        self._clip_planes = self._clip_planes | bit if switch == "enable" else self._clip_planes & ~bit
+        return c.SetState("clipPlanes", str(self._clip_planes))
 
     @_rule(r"((?:front\.|back\.)[a-zA-Z]+|[a-z]+[A-Z][a-zA-Z]+|topology) (.+)")
     def _property(self, name: str, value: str) -> c.Command:

@@ -45,7 +45,11 @@ class Machine:
         self._traced_pixel = traced_pixel
         self._objects = Objects(create_buffers(script.commands))
         self._vertices = VertexSource(script)
-        self._state = State(opengl, depth_write_enable=opengl, program_point_size=not opengl)
+        self._state = (
+            State(opengl=True, depth_write_enable=True, program_point_size=False, clip_planes=0)
+            if opengl
+            else State()
+        )
         self._programs: dict[tuple[str | None, ...], Program] = {}
         self._transforms = fixed_function.transform_uniforms(np.eye(4)) if opengl else {}
         self._active_unit = 0

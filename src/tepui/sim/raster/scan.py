@@ -157,8 +157,9 @@ class Scanner:
             z = np.clip(z, 0, 1)
         coverage &= (z >= 0) & (z <= 1)
         if self._vertices.clip_distances is not None:
-            for plane in self._vertices.clip_distances.T:
-                coverage &= interpolated(plane) >= 0
+            for number, plane in enumerate(self._vertices.clip_distances.T):
+                if self._state.clip_planes >> number & 1:
+                    coverage &= interpolated(plane) >= 0
         kept = np.flatnonzero(_any_lane(coverage))
         if not len(kept):
             return None

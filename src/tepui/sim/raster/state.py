@@ -56,6 +56,7 @@ class State:
     rasterizer_discard_enable: bool = False
     depth_clamp_enable: bool = False
     program_point_size: bool = True
+    clip_planes: int = 0xFF  # a bit for each clip distance that counts
     line_width: float = 1.0
     polygon_mode: Literal["FILL"] = "FILL"
     cull_mode: Literal["NONE", "FRONT", "BACK", "FRONT_AND_BACK"] = "NONE"
