@@ -87,7 +87,9 @@ def test_render_with_discard_and_a_constant_input():
 
 
 def test_opengl_uniforms_keep_their_initializers():
-    source = "#version 120\nuniform vec2 a = vec2(1, 2); uniform mat2 m;\nvoid main() { gl_FragColor = vec4(a, m[1]); }"
+    source = """#version 120
+    uniform vec2 a = vec2(1, 2); uniform mat2 m;
+    void main() { gl_FragColor = vec4(a, m[1]); }"""
     shader = tepui.compile(source, "gfx1030", stage="fragment")
     assert shader.render(1, 1, m=[[5, 6], [7, 8]]).tolist() == [[[1, 2, 7, 8]]]
 

@@ -83,7 +83,8 @@ def test_a_bug_is_called_one_and_names_its_pass(cli, spirv, tmp_path):
 def test_the_stages_of_a_script_are_linked(cli, tmp_path):
     path = tmp_path / "pair.shader_test"
     path.write_text(
-        "[vertex shader]\n#version 450\nlayout(location = 0) in vec4 p; layout(location = 0) out float unread;\n"
+        "[vertex shader]\n#version 450\nlayout(location = 0) in vec4 p;\n"
+        "layout(location = 0) out float unread;\n"
         "void main() { gl_Position = p; unread = sin(p.x); }\n"
         "[fragment shader]\n#version 450\nlayout(location = 0) out vec4 c; void main() { c = vec4(1); }\n"
     )

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tepui import limits
 from tepui.api.binding import Binder
-from tepui.errors import SimulationError, UsageError
+from tepui.errors import LimitError, SimulationError, UsageError
 from tepui.ir.nodes import FILE_SHIFT
 from tepui.report.compiling import Module
 from tepui.sim.arrays import Array, Words
@@ -50,6 +51,10 @@ class Launch:
             raise UsageError(f"groups is one to three counts of workgroups, not {groups}")
         self._binder.check_complete()
         x, y, z = (*counts, 1, 1)[:3]
+        if x * y * z * self._binary.interface.invocations() > limits.DISPATCHED_INVOCATIONS:
+            raise LimitError(
+                f"the dispatch is over the limit of {limits.DISPATCHED_INVOCATIONS:,} invocations"
+            )
         if x * y * z:
             self._executable.dispatch(self._binder.resources, (x, y, z), self._monitor)
 

@@ -9,9 +9,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tepui import files, limits
 from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
 from tepui.errors import TepuiError, UsageError
-from tepui.report.compiling import Module, Settings, assumptions, check_target, record_of, timed_build
+from tepui.report.compiling import (
+    Module,
+    Settings,
+    assumptions,
+    check_target,
+    record_of,
+    target_options,
+    timed_build,
+)
 from tepui.report.summary import headline, summary
-from tepui.targets.base import Options, Row
+from tepui.targets.base import Row
 from tepui.targets.registry import find_target, target_names
 
 if TYPE_CHECKING:
@@ -158,7 +166,7 @@ def compile_stages(source: Source, target: str, **options: Unpack[CompileOptions
 
 def disassemble(code: files.AnyPath | bytes, target: str, *, wave: int = 0) -> str:
     """The assembly of raw machine code, given as bytes or a path."""
-    machine, options = find_target(target), Options(wave)
+    machine, options = find_target(target), target_options(settings_from({"wave": wave}))
     machine.check_options(options)
     try:
         return _listing(

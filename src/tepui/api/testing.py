@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tepui import files
 from tepui.api.settings import CompileOptions, settings_from
-from tepui.report.compiling import target_options
+from tepui.report.compiling import pass_options, target_options
 from tepui.script.backends import TargetBackend
 from tepui.script.runner import RunOptions, run_file
 
@@ -30,6 +30,6 @@ class Outcome:
 def run_test(path: files.AnyPath, target: str, **options: Unpack[CompileOptions]) -> Outcome:
     """Run a piglit or VkRunner script on a target, and check its probes."""
     settings = settings_from(options)
-    backend = TargetBackend(target, target_options(settings), settings.spec)
+    backend = TargetBackend(target, target_options(settings), settings.spec, pass_options(settings))
     outcome = run_file(os.fspath(path), backend, RunOptions(settings.source, picture=True))
     return Outcome(outcome.status, outcome.why, outcome.picture)
