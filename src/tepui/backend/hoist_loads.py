@@ -13,12 +13,8 @@ from tepui.backend.constraints import is_overwritten
 from tepui.backend.liveness import block_demand
 from tepui.backend.mir import (
     COPY,
-    ENTRY,
     KEEP,
     MACHINE,
-    PINNED,
-    PROLOGUE,
-    TERMINATOR,
     MachineBlock,
     MachineInstr,
     Program,
@@ -28,6 +24,7 @@ _WINDOW: Final = 384  # how many instructions a load may rise
 _SLICE: Final = 48  # and how many it may bring along
 _BATCH: Final = 32
 _REFUSALS: Final = 6  # loads passed over before a batch is closed
+_PASSED_WRITES: Final = 32
 _RETRY: Final = 12  # instructions between attempts that come to nothing
 _SHORT_WAIT: Final = 40  # a stall on a load this quick is worth starting a slower one early
 
@@ -75,7 +72,7 @@ class _Scheduler:
                 instr = instrs[cursor]
                 self._count_uses(instr, -1)
                 self._place(cursor)
-                if instr.flags & (PINNED | PROLOGUE) or instr.writes:
+                if instr.is_fixed() or instr.writes:
                     retry_at = cursor + 1
                 if instr.writes & self.local_state:
                     flag_live_until = max(flag_live_until, self._last_flag_reader(cursor) + 1)
@@ -97,14 +94,10 @@ class _Scheduler:
             for value in values:
                 self.uses_left[value.id] = 1
         pinned = -1
-        writers: list[int] = []  # the latest for each set of state bits
+        writers: list[int] = []
         for position, instr in enumerate(instrs):
             self._count_uses(instr, 1)
-            floor = pinned
-            if instr.reads:
-                for writer in writers:
-                    if instrs[writer].writes & instr.reads:
-                        floor = max(floor, writer)
+            floor = max(pinned, self._last_conflict(instr, writers)) if instr.reads else pinned
             for value in instr.operands:
                 if value.mutable:
                     floor = max(floor, self.defined_at[value.id])
@@ -113,13 +106,20 @@ class _Scheduler:
                 if value.bank >= 0:
                     self.defined_at[value.id] = position
                     stays = stays or value.mutable
-            if instr.flags & (PINNED | PROLOGUE | TERMINATOR) or instr.kind == ENTRY:
+            if instr.is_fixed():
                 pinned = position
-            if instr.writes:
-                writers = [writer for writer in writers if instrs[writer].writes != instr.writes]
+            if instr.writes & ~self.local_state:
                 writers.append(position)
             movable = not stays and pinned != position and (instr.kind == MACHINE or instr.kind == COPY)
             self.floors.append(floor if movable else position)
+
+    def _last_conflict(self, reader: MachineInstr, writers: list[int]) -> int:
+        for index in range(len(writers) - 1, -1, -1):
+            writer = self.instrs[writers[index]]
+            conflicts = writer.writes & reader.reads != 0 and not writer.is_apart_from(reader)
+            if conflicts or len(writers) - index > _PASSED_WRITES:
+                return writers[index]
+        return -1
 
     def _last_flag_reader(self, writer: int) -> int:
         last = writer

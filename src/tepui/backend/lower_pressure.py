@@ -10,7 +10,7 @@ from typing import Final
 
 from tepui.backend.constraints import is_overwritten
 from tepui.backend.liveness import block_demand
-from tepui.backend.mir import ENTRY, KEEP, PINNED, PROLOGUE, TERMINATOR, MachineBlock, MachineInstr, Program
+from tepui.backend.mir import KEEP, MachineBlock, MachineInstr, Program
 
 _CANDIDATES: Final = 48  # the latest ready instructions that are weighed at each step
 _EFFECT: Final = 1 << 30  # a state bit that keeps KEEP instructions in order
@@ -50,7 +50,7 @@ def _dependencies(instrs: list[MachineInstr], local_state: int) -> list[list[int
             writer[key] = position
         for key in read:
             readers.setdefault(key, []).append(position)
-        if instr.flags & (PINNED | PROLOGUE | TERMINATOR) or instr.kind == ENTRY:
+        if instr.is_fixed():
             before.extend(range(max(pinned, 0), position))
             pinned = position
         elif pinned >= 0:

@@ -128,6 +128,10 @@ class MachineInstr:
         self.reads = 0
         self.writes = 0
         self.clobbers = 0
+        # An access may say that it touches only the bytes from `address + start` to `address + end`.
+        self.address: Value | None = None
+        self.start = 0
+        self.end = 0
         # Set by liveness: a bit for each operand that dies here, and each result that is never used.
         self.kills = 0
         self.unused = 0
@@ -140,6 +144,14 @@ class MachineInstr:
     def add_group(self, group: Group) -> Group:
         self.groups = [*self.groups, group]
         return group
+
+    def is_fixed(self) -> bool:
+        """Whether nothing may be scheduled across it."""
+        return self.flags & (PINNED | PROLOGUE | TERMINATOR) != 0 or self.kind == ENTRY
+
+    def is_apart_from(self, other: MachineInstr) -> bool:
+        same_base = self.address is not None and self.address is other.address
+        return same_base and (self.end <= other.start or other.end <= self.start)
 
     def members(self, group: Group) -> list[Value]:
         return (self.results if group.results else self.operands)[group.start : group.start + group.count]

@@ -13,9 +13,9 @@ from tepui.targets.amd.abi import launch_for
 from tepui.targets.amd.branches import tidy_branches
 from tepui.targets.amd.clauses import mark_clauses
 from tepui.targets.amd.delays import add_delays
+from tepui.targets.amd.emit import Code, Emitter
 from tepui.targets.amd.hazards import avoid_hazards
 from tepui.targets.amd.interleave import interleave
-from tepui.targets.amd.emit import Code, Emitter
 from tepui.targets.amd.isa.assemble import Assembled, assemble
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.machine import SGPR_LIMIT
@@ -23,6 +23,7 @@ from tepui.targets.amd.registers import SGPR_SLACK, Registers
 from tepui.targets.amd.select.arguments import bind_arguments
 from tepui.targets.amd.select.memory import array_start
 from tepui.targets.amd.select.shader import select
+from tepui.targets.amd.validate import check_booleans
 from tepui.targets.amd.waits import insert_waits
 from tepui.targets.base import Binary, Options
 
@@ -90,6 +91,8 @@ def _select_and_schedule(shader: Shader, chip: Chip, options: Options, uses_scra
     while True:
         s = select(shader, launch_for(shader.interface, chip), descriptor_sgprs)
         bind_arguments(s, uses_scratch)
+        if options.verify:
+            check_booleans(s.program)
         registers = Registers(s, options)
         excess = registers.peak[SCALAR] - (SGPR_LIMIT - SGPR_SLACK)
         if excess > 0 and descriptor_sgprs:

@@ -14,8 +14,8 @@ from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.select.floats import PACKED_OPS
 
 _ABSENT: Final = [
-    alu.UDIV, alu.UMOD, alu.IDIV, alu.IREM, alu.IMOD, alu.ISIGN, alu.FDIV, alu.FSIGN, alu.FSIN, alu.FCOS, alu.FPOW,
-    stage.LOCAL_INDEX, stage.GLOBAL_ID,
+    alu.UDIV, alu.UMOD, alu.IDIV, alu.IREM, alu.IMOD, alu.ISIGN, alu.FDIV, alu.FSIGN, alu.FSIN, alu.FCOS,
+    alu.FPOW, stage.LOCAL_INDEX, stage.GLOBAL_ID,
 ]  # fmt: skip
 # The 32-bit instructions serve narrow values too, since the bits above them don't matter.
 _ANY_NARROW_SIZE: Final = [
@@ -31,8 +31,9 @@ _ANY_NARROW_SIZE: Final = [
 ]
 _ONLY_32_BITS: Final = [
     alu.ISHL, alu.ISHR, alu.USHR, alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB,
-    alu.BIT_SELECT, alu.UMUL_HIGH, alu.IMUL_HIGH, alu.IABS, alu.IMIN, alu.IMAX, alu.UMIN, alu.UMAX, alu.UADD_SAT,
-    alu.USUB_SAT, alu.IEQ, alu.INE, alu.ILT, alu.IGE, alu.ULT, alu.UGE, alu.LDEXP, alu.FREXP_EXPONENT,
+    alu.BIT_SELECT, alu.UMUL_HIGH, alu.IMUL_HIGH, alu.IABS, alu.IMIN, alu.IMAX, alu.UMIN, alu.UMAX,
+    alu.UADD_SAT, alu.USUB_SAT, alu.IEQ, alu.INE, alu.ILT, alu.IGE, alu.ULT, alu.UGE, alu.LDEXP,
+    alu.FREXP_EXPONENT,
 ]  # fmt: skip
 _ACROSS_LANES: Final = [
     subgroup.READ_FIRST, subgroup.READ_LANE, subgroup.SHUFFLE, subgroup.SHUFFLE_XOR, subgroup.QUAD_BROADCAST,
@@ -72,7 +73,7 @@ def make_profile(chip: Chip) -> Profile:
     profile.base_fits = _base_fits
     profile.wrapping_spaces = SPACE_SHARED | SPACE_SSBO
     profile.hole_bytes = 8
-    profile.select_array_bytes = 64
+    profile.select_array_bytes = 256
 
     profile.lacks(_ABSENT)
     profile.lacks(_ONLY_32_BITS, 8 | 16 | 64)

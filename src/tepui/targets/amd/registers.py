@@ -15,6 +15,7 @@ from tepui.backend.spill import peak_without_remat, spill
 from tepui.errors import InternalError
 from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.machine import SCC_STATE, SGPR_LIMIT
+from tepui.targets.amd.pair_lds import pair_lds_accesses
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.statistics import (
     MAX_VGPRS,
@@ -80,6 +81,8 @@ class Registers:
             max(self.peak[VECTOR], _HOISTING_VGPRS),
         )
         hoist_loads(program, [vgprs, _HOISTING_SGPRS], SCC_STATE)
+        if self.s.launch.lds_bytes:
+            pair_lds_accesses(program)
         self.peak = mark_kills(program)
         self._observe("scheduled")
 

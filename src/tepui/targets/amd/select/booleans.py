@@ -1,4 +1,4 @@
-"""Booleans, selects, and the narrowing of exec.
+"""Booleans and selects.
 
 A boolean that the vector unit makes is a lane mask. One that the scalar unit makes is not selected
 where it stands, but tested into SCC by each user; only a user that needs a register spreads it to
@@ -14,10 +14,9 @@ from tepui.ir.floats import encode
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops.op import COMPARISON, Op
-from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.opcode import Opcode
+from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN
 from tepui.targets.amd.select.context import AS_MASK, ZERO, Selector, inst_of
@@ -34,11 +33,13 @@ _VECTOR: Final = {op.id: [opcode("v_cmp_" + name)] for op, _, name in _INTEGER} 
     op.id: [opcode(f"v_cmp_{name}_f32"), opcode(f"v_cmp_{name}_f16")] for op, name in _FLOAT
 }
 _SELECT: Final = opcode("s_cselect_b32")
+_ADD: Final = opcode("v_add_nc_u32")
+_ADD_WITH_CARRY: Final = opcode("v_add_co_u32")
 _CNDMASK: Final = opcode("v_cndmask_b32")
 _LONGEST_CHAIN: Final = 8  # of uniform logic that is put off until it is tested
 
 
-def _is_deferred(s: Selector, value: Instr) -> bool:
+def is_deferred(s: Selector, value: Instr) -> bool:
     return s.values[value.id] is UNDEF and not value.is_floating()
 
 
@@ -62,14 +63,36 @@ def select_comparison(s: Selector, instr: Instr) -> None:
     a, b = instr.args
     if a.bits == 1:
         _combine(s, instr, alu.IXOR, instr.op is alu.IEQ)
+    elif is_carry(instr) and s.in_vgpr(a) and _gives_carry(s, instr):
+        return
     elif instr.op.id not in _SCALAR or s.in_vgpr(a) or s.in_vgpr(b):
         s.define(instr, vector_op(s, _VECTOR[instr.op.id][int(a.bits == 16)], instr.args))
+
+
+def is_carry(value: Instr) -> bool:
+    """`a + b < a`"""
+    return value.op is alu.ULT and value.args[0].op is alu.IADD and value.args[1] in value.args[0].args
+
+
+def _gives_carry(s: Selector, instr: Instr) -> bool:
+    """Turn the addition into one with a carry out, if it is a plain one nearby."""
+    add = s.producers[instr.args[0].id]
+    if add is None or not s.since_exec_changed(add):
+        return False
+    inst = inst_of(add)
+    if inst.op is not _ADD or inst.flags:
+        return False
+    inst.op = _ADD_WITH_CARRY
+    add.results.append(s.new_mask())
+    add.results[1].preferred = VCC
+    s.values[instr.id] = add.results[1]
+    return True
 
 
 def select_logic(s: Selector, instr: Instr) -> None:
     if instr.op is alu.INOT or instr.op is alu.B2B:
         source = instr.args[0]
-        if _is_deferred(s, source):
+        if is_deferred(s, source):
             s.offsets[instr.id] = s.offsets[source.id]
             return
         value, inverted = held_mask(s, source)
@@ -92,10 +115,10 @@ def select_logic(s: Selector, instr: Instr) -> None:
 
 
 def _chain_length(s: Selector, value: Instr) -> int:
-    return s.offsets[value.id] if _is_deferred(s, value) else 0
+    return s.offsets[value.id] if is_deferred(s, value) else 0
 
 
-def _vector_comparison(s: Selector, value: Instr) -> Inst | None:
+def sole_comparison(s: Selector, value: Instr) -> Inst | None:
     """The comparison that makes this mask, if nothing else reads it."""
     producer = s.producers[value.id]
     if producer is None or value.uses != 1 or s.offsets[value.id]:
@@ -107,7 +130,7 @@ def _vector_comparison(s: Selector, value: Instr) -> Inst | None:
 
 
 def _invert_comparison(s: Selector, value: Instr) -> bool:
-    inst = _vector_comparison(s, value)
+    inst = sole_comparison(s, value)
     if inst is not None and inst.op.inverse is not None:
         inst.op = inst.op.inverse
     return inst is not None
@@ -126,10 +149,10 @@ def _is_spread(value: Value) -> bool:
 
 def _combine(s: Selector, instr: Instr, op: Op, invert: bool) -> None:
     a, b = instr.args
-    if _is_deferred(s, a) and not _is_deferred(s, b):
+    if is_deferred(s, a) and not is_deferred(s, b):
         a, b = b, a
     first, not_first = held_mask(s, a)
-    if op is not alu.IXOR and _is_deferred(s, b) and s.recall(AS_MASK, b.id) is None:
+    if op is not alu.IXOR and is_deferred(s, b) and s.recall(AS_MASK, b.id) is None:
         decided = s.all_lanes if (op is alu.IOR) != not_first else s.no_lanes
         keeps = test(s, b) != (op is alu.IAND)
         result = logic(s, "s_cselect", first if keeps else decided, decided if keeps else first)
@@ -161,7 +184,7 @@ def held_mask(s: Selector, value: Instr) -> tuple[Value, bool]:
     """A mask, and whether it holds the inverse."""
     if value.is_floating():
         return s.all_lanes if value.imm else s.no_lanes, False
-    if _is_deferred(s, value):
+    if is_deferred(s, value):
         return s.recall(AS_MASK, value.id) or s.remember(
             AS_MASK, value.id, _spread_scc(s, test(s, value))
         ), False
@@ -202,7 +225,7 @@ def test(s: Selector, value: Instr) -> bool:
     """Put a uniform boolean in SCC, and say whether it is inverted there. Fetch other operands first."""
     if s.scc is value:
         return s.scc_inverted
-    if not _is_deferred(s, value):
+    if not is_deferred(s, value):
         held, inverted = held_mask(s, value)
         test_any(s, held if is_scalar(s, value) or held.id in s.clean else logic(s, "s_and", s.exec, held))
     elif value.op is alu.INOT or value.op is alu.B2B:
@@ -242,7 +265,7 @@ def _test_logic(s: Selector, value: Instr) -> bool:
 
 def _forcing_operand(s: Selector, comparison: Instr, outcome: bool) -> Value | None:
     """A first operand that gives this outcome, if the comparison is deferred and one is known."""
-    if not _is_deferred(s, comparison) or comparison.op.id not in _SCALAR:
+    if not is_deferred(s, comparison) or comparison.op.id not in _SCALAR:
         return None
     op, bound = comparison.op, comparison.args[1]
     if outcome == (op is alu.IEQ or op is alu.IGE or op is alu.UGE):
@@ -295,58 +318,3 @@ def select_to_number(s: Selector, instr: Instr) -> None:
     else:
         held, inverted = held_mask(s, condition)
         s.define(instr, s.valu(_CNDMASK, one if inverted else ZERO, ZERO if inverted else one, held))
-
-
-def narrows_by_comparing(s: Selector, condition: Instr, negate: bool) -> bool:
-    if _splits(s, condition, negate):
-        return narrows_by_comparing(s, condition.args[0], negate) or narrows_by_comparing(
-            s, condition.args[1], negate
-        )
-    inst = _vector_comparison(s, condition)
-    return inst is not None and not inst.flags & i.SDWA and s.producers[condition.id] in s.block.instrs[-8:]
-
-
-def _splits(s: Selector, condition: Instr, negate: bool) -> bool:
-    """Whether both operands must hold, so that exec can be narrowed by one after the other."""
-    if condition.op is not (alu.IOR if negate else alu.IAND) or condition.uses != 1:
-        return False
-    return s.producers[condition.id] in s.block.instrs[-8:]
-
-
-def narrow_exec(s: Selector, condition: Instr, negate: bool) -> None:
-    """Switch off the lanes where `condition` is false, or with `negate`, true."""
-    terms: list[Instr] = []
-    pending = [condition]
-    while pending:
-        term = pending.pop()
-        if _splits(s, term, negate) and narrows_by_comparing(s, term, negate):
-            pending.extend(term.args)
-        else:
-            terms.append(term)
-    comparisons = [term for term in terms if narrows_by_comparing(s, term, negate)]
-    for term in terms:
-        if term in comparisons:
-            continue
-        if _is_deferred(s, term):
-            keeps = test(s, term) == negate
-            operands = [s.exec, s.no_lanes] if keeps else [s.no_lanes, s.exec]
-            s.pinned(Inst(s.mask_op("s_cselect")), [s.exec], operands)
-        else:
-            held, inverted = held_mask(s, term)
-            s.pinned(
-                Inst(s.mask_op("s_and" if inverted == negate else "s_and_not1")), [s.exec], [s.exec, held]
-            )
-    for term in comparisons:
-        _compare_into_exec(s, term, negate)
-    s.exec_changed()
-
-
-def _compare_into_exec(s: Selector, term: Instr, negate: bool) -> None:
-    producer = s.producers[term.id]
-    assert producer is not None
-    original = inst_of(producer)
-    op: Opcode | None = original.op.inverse if negate else original.op
-    assert op is not None and op.exec_form is not None
-    inst = Inst(op.exec_form)
-    inst.neg, inst.abs, inst.opsel = original.neg, original.abs, original.opsel
-    s.pinned(inst, [s.exec], list(producer.operands))

@@ -32,6 +32,7 @@ from tepui.targets.amd.isa.operands import EXEC, LITERAL, NULL, VCC, constant_co
 from tepui.targets.amd.isa.table import opcode
 
 ZERO: Final = mir.constant(0)
+_NEARBY: Final = 12
 _READ_FIRST: Final = opcode("v_readfirstlane_b32")
 
 # What is remembered about an IR value or a constant, for `Selector.recall`.
@@ -40,6 +41,7 @@ CONSTANT_IN_SGPR: Final = 1
 AS_MASK: Final = 2
 DESCRIPTOR: Final = 3
 NAMED: Final = 4
+PAIR: Final = 5
 
 
 @final
@@ -92,7 +94,8 @@ class Selector:
         self.scc_inverted = False
         self._scoped: dict[int, Value] = {}
         self._scoped_keys: list[int] = []
-        self._vector_copies: dict[int, Value] = {}  # within this block
+        self._vector_copies: dict[int, Value] = {}  # these two last for a block
+        self._vector_groups: dict[str, list[Value]] = {}
 
     # Blocks and scopes
 
@@ -100,12 +103,12 @@ class Selector:
         self.block = self.program.place(block)
         block.loop_depth = self.loop_depth
         self.scc = None
-        self._vector_copies = {}
+        self._vector_copies, self._vector_groups = {}, {}
 
     def exec_changed(self, copy: Value | None = None) -> None:
         self.exec_copy = copy
         self.clean = set()
-        self._vector_copies = {}
+        self._vector_copies, self._vector_groups = {}, {}
 
     def open_scope(self) -> int:
         return len(self._scoped_keys)
@@ -182,6 +185,17 @@ class Selector:
         if key not in self._vector_copies:
             self._vector_copies[key] = self.copy(VECTOR, value)
         return self._vector_copies[key]
+
+    def vgprs(self, values: list[Value]) -> list[Value]:
+        """For a group. One with no VGPR in it is copied once for all its uses in the block."""
+        if len(values) == 1:
+            return [self.vgpr(values[0])]
+        if any([value.bank == VECTOR or value.mutable for value in values]):
+            return values
+        key = repr(values)
+        if key not in self._vector_groups:
+            self._vector_groups[key] = [self.copy(VECTOR, value) for value in values]
+        return self._vector_groups[key]
 
     def sgpr(self, value: Value) -> Value:
         """A constant goes to an SGPR, unless it is inline."""
@@ -268,6 +282,14 @@ class Selector:
     def mask_op(self, name: str) -> Opcode:
         """The scalar opcode of this stem at the size of a lane mask."""
         return opcode(name + ("_b32" if self.mask_size == 1 else "_b64"))
+
+    def since_exec_changed(self, made: MachineInstr) -> bool:
+        """Whether this is one of the last few instructions, and ran with the lanes that are active now."""
+        instrs = self.block.instrs
+        for position in range(len(instrs) - 1, max(len(instrs) - _NEARBY, 0) - 1, -1):
+            if instrs[position] is made or instrs[position].flags & mir.PINNED:
+                return instrs[position] is made
+        return False
 
     def folds(self, user: Instr, inner: Instr) -> bool:
         """Whether doing `inner` as part of `user` saves an instruction."""

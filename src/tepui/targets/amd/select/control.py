@@ -19,6 +19,7 @@ from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import LEAVING_MASK
 from tepui.targets.amd.select import booleans
 from tepui.targets.amd.select.context import Selector, inst_of
+from tepui.targets.amd.select.narrowing import compares, narrow_exec, terms_of
 from tepui.targets.amd.select.phis import Join
 
 IF_NO_LANES: Final = opcode("s_cbranch_execz")
@@ -177,7 +178,8 @@ class ControlFlow:
 
     def _enter_divergent(self, node: If, negate: bool, private: bool, skip: MachineBlock) -> Frame:
         s, condition = self.s, node.condition
-        if (s.exec_copy is None or private) and not booleans.narrows_by_comparing(s, condition, negate):
+        terms = terms_of(s, condition, negate)
+        if (s.exec_copy is None or private) and not compares(terms):
             held, inverted = booleans.held_mask(s, condition)
             saved = s.new_mask()
             saved.mutable = private
@@ -190,7 +192,7 @@ class ControlFlow:
         else:
             saved = self._save_exec(private)
             start = len(s.block.instrs)
-            booleans.narrow_exec(s, condition, negate)
+            narrow_exec(s, terms)
             for instr in s.block.instrs[start:]:  # a reload among these would miss the other arm's lanes
                 instr.flags |= mir.TERMINATOR
         s.block.divergent_line = node.line

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, Value, constant
+from tepui.backend.mir import CONSTANT, SCALAR, Value, constant
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, memory, textures
 from tepui.ir.ops.op import SPACE_SSBO, SPACE_UBO, TEXTURE
 from tepui.ir.texture_operands import uses_sampler
 from tepui.targets.amd.abi import Descriptor
-from tepui.targets.amd.select.arguments import pointer, scalar_load
+from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.select.arguments import load_through
 from tepui.targets.amd.select.context import DESCRIPTOR, Selector
 from tepui.targets.amd.select.integers import binary
 
@@ -106,12 +107,14 @@ def descriptor(s: Selector, instr: Instr, sampler: bool = False) -> Value:
 def load_words(s: Selector, instr: Instr, results: list[Value], start: int, sampler: bool = False) -> None:
     """Part of the descriptor that `instr` uses, from byte `start`."""
     layout, index = _layout(s, instr, sampler), s.scalar(instr.args[int(sampler)])
-    start += layout.offset
+    pointer = s.argument(f"set{layout.set}")
     if index.bank == CONSTANT:
-        start, index = start + min(index.number, layout.count - 1) * layout.stride, UNDEF
+        start += min(index.number, layout.count - 1) * layout.stride
+    elif layout.stride == 16:
+        pointer = s.salu(opcode("s_lshl4_add_u32"), index, pointer)
     else:
-        index = binary(s, alu.IMUL, index, constant(layout.stride))
-    scalar_load(s, results, pointer(s, f"set{layout.set}"), index, start)
+        pointer = binary(s, alu.IADD, binary(s, alu.IMUL, index, constant(layout.stride)), pointer)
+    load_through(s, results, pointer, layout.offset + start)
 
 
 def _load_with_neighbours(s: Selector, key: int, wanted: list[int]) -> None:
@@ -140,4 +143,4 @@ def _load_with_neighbours(s: Selector, key: int, wanted: list[int]) -> None:
             s.descriptors.recent.append(member)
         at = _end(member)
     results.extend([s.new(SCALAR, 4) for _ in range(at, start + size, 16)])
-    scalar_load(s, results, pointer(s, f"set{set_number}"), UNDEF, start)
+    load_through(s, results, s.argument(f"set{set_number}"), start)

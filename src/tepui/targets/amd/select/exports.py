@@ -17,7 +17,7 @@ from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.arguments import pointer, scalar_load
+from tepui.targets.amd.select.arguments import ring_table, scalar_load
 from tepui.targets.amd.select.context import ZERO, Selector, inst_of
 from tepui.targets.amd.select.control import IF_NO_LANES, ControlFlow
 from tepui.targets.amd.select.integers import binary, scalar_field
@@ -70,8 +70,6 @@ def export_fragment(s: Selector, outputs: Outputs) -> None:
     s.launch.colours = outputs.user_locations()
     if len(s.launch.colours) > _MOST_COLOURS:
         raise UnsupportedError(f"more than {_MOST_COLOURS} colour targets")
-    if s.shader.interface.dual_source and s.chip.gfx11:
-        raise UnsupportedError(f"dual-source blending is not supported on {s.chip.name}")
     targets = [f.EXP_MRT0 + number for number in range(len(s.launch.colours))]
     vectors = [outputs.at(location) for location in s.launch.colours]
     depth = [outputs.at(io.DEPTH)[0], outputs.at(io.STENCIL)[0], outputs.at(io.SAMPLE_MASK)[0], UNDEF]
@@ -165,7 +163,7 @@ def _store_parameters(s: Selector, parameters: list[list[Value]]) -> None:
     if not parameters:
         return
     words = [s.new(SCALAR) for _ in range(4)]
-    scalar_load(s, words, pointer(s, "ring_offsets"), UNDEF, ATTRIBUTE_RING)
+    scalar_load(s, words, ring_table(s), UNDEF, ATTRIBUTE_RING)
     words = [words[0], binary(s, alu.IOR, words[1], constant(16 * len(parameters) << 16)), words[2], words[3]]
     wave = scalar_field(s, s.argument("merged_wave_info"), 24, 4, False)
     vertex = lane_id(s, binary(s, alu.IMUL, wave, constant(s.chip.wave)))

@@ -27,11 +27,13 @@ _STEMS: Final = [
     (alu.FADD, "add"), (alu.FMUL, "mul"), (alu.FFMA, "fma"), (alu.FMIN, "min"), (alu.FMAX, "max"),
     (alu.FFLOOR, "floor"), (alu.FCEIL, "ceil"), (alu.FTRUNC, "trunc"), (alu.FROUND_EVEN, "rndne"),
     (alu.FFRACT, "fract"), (alu.FREXP_MANTISSA, "frexp_mant"), (alu.FRCP, "rcp"), (alu.FRSQ, "rsq"),
-    (alu.FSQRT, "sqrt"), (alu.FEXP2, "exp"), (alu.FLOG2, "log"), (alu.FSIN_TURNS, "sin"), (alu.FCOS_TURNS, "cos"),
+    (alu.FSQRT, "sqrt"), (alu.FEXP2, "exp"), (alu.FLOG2, "log"), (alu.FSIN_TURNS, "sin"),
+    (alu.FCOS_TURNS, "cos"),
 ]  # fmt: skip
 _ONLY_32: Final = [
-    (alu.LDEXP, "v_ldexp_f32"), (alu.FREXP_EXPONENT, "v_frexp_exp_i32_f32"), (cubes.CUBE_FACE, "v_cubeid_f32"),
-    (cubes.CUBE_S, "v_cubesc_f32"), (cubes.CUBE_T, "v_cubetc_f32"), (cubes.CUBE_MAJOR, "v_cubema_f32"),
+    (alu.LDEXP, "v_ldexp_f32"), (alu.FREXP_EXPONENT, "v_frexp_exp_i32_f32"),
+    (cubes.CUBE_FACE, "v_cubeid_f32"), (cubes.CUBE_S, "v_cubesc_f32"), (cubes.CUBE_T, "v_cubetc_f32"),
+    (cubes.CUBE_MAJOR, "v_cubema_f32"),
 ]  # fmt: skip
 _OPCODES: Final = {op.id: _sized(stem) for op, stem in _STEMS} | {
     op.id: [opcode(name)] for op, name in _ONLY_32
@@ -164,6 +166,12 @@ def select_packed(s: Selector, instr: Instr) -> None:
 def select_sign_change(s: Selector, instr: Instr) -> None:
     sign = 0x80008000 if instr.comps == 2 else 1 << (instr.bits - 1)
     source = instr.args[0]
+    if instr.op is alu.FNEG and source.op is alu.FMUL and instr.comps == 1 and s.folds(instr, source):
+        inst = Inst(_OPCODES[source.op.id][int(instr.bits == 16)])
+        operands = sources(s, inst, source.args)
+        inst.neg ^= 1
+        s.define(instr, s.vector(inst, operands))
+        return
     if instr.op is alu.FABS:
         name, bits = "and_b32", sign - 1
     elif source.op is alu.FABS:

@@ -14,6 +14,7 @@ from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.select import booleans
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.control import IF_SCC_CLEAR, ControlFlow
+from tepui.targets.amd.select.narrowing import narrow_exec, terms_of
 
 
 def begin_whole_quads(s: Selector, tracks_lanes: bool) -> None:
@@ -41,7 +42,7 @@ def select_kill(flow: ControlFlow, instr: Instr, worth_leaving: bool) -> None:
     """`worth_leaving` says that enough work follows to pay for a test of whether any lane is left."""
     s, condition, live = flow.s, instr.args[0], flow.s.live_lanes
     if not s.helpers_active and not flow.frames:
-        booleans.narrow_exec(s, condition, True)
+        narrow_exec(s, terms_of(s, condition, True))
         if worth_leaving:
             flow.skip_if_empty()
         return

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, Group, MachineInstr, Value, constant
+from tepui.backend.mir import CONSTANT, UNDEF, VECTOR, Group, MachineInstr, Value, constant
 from tepui.errors import UnsupportedError
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops import textures as tex
 from tepui.ir.texture_operands import TextureOperands, texture_operands, uses_sampler
-from tepui.targets.amd.abi import IMAGE_LAST_LEVEL
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.context import ZERO, Selector
-from tepui.targets.amd.select.descriptors import descriptor, load_words
-from tepui.targets.amd.select.integers import binary, scalar_field
-from tepui.targets.amd.select.memory import atomic_name, finish_load, finish_store, group_data, select_size
+from tepui.targets.amd.select.descriptors import descriptor
+from tepui.targets.amd.select.integers import binary
+from tepui.targets.amd.select.memory import atomic_name, finish_load, finish_store, group_data
 from tepui.targets.amd.select.parts import define_dwords, pack
 
 _ATOMICS: Final = "add smin umin smax umax and or xor swap cmpswap fadd fmin fmax".split()
@@ -31,7 +30,7 @@ def _dimension(instr: Instr) -> int:
     if instr.get(tex.HAS_SAMPLE):
         return f.DIM_2D_MSAA_ARRAY if arrayed else f.DIM_2D_MSAA
     if dim == tex.DIM_CUBE:
-        return f.DIM_CUBE if uses_sampler(instr.op) or instr.op is tex.QUERY_SIZE else f.DIM_2D_ARRAY
+        return f.DIM_CUBE if uses_sampler(instr.op) else f.DIM_2D_ARRAY
     if dim == tex.DIM_3D:
         return f.DIM_3D
     return (f.DIM_1D_ARRAY if arrayed else f.DIM_1D) + int(dim == tex.DIM_2D)
@@ -40,7 +39,7 @@ def _dimension(instr: Instr) -> int:
 def _results(s: Selector, instr: Instr, channels: int) -> list[Value]:
     """One register for each channel that is asked for."""
     dwords = [s.new(VECTOR) if channels >> channel & 1 else UNDEF for channel in range(4)]
-    define_dwords(s, instr, dwords)
+    define_dwords(s, instr, dwords[: instr.comps])
     return [value for value in dwords if value is not UNDEF]
 
 
@@ -64,7 +63,7 @@ def _image(
     scattered = f.SCATTERED_ADDRESSES[s.chip.gen]
     scattered = len(addresses) if len(addresses) <= scattered else scattered - 1 if s.chip.gfx11 else 0
     addresses = [s.vgpr(value) for value in addresses[:scattered]] + addresses[scattered:]
-    data = [s.vgpr(data[0])] if len(data) == 1 else data or [UNDEF]
+    data = s.vgprs(data) or [UNDEF]
     made = s.emit(inst, results, [UNDEF, *data, *resources, *addresses])
     if scattered < len(addresses):
         made.add_group(
@@ -78,7 +77,7 @@ def _texel_buffer(
 ) -> MachineInstr:
     inst = Inst(opcode(name))
     inst.flags = i.IDXEN
-    data = [s.vgpr(data[0])] if len(data) == 1 else data or [UNDEF]
+    data = s.vgprs(data) or [UNDEF]
     return s.emit(inst, results, [s.vgpr(s.value(instr.args[2])), *data, descriptor(s, instr), ZERO])
 
 
@@ -190,7 +189,7 @@ def select_image_store(s: Selector, instr: Instr) -> None:
 def select_image_atomic(s: Selector, instr: Instr) -> None:
     operands = texture_operands(instr)
     data, name = pack(s, operands.data), _ATOMICS[instr.get(memory.ATOMIC)]
-    if instr.bits != 32 or name == "fadd":
+    if instr.bits != 32 or name.startswith("f"):
         raise UnsupportedError(f"{instr.bits}-bit image atomic {name} is not supported on {s.chip.name}")
     if instr.get(tex.DIM) == tex.DIM_BUFFER:
         results = _results(s, instr, 1) if instr.uses else []
@@ -201,26 +200,3 @@ def select_image_atomic(s: Selector, instr: Instr) -> None:
         made = _image(s, instr, "image_atomic_" + name, mask, results, data, _texel_addresses(s, operands))
     group_data(made, len(data), len(results))
     finish_store(s, made, instr)
-
-
-def select_query(s: Selector, instr: Instr) -> None:
-    if instr.get(tex.DIM) == tex.DIM_BUFFER:
-        select_size(s, instr)
-    elif instr.op is tex.QUERY_SAMPLES:
-        word, (dword, first_bit, bits) = s.new(SCALAR), IMAGE_LAST_LEVEL
-        load_words(s, instr, [word], 4 * dword)
-        s.define(instr, binary(s, alu.ISHL, constant(1), scalar_field(s, word, first_bit, bits, False)))
-    else:
-        level = texture_operands(instr).lod
-        channels = 8 if instr.op is tex.QUERY_LEVELS else _channels_used(s, instr)
-        results = _results(s, instr, channels)
-        made = _image(
-            s, instr, "image_get_resinfo", channels, results, [], [ZERO if level is None else s.value(level)]
-        )
-        finish_load(s, made, instr)
-        if instr.get(tex.DIM) == tex.DIM_CUBE and channels & 4:  # it counts faces
-            sixth = s.valu(opcode("v_mul_hi_u32"), results[-1], constant(0x2AAAAAAB))
-            s.dwords[instr.id][2] = sixth
-        elif instr.op is tex.QUERY_LEVELS:
-            s.values[instr.id] = s.holders[instr.id] = results[0]
-            del s.dwords[instr.id]

@@ -17,7 +17,7 @@ from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import M0
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.arguments import pointer, scalar_load
+from tepui.targets.amd.select.arguments import load_through
 from tepui.targets.amd.select.context import NAMED, ZERO, Selector, tie
 from tepui.targets.amd.select.integers import binary, scalar_field
 from tepui.targets.amd.select.lanes import difference, lane_id
@@ -33,8 +33,9 @@ _SCALAR_ARGUMENTS: Final = {
 }
 SYSTEM_VALUES: Final[list[Op]] = [
     stage.WORKGROUP_ID, stage.NUM_WORKGROUPS, stage.BASE_VERTEX, stage.BASE_INSTANCE, stage.DRAW_INDEX,
-    stage.LOCAL_ID, stage.LANE_ID, stage.SUBGROUP_ID, stage.VERTEX_INDEX, stage.INSTANCE_INDEX, stage.VIEW_INDEX,
-    stage.FRAG_COORD, stage.FRONT_FACING, stage.SAMPLE_ID, stage.SAMPLE_POSITION, stage.SAMPLE_MASK_IN,
+    stage.LOCAL_ID, stage.LANE_ID, stage.SUBGROUP_ID, stage.VERTEX_INDEX, stage.INSTANCE_INDEX,
+    stage.VIEW_INDEX, stage.FRAG_COORD, stage.FRONT_FACING, stage.SAMPLE_ID, stage.SAMPLE_POSITION,
+    stage.SAMPLE_MASK_IN,
 ]  # fmt: skip
 _VERTEX_INDEX: Final = -1  # keys of NAMED values
 _VERTEX_BUFFER: Final = -2
@@ -105,7 +106,7 @@ def _fetch_attribute(s: Selector, first: int, count: int) -> list[Value]:
     buffer = s.recall(NAMED, _VERTEX_BUFFER)
     if buffer is None:
         buffer = s.remember(NAMED, _VERTEX_BUFFER, s.new(mir.SCALAR, 4))
-        scalar_load(s, [buffer], pointer(s, "vertex_buffers"), UNDEF, 0)
+        load_through(s, [buffer], s.argument("vertex_buffers"), 0)
     dwords = [s.new(VECTOR) for _ in range(count)]
     for start in range(0, count, 4):
         results = dwords[start : start + 4]

@@ -12,23 +12,24 @@ from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.booleans import mask
+from tepui.targets.amd.select.booleans import mask, test
 from tepui.targets.amd.select.context import ZERO, Selector, fits_bus
 from tepui.targets.amd.select.sources import sources, vector_op
 
 # An op, its scalar opcode if it has one, and its vector opcode.
 _FORMS: Final = [
     (alu.IADD, "s_add_i32", "v_add_nc_u32"), (alu.ISUB, "s_sub_i32", "v_sub_nc_u32"),
-    (alu.IMUL, "s_mul_i32", "v_mul_lo_u32"), (alu.UMUL24, "", "v_mul_u32_u24"), (alu.IMUL24, "", "v_mul_i32_i24"),
-    (alu.UMUL_HIGH, "s_mul_hi_u32", "v_mul_hi_u32"), (alu.IMUL_HIGH, "s_mul_hi_i32", "v_mul_hi_i32"),
-    (alu.IAND, "s_and_b32", "v_and_b32"), (alu.IOR, "s_or_b32", "v_or_b32"), (alu.IXOR, "s_xor_b32", "v_xor_b32"),
+    (alu.IMUL, "s_mul_i32", "v_mul_lo_u32"), (alu.UMUL24, "", "v_mul_u32_u24"),
+    (alu.IMUL24, "", "v_mul_i32_i24"), (alu.UMUL_HIGH, "s_mul_hi_u32", "v_mul_hi_u32"),
+    (alu.IMUL_HIGH, "s_mul_hi_i32", "v_mul_hi_i32"), (alu.IAND, "s_and_b32", "v_and_b32"),
+    (alu.IOR, "s_or_b32", "v_or_b32"), (alu.IXOR, "s_xor_b32", "v_xor_b32"),
     (alu.INOT, "s_not_b32", "v_not_b32"), (alu.ISHL, "s_lshl_b32", "v_lshlrev_b32"),
     (alu.USHR, "s_lshr_b32", "v_lshrrev_b32"), (alu.ISHR, "s_ashr_i32", "v_ashrrev_i32"),
     (alu.IMIN, "s_min_i32", "v_min_i32"), (alu.IMAX, "s_max_i32", "v_max_i32"),
     (alu.UMIN, "s_min_u32", "v_min_u32"), (alu.UMAX, "s_max_u32", "v_max_u32"),
     (alu.BIT_REVERSE, "s_brev_b32", "v_bfrev_b32"), (alu.FIND_LSB, "s_ctz_i32_b32", "v_ctz_i32_b32"),
-    (alu.BIT_MASK, "s_bfm_b32", "v_bfm_b32"), (alu.BIT_SELECT, "", "v_bfi_b32"),
-    (alu.UBFE, "", "v_bfe_u32"), (alu.IBFE, "", "v_bfe_i32"),
+    (alu.BIT_MASK, "s_bfm_b32", "v_bfm_b32"), (alu.BIT_SELECT, "", "v_bfi_b32"), (alu.UBFE, "", "v_bfe_u32"),
+    (alu.IBFE, "", "v_bfe_i32"),
 ]  # fmt: skip
 _SCALAR: Final = {op.id: opcode(name) for op, name, _ in _FORMS if name}
 _VECTOR: Final = {op.id: opcode(name) for op, _, name in _FORMS}
@@ -37,11 +38,12 @@ PLAIN_OPS: Final[list[Op]] = [op for op, _, _ in _FORMS]
 # outer(inner(a, b), c) as one vector instruction on a, b and c.
 _FUSIONS: Final = [
     (alu.IADD, alu.UMUL24, "v_mad_u32_u24"), (alu.IADD, alu.IMUL24, "v_mad_i32_i24"),
-    (alu.IADD, alu.ISHL, "v_lshl_add_u32"), (alu.IADD, alu.IADD, "v_add3_u32"), (alu.IADD, alu.IXOR, "v_xad_u32"),
-    (alu.ISHL, alu.IADD, "v_add_lshl_u32"), (alu.IOR, alu.ISHL, "v_lshl_or_b32"),
-    (alu.IOR, alu.IAND, "v_and_or_b32"), (alu.IOR, alu.IOR, "v_or3_b32"), (alu.IXOR, alu.IXOR, "v_xor3_b32"),
-    (alu.IMIN, alu.IMIN, "v_min3_i32"), (alu.IMAX, alu.IMAX, "v_max3_i32"),
-    (alu.UMIN, alu.UMIN, "v_min3_u32"), (alu.UMAX, alu.UMAX, "v_max3_u32"),
+    (alu.IADD, alu.ISHL, "v_lshl_add_u32"), (alu.IADD, alu.IADD, "v_add3_u32"),
+    (alu.IADD, alu.IXOR, "v_xad_u32"), (alu.ISHL, alu.IADD, "v_add_lshl_u32"),
+    (alu.IOR, alu.ISHL, "v_lshl_or_b32"), (alu.IOR, alu.IAND, "v_and_or_b32"),
+    (alu.IOR, alu.IOR, "v_or3_b32"), (alu.IXOR, alu.IXOR, "v_xor3_b32"), (alu.IMIN, alu.IMIN, "v_min3_i32"),
+    (alu.IMAX, alu.IMAX, "v_max3_i32"), (alu.UMIN, alu.UMIN, "v_min3_u32"),
+    (alu.UMAX, alu.UMAX, "v_max3_u32"),
 ]  # fmt: skip
 _FUSED: Final = {outer.id << 10 | inner.id: opcode(name) for outer, inner, name in _FUSIONS}
 _CLAMPS: Final = {
@@ -91,10 +93,28 @@ def _on_scalar_unit(s: Selector, instr: Instr) -> Value | None:
             and 1 <= inner.args[1].imm <= 4
         ):
             return s.salu(_SHIFT_ADDS[inner.args[1].imm - 1], s.scalar(inner.args[0]), s.scalar(other))
+        if inner.op is alu.B2I and instr.bits == 32 and (op is alu.IADD or (op is alu.ISUB and side == 1)):
+            return _with_scalar_carry(s, instr, other, inner.args[0])
         if inner.op is alu.INOT and (op is alu.IAND or op is alu.IOR):
             inverting = opcode("s_and_not1_b32" if op is alu.IAND else "s_or_not1_b32")
             return s.salu(inverting, s.scalar(other), s.scalar(inner.args[0]))
     return s.salu(_SCALAR[op.id], s.scalar(args[0]), s.scalar(args[1]))
+
+
+def _with_scalar_carry(s: Selector, instr: Instr, rest: Instr, carry: Instr) -> Value:
+    whole = s.scalar(rest)
+    a, b = whole, ZERO
+    if (
+        rest.op is instr.op
+        and s.folds(instr, rest)
+        and not s.in_vgpr(rest.args[0])
+        and not s.in_vgpr(rest.args[1])
+    ):
+        a, b = s.value(rest.args[0]), s.value(rest.args[1])
+    adds = instr.op is alu.IADD
+    if not test(s, carry):
+        return s.salu(opcode("s_addc_u32" if adds else "s_subb_u32"), a, b)
+    return s.salu(opcode("s_subb_u32" if adds else "s_addc_u32"), whole, constant(0xFFFFFFFF))
 
 
 def scalar_field(s: Selector, value: Value, offset: int, width: int, signed: bool) -> Value:

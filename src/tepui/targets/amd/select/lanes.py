@@ -28,10 +28,10 @@ _OTHER_ROW: Final = opcode("v_permlanex16_b32")
 _ALL_ONES: Final = 0xFFFFFFFF
 # In the order of the REDUCTION field: the opcode at 32 and at 16 bits.
 _COMBINERS: Final = [
-    ("add_nc_u32", "add_nc_u32"), ("mul_lo_u32", "mul_u32_u24"), ("min_i32", "min_i16"), ("min_u32", "min_u16"),
-    ("max_i32", "max_i16"), ("max_u32", "max_u16"), ("and_b32", "and_b32"), ("or_b32", "or_b32"),
-    ("xor_b32", "xor_b32"), ("add_f32", "add_f16"), ("mul_f32", "mul_f16"), ("min_f32", "min_f16"),
-    ("max_f32", "max_f16"),
+    ("add_nc_u32", "add_nc_u32"), ("mul_lo_u32", "mul_u32_u24"), ("min_i32", "min_i16"),
+    ("min_u32", "min_u16"), ("max_i32", "max_i16"), ("max_u32", "max_u16"), ("and_b32", "and_b32"),
+    ("or_b32", "or_b32"), ("xor_b32", "xor_b32"), ("add_f32", "add_f16"), ("mul_f32", "mul_f16"),
+    ("min_f32", "min_f16"), ("max_f32", "max_f16"),
 ]  # fmt: skip
 
 

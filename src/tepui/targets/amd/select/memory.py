@@ -17,8 +17,9 @@ from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.arguments import PUSH_DWORD, pointer, scalar_load
-from tepui.targets.amd.select.context import NAMED, ZERO, Selector, inst_of, tie
+from tepui.targets.amd.select.arguments import PUSH_DWORD, pointer_base, scalar_load
+from tepui.targets.amd.select.booleans import is_carry
+from tepui.targets.amd.select.context import NAMED, PAIR, ZERO, Selector, inst_of, tie
 from tepui.targets.amd.select.descriptors import descriptor, load_words
 from tepui.targets.amd.select.integers import binary
 from tepui.targets.amd.select.parts import define_dwords, dwords_of, pack
@@ -92,7 +93,7 @@ def _split_offset(s: Selector, instr: Instr, extra: int, reach: int) -> tuple[Va
 
 def _base_pointer(s: Selector, instr: Instr) -> Value:
     if instr.op is memory.LOAD_PUSH:
-        return pointer(s, "push_constants")
+        return pointer_base(s)
     known = s.recall(NAMED, _DATA_POINTER)
     if known is None:
         here = s.new(SCALAR, 2)
@@ -139,17 +140,25 @@ def _access(
         if inst.op.format == o.MUBUF:
             address, rest = _buffer_address(s, instr, inst, offset, resource)
         elif inst.op.format == o.SCRATCH and offset.bank != VECTOR:
-            address, rest = [UNDEF], [UNDEF if offset is ZERO else s.copy(SCALAR, offset)]
+            address, rest = [UNDEF], [UNDEF if offset is ZERO else _in_sgpr(s, offset)]
+        elif instr.op is memory.LOAD_PUSH:
+            address, rest = (
+                [s.vgpr(binary(s, alu.IADD, s.argument("push_constants"), offset))],
+                [pointer_base(s)],
+            )
         else:
             address, rest = [s.vgpr(offset)], [_base_pointer(s, instr)] if inst.op.format == o.GLOBAL else []
-    singles = [
-        s.vgpr(value) if len(data) == 1 or (inst.op.format == o.DS and inst.op.sources == 3) else value
-        for value in data
-    ]
-    made = s.emit(inst, results, address + (singles or [UNDEF]) + rest)
+    made = s.emit(inst, results, address + (s.vgprs(data) or [UNDEF]) + rest)
     if len(address) > 1:
         made.add_group(Group(False, 0, 2))
+    if space == spaces.SPACE_SHARED and not inst.op.traits & o.ATOMIC:
+        made.address, made.start = address[0], inst.imm
+        made.end = inst.imm + 4 * max(len(results), len(data))
     return made
+
+
+def _in_sgpr(s: Selector, value: Value) -> Value:
+    return s.copy(SCALAR, value) if value.bank == CONSTANT else value
 
 
 def _buffer_address(
@@ -161,6 +170,29 @@ def _buffer_address(
     return [offset], [resource, ZERO]
 
 
+def _pair(s: Selector, low: Value, high: Value) -> Value:
+    if low.bank < 0 or high.bank < 0:
+        return s.join(low, high)
+    key = low.id << 32 | high.id
+    return s.recall(PAIR, key) or s.remember(PAIR, key, s.join(low, high))
+
+
+def _base_and_offset(s: Selector, address: Instr) -> list[Instr]:
+    """If `address` is a scalar base plus a 32-bit offset: the base's two words, and the offset."""
+    if address.op is not alu.PACK_64:
+        return []
+    low, high = address.args
+    if low.op is not alu.IADD or high.op is not alu.IADD:
+        return []
+    for side in range(2):
+        carry = high.args[side]
+        if carry.op is alu.B2I and is_carry(carry.args[0]) and carry.args[0].args[0] is low:
+            offset, base = low.args if s.in_vgpr(low.args[0]) else low.args[::-1]
+            if not s.in_vgpr(base) and not s.in_vgpr(high.args[1 - side]):
+                return [base, high.args[1 - side], offset]
+    return []
+
+
 def _global_address(
     s: Selector, instr: Instr, start: int, reach: int
 ) -> tuple[list[Value], list[Value], int]:
@@ -168,7 +200,10 @@ def _global_address(
     total = instr.get(memory.BASE) + start
     beyond = constant(total - total % reach)
     if low.bank != VECTOR and high.bank != VECTOR:
-        return [s.vgpr(beyond)], [s.join(low, high)], total % reach
+        return [s.vgpr(beyond)], [_pair(s, low, high)], total % reach
+    parts = _base_and_offset(s, instr.args[0])
+    if parts and not beyond.number:
+        return [s.vgpr(s.value(parts[2]))], [_pair(s, s.value(parts[0]), s.value(parts[1]))], total
     if beyond.number:
         carry, sum_low, sum_high = s.new_mask(), s.new(VECTOR), s.new(VECTOR)
         s.emit(Inst(opcode("v_add_co_u32")), [sum_low, carry], [low, beyond])
@@ -213,6 +248,7 @@ def _two_address_access(
         offset, immediate = _add_constant(s, offset, immediate % half), immediate - immediate % half
     inst = Inst(opcode(f"ds_{verb}_2addr_b{8 * half}"), imm=immediate // half | (immediate // half + 1) << 8)
     made = s.emit(inst, results, [s.vgpr(offset), *data])
+    made.address, made.start, made.end = made.operands[0], immediate, immediate + 2 * half
     for first in range(1, len(data) + 1, half // 4):
         made.add_group(Group(False, first, half // 4))
     return made
@@ -240,7 +276,7 @@ def _load_scalars(s: Selector, instr: Instr, count: int) -> list[Value]:
         low, high = [
             s.read_first(half) if half.bank == VECTOR else half for half in dwords_of(s, instr.args[0])
         ]
-        base, offset = s.join(low, high), ZERO
+        base, offset = _pair(s, low, high), ZERO
     else:
         base = (
             _resource(s, instr)
@@ -254,7 +290,9 @@ def _load_scalars(s: Selector, instr: Instr, count: int) -> list[Value]:
     may_wrap = offset is not ZERO and instr.op.space & spaces.SPACE_SSBO != 0
     if start >= 1 << 19 or start & 3 or may_wrap:
         offset, start = _add_constant(s, offset, start), 0
-    offset = UNDEF if offset is ZERO else s.copy(SCALAR, offset) if offset.bank == CONSTANT else offset
+    if instr.op is memory.LOAD_PUSH:
+        offset = binary(s, alu.IADD, s.argument("push_constants"), offset)
+    offset = UNDEF if offset is ZERO else _in_sgpr(s, offset)
     at = 0
     while at < count:
         # Only a descriptor's range check makes it safe to fetch more than is wanted.

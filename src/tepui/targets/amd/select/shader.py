@@ -38,6 +38,7 @@ from tepui.targets.amd.select import (
     lanes,
     memory,
     parts,
+    queries,
 )
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.control import ControlFlow
@@ -81,7 +82,7 @@ _FAMILIES: Final[list[tuple[list[Op], Handler]]] = [
     ([textures.FETCH, textures.IMAGE_LOAD], images.select_fetch),
     ([textures.IMAGE_STORE], images.select_image_store),
     ([textures.IMAGE_ATOMIC], images.select_image_atomic),
-    ([textures.QUERY_SIZE, textures.QUERY_LEVELS, textures.QUERY_SAMPLES], images.select_query),
+    ([textures.QUERY_SIZE, textures.QUERY_LEVELS, textures.QUERY_SAMPLES], queries.select_query),
     ([subgroup.ELECT], lanes.select_elect),
     ([subgroup.VOTE_ANY, subgroup.VOTE_ALL], lanes.select_vote),
     ([subgroup.BALLOT], lanes.select_ballot),

@@ -7,6 +7,7 @@ from typing import Final, final
 from tepui.backend.mir import CONSTANT, SCALAR, VECTOR, Value, constant
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, core
+from tepui.ir.ops.op import CONVERGENT
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
@@ -79,7 +80,28 @@ def sources(s: Selector, inst: Inst, args: list[Instr]) -> list[Value]:
         operands.append(s.value(arg))
     if narrow:
         _select_parts(s, inst, args, operands)
+    elif op.format == o.VOP2 and op.sources == 2 and op.swapped is op:
+        _absorb_permutation(s, inst, args, operands)
     return operands
+
+
+def _absorb_permutation(s: Selector, inst: Inst, args: list[Instr], operands: list[Value]) -> None:
+    """A commutative instruction can fetch one operand from another lane by itself."""
+    for side in range(2):
+        if not args[side].has(CONVERGENT) or operands[1 - side].bank != VECTOR or inst.neg | inst.abs:
+            continue
+        producer = s.producers[args[side].id]
+        move = None if producer is None else producer.payload
+        if (
+            isinstance(move, Inst)
+            and producer is not None
+            and move.op.format == o.VOP1
+            and move.flags & i.DPP16
+        ):
+            if s.since_exec_changed(producer):
+                inst.flags, inst.control = move.flags, move.control
+                operands[0], operands[1] = producer.operands[0], operands[1 - side]
+                return
 
 
 def _select_parts(s: Selector, inst: Inst, args: list[Instr], operands: list[Value]) -> None:
