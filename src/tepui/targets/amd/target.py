@@ -58,7 +58,7 @@ class AmdTarget(Target):
     def assumptions(self, options: Options) -> str:
         return (
             f"wave{options.wave or 32}, no robust buffer access, RGBA32 colour targets, one sample, "
-            "a stage compiled with no partner, RADV's calling convention"
+            "RADV's calling convention"
         )
 
     def elf(self, binary: Binary) -> bytes:
