@@ -69,7 +69,7 @@ def command(
 
     \b
     Example:
-      tepui run examples/raymarch.shader_test -t gfx1030 --image raymarch.png
+      tepui run examples/prefix_sum.shader_test -t gfx1030
     """
     from tepui.api.settings import settings_from
     from tepui.report.compiling import pass_options, target_options
@@ -138,7 +138,9 @@ def _spelled(bits: int) -> str:
 def _save_picture(outcome: Outcome, path: str) -> None:
     from PIL import Image
 
-    if outcome.picture is not None:
-        encoded = io.BytesIO()
-        Image.fromarray(outcome.picture).save(encoded, "PNG")
-        files.write(path, encoded.getvalue())
+    if outcome.picture is None:
+        click.echo(f"{outcome.file}: warning: nothing was drawn, so {path} is not written", err=True)
+        return
+    encoded = io.BytesIO()
+    Image.fromarray(outcome.picture).save(encoded, "PNG")
+    files.write(path, encoded.getvalue())

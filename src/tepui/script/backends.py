@@ -12,6 +12,7 @@ from tepui.frontend.spirv import read_spirv
 from tepui.ir.builder import Builder
 from tepui.opt import manager
 from tepui.opt.link import link_stages
+from tepui.script.outcome import SkipError
 from tepui.script.program import Backend, Stage
 from tepui.sim.executable import Executable
 from tepui.sim.load import DEFAULT_SUBGROUP_SIZE, load
@@ -42,6 +43,8 @@ class TargetBackend:
         compiler = self._compiler
         if compiler is None:
             return [self._interpreted(shader) for shader in shaders]
+        if self.target == "vulkan" and shaders[0].stage != "compute":
+            raise SkipError("only compute shaders run on a Vulkan driver")
         codes = [compiler.read(each.spirv, each.entry or "", self.spec, each.stage or "") for each in shaders]
         if len(codes) == 2:
             link_stages(*codes)

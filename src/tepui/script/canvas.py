@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from tepui.errors import TepuiError
@@ -20,22 +18,24 @@ from tepui.sim.resources import Image
 class Canvas:
     def __init__(self, requirements: Requirements) -> None:
         self._requirements = requirements
+        self._window: Framebuffer | None = None
         self._drawn: Framebuffer | None = None
         self._read: Framebuffer | None = None
 
-    @cached_property
-    def _window(self) -> Framebuffer:
-        wanted = self._requirements
-        image = Image("2d", *wanted.size, format=texel_format(wanted.color_format))
-        return Framebuffer([image], wanted.depth_format is not None)
+    def _open_window(self) -> Framebuffer:
+        if self._window is None:
+            wanted = self._requirements
+            image = Image("2d", *wanted.size, format=texel_format(wanted.color_format))
+            self._window = Framebuffer([image], wanted.depth_buffer)
+        return self._window
 
     @property
     def drawn(self) -> Framebuffer:
-        return self._drawn or self._window
+        return self._drawn or self._open_window()
 
     @property
     def read(self) -> Framebuffer:
-        return self._read or self._window
+        return self._read or self._open_window()
 
     def bind(self, command: BindFramebuffer, images: list[Image]) -> None:
         framebuffer = Framebuffer(images) if images else None
@@ -58,7 +58,10 @@ class Canvas:
                 f"({len(wrong)} of {width * height} pixels differ)"
             )
 
-    def picture(self) -> Bytes:
+    def picture(self) -> Bytes | None:
+        """None if no command has used a framebuffer."""
+        if self._read is None and self._window is None:
+            return None
         pixels = np.nan_to_num(self._pixels(depth=False))
         scaled = pixels if self.read.colours[0].format.is_integer else np.clip(pixels, 0, 1) * 255
         picture: Bytes = np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)

@@ -91,7 +91,7 @@ class Requirements:
     glsl: Version = field(default_factory=lambda: Version(110))  # for shaders with no `#version`
     size: tuple[int, int] = (250, 250)
     color_format: str = "R8G8B8A8_UNORM"
-    depth_format: str | None = None
+    depth_buffer: bool = False  # of 32-bit floats, with 8 bits of stencil, whatever format is named
     unmet: list[str] = field(default_factory=list)
 
     def read(self, section: Section) -> None:
@@ -114,8 +114,8 @@ class Requirements:
             self.size = int(found[1]), int(found[2])
         elif found := re.fullmatch(r"framebuffer (\w+)", line):
             self.color_format = found[1]
-        elif found := re.fullmatch(r"depthstencil (\w+)|depthbuffer", line):
-            self.depth_format = found[1] or "D32_SFLOAT"
+        elif re.fullmatch(r"depthstencil \w+|depthbuffer", line):
+            self.depth_buffer = True
         elif line.startswith("!GL_"):
             return line[1:] not in _FEATURES
         else:

@@ -17,11 +17,13 @@ _RESERVED: Final = re.compile(
     r"sampler(Shadow)?|[iu]?subpassInput(MS)?|filter|common|partition|active|resource|superp|input|output"
     r"|half|fixed|[hf]vec[234]|demote"
 )
-# Keywords, and the functions that the rewrite itself calls.
-_CLAIMED: Final = re.compile(
+# Functions that the rewrite itself calls, which a variable must not hide.
+_CALLED: Final = re.compile(r"[iu]?texture\w*|texelFetch\w*|atomic[A-Z]\w*|clamp|trunc")
+# Keywords that a shader may mean as keywords, so they are names only where it declares them.
+_NEWER_KEYWORDS: Final = re.compile(
     r"sample|patch|precise|buffer|shared|coherent|restrict|readonly|writeonly|subroutine|flat|smooth|centroid"
-    r"|noperspective|invariant|layout|atomic_uint|uint|[du]vec[234]|d?mat[234]x[234]|dmat[234]|clamp|trunc"
-    r"|[iu]?image([123]D|Cube|Buffer)\w*|[iu]?texture\w*|texelFetch\w*|atomic[A-Z]\w*|(low|medium|high)p"
+    r"|noperspective|invariant|layout|atomic_uint|uint|[du]vec[234]|d?mat[234]x[234]|dmat[234]"
+    r"|[iu]?image([123]D|Cube|Buffer)\w*|(low|medium|high)p"
 )
 # Built-in functions, by the first desktop and ES versions that have them.
 _NEWER_FUNCTIONS: Final = {
@@ -62,11 +64,13 @@ def rename_functions(unit: Unit) -> None:
 
 def rename_variables(unit: Unit) -> None:
     structures = {unit.word(token.index + 1) for token in unit.each("struct")}
-    declared = {token.word for token in unit.matching(_CLAIMED) if _is_declared(unit, token, structures)}
+    declared = {
+        token.word for token in unit.matching(_NEWER_KEYWORDS) if _is_declared(unit, token, structures)
+    }
     in_layouts = {
         token.index for layout in unit.each("layout") if unit.is_call(layout) for token in unit.call(layout)
     }
-    for token in (*unit.matching(_RESERVED), *unit.each(*declared)):
+    for token in (*unit.matching(_RESERVED), *unit.matching(_CALLED), *unit.each(*declared)):
         following = unit.word(token.index + 1)
         is_variable = following != "(" and not following.isidentifier() and token.index not in in_layouts
         if token.text == token.word and (is_variable or token.word in structures):
@@ -76,12 +80,10 @@ def rename_variables(unit: Unit) -> None:
 def _is_declared(unit: Unit, token: Token, structures: set[str]) -> bool:
     before, after = unit.word(token.index - 1), unit.word(token.index + 1)
     if before == ",":
-        return after in (";", "=") or (after == "," and not _TYPE.fullmatch(token.word))
-    return (
-        (before in ("struct", "]", "}") and after in (";", "{", "="))
-        or before in structures
-        or bool(_TYPE.fullmatch(before))
-    )
+        return after in (";", "=") or (after in (",", "[") and token.word in QUALIFIERS)
+    if before in ("struct", "]", "}"):
+        return before == "struct" or after in (";", "=")
+    return before in structures or bool(_TYPE.fullmatch(before))
 
 
 def original_names(text: str) -> str:
