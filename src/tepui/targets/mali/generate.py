@@ -11,8 +11,10 @@ from tepui.backend.mir import RELOAD, SPILL, VECTOR, Program
 from tepui.errors import UnsupportedError
 from tepui.ir import interface
 from tepui.ir.clone import clone
-from tepui.ir.nodes import Instr, Shader
+from tepui.ir.nodes import Block, Instr, Shader
 from tepui.ir.ops import stage
+from tepui.ir.ops.memory import READONLY
+from tepui.ir.ops.op import READS_MEMORY, SPACE_LOCAL, WRITES_MEMORY
 from tepui.opt.manager import Options as PassOptions
 from tepui.opt.pipeline import run_passes
 from tepui.opt.profile import Profile
@@ -87,7 +89,7 @@ class _Generator:
         self.shader, self.write_outputs = shader, write_outputs
         launch = self.layout.launch
         loops = count_uses(shader.layout()).loops
-        program, registers = fit_registers(self._select, self.options)
+        program, registers = fit_registers(self._select, self.options, not self.valhall)
         launch.registers = max(launch.registers, registers)
         launch.scratch_bytes = max(
             launch.scratch_bytes, self.layout.scratch_bytes(program.spill_slots[VECTOR])
@@ -132,10 +134,31 @@ class _Generator:
 
 
 def _keeping_outputs(shader: Shader, position: bool) -> Shader:
+    """One half of a vertex shader. Its stores are the position's, unless the varyings may depend on them."""
     part = clone(shader)
-    last = part.layout()[-1]
-    last.instrs = [i for i in last.instrs if i.op is not stage.STORE_OUTPUT or _is_position(i) == position]
+    blocks = part.layout()
+    drops_stores = not position and not _reads_own_stores(blocks)
+    for block in blocks:
+        block.instrs = [
+            instr for instr in block.instrs if not _belongs_elsewhere(instr, position, drops_stores)
+        ]
     # Rebuilding drops the ifs and loops that only the other outputs needed.
-    passes = ["dead_code"] if last is part.entry else ["dead_code", "to_ssa", "dead_code"]
+    passes = ["dead_code"] if len(blocks) == 1 else ["dead_code", "to_ssa", "dead_code"]
     run_passes(part, Profile(), PassOptions(), passes)
     return part
+
+
+def _belongs_elsewhere(instr: Instr, position: bool, drops_stores: bool) -> bool:
+    if instr.op is stage.STORE_OUTPUT:
+        return _is_position(instr) != position
+    return drops_stores and instr.has(WRITES_MEMORY) and instr.op.space != SPACE_LOCAL
+
+
+def _reads_own_stores(blocks: list[Block]) -> bool:
+    count_uses(blocks)
+    for block in blocks:
+        for instr in block.instrs:
+            readonly = READONLY in instr.op.fields and instr.get(READONLY)
+            if instr.has(READS_MEMORY) and instr.op.space != SPACE_LOCAL and instr.uses and not readonly:
+                return True
+    return False

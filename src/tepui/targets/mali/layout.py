@@ -39,6 +39,7 @@ class Layout:
         self._pairs: dict[int, int] = {}
         self._first_descriptors: dict[int, int] = {}
         self._tabled: dict[str, int] = {}
+        self._combined: set[int] = set()
         self._lay_out_sets()
 
     def scratch_bytes(self, spill_slots: int) -> int:
@@ -92,38 +93,49 @@ class Layout:
     # Descriptors
 
     def _lay_out_sets(self) -> None:
-        by_place: dict[int, Binding] = {}
+        """Variables that share a binding share its descriptors. A texture and a sampler make a combined one."""
+        counts: dict[int, int] = {}
+        kinds: dict[int, str] = {}
         for binding in self.bindings:
-            known = by_place.get(_place(binding))
-            if known is None or _span(binding) > _span(known):
-                by_place[_place(binding)] = binding
-        if sum([_span(binding) for binding in by_place.values()]) > _DESCRIPTORS:
-            raise LimitError(f"Mali shaders have at most {_DESCRIPTORS:,} descriptors")
-        sets = self.launch.sets
-        for place in sorted(by_place):
-            binding = by_place[place]
             if binding.set >= _SETS:
                 raise LimitError(
                     f"Mali has {_SETS} descriptor sets, and `{binding.name}` is in set {binding.set}"
                 )
-            sets += [[] for _ in range(binding.set + 1 - len(sets))]
-            self._first_descriptors[place] = len(sets[binding.set])
-            parts = ["texture", "sampler"] if stride(binding) == 2 else [""]
-            for element in range(binding.count or UNSIZED_DESCRIPTORS):
-                sets[binding.set] += [_name(binding, element, part) for part in parts]
+            place = _place(binding)
+            counts[place] = max(counts.get(place, 0), binding.count or UNSIZED_DESCRIPTORS)
+            first = kinds.setdefault(place, binding.kind)
+            if (
+                binding.kind == declared.COMBINED_IMAGE_SAMPLER
+                or [first, binding.kind].count(declared.SAMPLER) == 1
+            ):
+                self._combined.add(place)
+        if sum(counts.values()) > _DESCRIPTORS:
+            raise LimitError(f"Mali shaders have at most {_DESCRIPTORS:,} descriptors")
+        sets = self.launch.sets
+        for place in sorted(counts):
+            number, binding_number = divmod(place, 1 << 32)
+            sets += [[] for _ in range(number + 1 - len(sets))]
+            self._first_descriptors[place] = len(sets[number])
+            parts = ["texture", "sampler"] if place in self._combined else [""]
+            for element in range(counts[place]):
+                sets[number] += [abi.descriptor_name(number, binding_number, element, part) for part in parts]
+
+    def stride(self, binding: Binding) -> int:
+        """The descriptors in each element of a binding."""
+        return 2 if _place(binding) in self._combined else 1
 
     def descriptor(self, binding: Binding, sampler: bool = False) -> int:
-        """The index in its set of a binding's first descriptor. The next element's is `stride` further."""
-        return self._first_descriptors[_place(binding)] + int(sampler and stride(binding) == 2)
+        """The index in its set of a binding's first descriptor."""
+        return self._first_descriptors[_place(binding)] + int(sampler and self.stride(binding) == 2)
 
     def tabled(self, table: list[str], binding: Binding, part: str) -> int:
         """The index of a binding's first element in one of Bifrost's tables."""
-        part = part if stride(binding) == 2 else ""
-        first = _name(binding, 0, part)
-        if first not in self._tabled:
-            self._tabled[first] = len(table)
-            table += [_name(binding, at, part) for at in range(binding.count or UNSIZED_DESCRIPTORS)]
-        return self._tabled[first]
+        part, count = part if self.stride(binding) == 2 else "", binding.count or UNSIZED_DESCRIPTORS
+        key = f"{binding.kind} {_place(binding)} {part} {count}"
+        if key not in self._tabled:
+            self._tabled[key] = len(table)
+            table += [abi.descriptor_name(binding.set, binding.binding, at, part) for at in range(count)]
+        return self._tabled[key]
 
     # Varyings
 
@@ -142,20 +154,8 @@ class Layout:
         return self.packed_slot(location)
 
 
-def stride(binding: Binding) -> int:
-    return 2 if binding.kind == declared.COMBINED_IMAGE_SAMPLER else 1
-
-
-def _span(binding: Binding) -> int:
-    return stride(binding) * (binding.count or UNSIZED_DESCRIPTORS)
-
-
 def _place(binding: Binding) -> int:
     return binding.set << 32 | binding.binding
-
-
-def _name(binding: Binding, element: int, part: str) -> str:
-    return abi.descriptor_name(binding.set, binding.binding, element, part)
 
 
 def _padded(array: bytes) -> bytes:

@@ -24,28 +24,29 @@ _SLACK: Final = 8  # registers that early loads leave free, so that groups form 
 _POINTER_SAVING: Final = 8  # the most that fetching buffer addresses afresh is expected to free
 
 
-def fit_registers(select: Callable[[bool], Program], options: Options) -> tuple[Program, int]:
+def fit_registers(select: Callable[[bool], Program], options: Options, rotate: bool) -> tuple[Program, int]:
     """The allocated program and its number of registers.
 
     `select` makes the program anew; its argument says whether buffer addresses may stay in registers.
+    With `rotate`, registers are reused late, which leaves Bifrost's scheduler fewer false dependences.
     """
     program = select(True)
     peak = _prepare(program, options)
     needed = peak if peak <= FEW else peak_without_remat(program, VECTOR)
     if needed <= FEW:
-        if _allocate(program, peak, FEW, options):
+        if _allocate(program, peak, FEW, options, rotate):
             return program, FEW
     if needed <= FEW + _POINTER_SAVING:
         program = select(False)
         peak = _prepare(program, options)
-        if peak_without_remat(program, VECTOR) <= FEW and _allocate(program, peak, FEW, options):
+        if peak_without_remat(program, VECTOR) <= FEW and _allocate(program, peak, FEW, options, rotate):
             return program, FEW
         program = select(True)
         peak = _prepare(program, options)
     elif needed > MANY:
         program = select(False)
         peak = _prepare(program, options)
-    if not _allocate(program, peak, MANY, options):
+    if not _allocate(program, peak, MANY, options, rotate):
         raise InternalError("register allocation failed")
     return program, MANY
 
@@ -67,7 +68,7 @@ def _prepare(program: Program, options: Options) -> int:
     return peak
 
 
-def _allocate(program: Program, peak: int, registers: int, options: Options) -> bool:
+def _allocate(program: Program, peak: int, registers: int, options: Options, rotate: bool) -> bool:
     if peak < registers - _SLACK:
         hoist_loads(program, [registers - _SLACK, 0])
         peak = mark_kills(program)[VECTOR]
@@ -78,7 +79,7 @@ def _allocate(program: Program, peak: int, registers: int, options: Options) -> 
             peak = spill(program, VECTOR, limit)[VECTOR]
         if program.spilled and registers == FEW:
             return False
-        if allocate(program, allowed):
+        if allocate(program, allowed, rotate):
             if options.verify:
                 check_allocation(program, allowed)
             _observe(options, "allocated", program)

@@ -13,7 +13,6 @@ from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import SPACE_CONSTANT, SPACE_GLOBAL, SPACE_LOCAL, SPACE_PUSH, SPACE_SHARED, WRITES_MEMORY
 from tepui.targets.mali import abi
 from tepui.targets.mali.instruction import ZERO, constant, special
-from tepui.targets.mali.layout import stride
 from tepui.targets.mali.operation import DESCRIPTOR, NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.emitter import results_of
@@ -68,7 +67,7 @@ class Addresses:
     def handle(self, binding: Binding, index: Instr, sampler: bool = False) -> int:
         """Valhall's name for a descriptor."""
         first = (binding.set + 1) << _TABLE_SHIFT | self.e.layout.descriptor(binding, sampler)
-        return self.sum(idioms.scale(self.e, self.v.word(index), stride(binding)), first)
+        return self.sum(idioms.scale(self.e, self.v.word(index), self.e.layout.stride(binding)), first)
 
     def sum(self, source: int, amount: int) -> int:
         """A source plus a constant, computed once."""
@@ -81,7 +80,9 @@ class Addresses:
         """The words that hold `bits` of a descriptor, from a byte on."""
         e, count = self.e, (bits + 31) // 32
         first = abi.DESCRIPTOR_BYTES * e.layout.descriptor(binding) + byte
-        offset = self.sum(idioms.scale(e, self.v.word(index), abi.DESCRIPTOR_BYTES * stride(binding)), first)
+        offset = self.sum(
+            idioms.scale(e, self.v.word(index), abi.DESCRIPTOR_BYTES * self.e.layout.stride(binding)), first
+        )
         if e.valhall:
             table = constant(abi.DESCRIPTOR_TABLE << _TABLE_SHIFT | binding.set + 1)
             load = Operation(f"LD_BUFFER.i{bits}", "unsigned", [offset, table], NO_IMMEDIATES)

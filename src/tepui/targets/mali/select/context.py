@@ -9,7 +9,7 @@ from tepui.analysis.ranges import Ranges
 from tepui.backend.mir import Value
 from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Block, If, Instr, Shader
-from tepui.ir.ops.op import NEEDS_HELPERS, WRITES_MEMORY
+from tepui.ir.ops.op import CONVERGENT, KILLS_LANES
 from tepui.targets.base import Options
 from tepui.targets.mali.select.addresses import Addresses
 from tepui.targets.mali.select.emitter import Emitter
@@ -54,7 +54,7 @@ class Selection:
         return True
 
     def helpers_need(self, value: Instr) -> bool:
-        """Whether a derivative, or the way to one, may depend on this value."""
+        """Whether a derivative, a branch or an address may depend on this value."""
         if self._for_helpers is None:
             self._for_helpers = self._find_what_helpers_need()
         return self._for_helpers[value.id]
@@ -63,7 +63,7 @@ class Selection:
         pending: list[Instr] = []
         for block in self.blocks:
             for instr in block.instrs:
-                if instr.op.traits & (NEEDS_HELPERS | WRITES_MEMORY):
+                if instr.op.traits & (CONVERGENT | KILLS_LANES) or instr.op.offset_operand >= 0:
                     pending += instr.args
             if isinstance(block.construct, If):
                 pending.append(block.construct.condition)

@@ -224,6 +224,8 @@ class Emitter:
         taken: list[int] = []
         if not self.valhall and operation.name.startswith("BRANCH"):
             taken.append(TARGET)
+        elif operation.name == "TEXC":  # its operation word must stay a constant
+            taken.append(sources[2])
         waiting: list[int] = []
         for index, source in enumerate(sources):
             if source & KIND_MASK == REGISTER:

@@ -11,9 +11,10 @@ from typing import Final, final
 
 from tepui.backend import mir
 from tepui.backend.mir import PHI, TERMINATOR, VECTOR, MachineBlock, MachineInstr, Program, Value
-from tepui.errors import InternalError
+from tepui.errors import InternalError, UnsupportedError
 from tepui.ir.nodes import BREAK, Block, If, Instr, Loop
 from tepui.ir.ops import memory, stage
+from tepui.ir.ops.alu import PACK_64
 from tepui.ir.ops.core import COMPONENT, UNDEF
 from tepui.ir.ops.op import CONVERGENT, NEEDS_HELPERS, OPS, TEXTURE, Op
 from tepui.targets.mali.instruction import register
@@ -57,7 +58,8 @@ def select(s: Selection, finish: Callable[[Selection], None] | None) -> Program:
     """`finish` writes the outputs."""
     _survey(s)
     _Walker(s).run()
-    if finish is not None:
+    last = s.blocks[-1]
+    if finish is not None and (last.preds or last is s.shader.entry):  # an endless loop has no outputs
         finish(s)
     return s.e.program
 
@@ -68,6 +70,8 @@ def _survey(s: Selection) -> None:
         for instr in block.instrs:
             op = instr.op
             s.v.note_uses(instr)
+            if instr.bits == 64 and op is not PACK_64:
+                raise UnsupportedError(f"Mali has no 64-bit `{op.name}`")
             if op.offset_operand >= 0:
                 s.addresses.note(instr)
             elif op is memory.SYNC:

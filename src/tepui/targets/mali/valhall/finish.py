@@ -42,7 +42,8 @@ def finish(blocks: list[CodeBlock], has_helpers: bool) -> list[Step]:
         _end_block(block, fields.END if block is blocks[-1] else fields.RECONVERGE)
     if has_helpers:
         _retire_helpers(blocks)
-        blocks[-1].steps = _with_blend_calls(blocks[-1].steps)
+        for block in blocks[-2:]:
+            block.steps = _with_blend_calls(block.steps)
     return _laid_out(blocks)
 
 
@@ -111,7 +112,8 @@ def _can_await_early(block: CodeBlock, wait: int) -> bool:
 def _end_block(block: CodeBlock, flow: int) -> None:
     if flow == fields.RECONVERGE and not block.reconverges():
         return
-    if not block.steps or block.steps[-1].instruction.flow:
+    last = block.steps[-1].instruction if block.steps else None
+    if last is None or last.flow or (last.name == "BLEND" and flow != fields.END):
         block.steps.append(_nop(block.steps[-1].line if block.steps else 0))
     block.steps[-1].instruction.flow = flow
 
@@ -121,7 +123,7 @@ def _retire_helpers(blocks: list[CodeBlock]) -> None:
     last = code.last_block_with_helpers(blocks)
     for block in blocks[max(last, 0) :]:
         for step in block.steps[code.first_step_without_helpers(block, block.steps, last) :]:
-            if not step.instruction.flow:
+            if not step.instruction.flow and step.instruction.name != "BLEND":
                 step.instruction.flow = fields.DISCARD
                 return
 
