@@ -1,6 +1,6 @@
 """Damages SPIR-V modules and checks that each gives well-formed IR or a clear error, quickly.
 
-    python benchmarks/fuzz_spirv.py [--count 100000] [--seed N] [--compile TARGET] [--keep FOLDER] [FILE.spv...]
+    python benchmarks/fuzz_spirv.py [--count N] [--seed N] [--compile TARGET] [--keep FOLDER] [FILE.spv...]
 
 Most changes keep the instruction stream whole and swap operands or opcodes for others in the module, so
 that they get past the first checks. With --compile, whatever is read must also optimise and compile.

@@ -16,12 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tepui.errors import UnsupportedError
+from tepui.errors import TepuiError
 from tepui.frontend.spirv import read_spirv
 from tepui.ir.interface import COMPUTE
 from tepui.opt.pipeline import optimise
 from tepui.sim import vulkan
-from tepui.sim.executable import StepLimitError
 from tepui.sim.interp import Interpreter
 from tepui.targets.base import Options
 from tepui.targets.registry import find_target
@@ -72,7 +71,8 @@ def far_apart(trial, expected, actual):
                 step = np.abs(wanted.view(np.float32) - found.view(np.float32)) < 1.1 / 255
             wrong = (wanted != found) & ~((close | (step & (array.ndim > 1))) & ((wanted | found) >= 1 << 23))
             if wrong.mean() > OUTLIERS:
-                return f"{wrong.sum()} of {len(wrong)} words of {name}, as {found[wrong][0]:#x} for {wanted[wrong][0]:#x}"
+                example = f"{found[wrong][0]:#x} for {wanted[wrong][0]:#x}"
+                return f"{wrong.sum()} of {len(wrong)} words of {name}, as {example}"
     return ""
 
 
@@ -89,17 +89,22 @@ def run(data, binary, tally):
             return f"read back: {problem}"
     if not evidence or source.interface.stage != COMPUTE:
         return ""
-    try:
-        for label, code in (("the original", data), ("ours", binary.code)):
-            for found in evidence:
-                results = trials.run(vulkan.load_module(code, source.interface), found.trial)
-                if problem := far_apart(found.trial, found.results, results):
-                    return f"{label} on the driver: {problem}"
-    except UnsupportedError:
+    if evidence[0].trial.resources.addressed:
         return ""
-    except StepLimitError as error:
-        return f"{label} on the driver: {error}"
     tally["run on the driver"] += 1
+    modules = {"the original": data, "ours": binary.code}
+    problems = {label: on_driver(code, source.interface, evidence) for label, code in modules.items()}
+    return "; ".join(f"{label} on the driver: {problem}" for label, problem in problems.items() if problem)
+
+
+def on_driver(code, interface, evidence):
+    try:
+        for found in evidence:
+            results = trials.run(vulkan.load_module(code, interface), found.trial)
+            if problem := far_apart(found.trial, found.results, results):
+                return problem
+    except TepuiError as error:
+        return str(error)
     return ""
 
 

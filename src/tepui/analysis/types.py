@@ -131,7 +131,7 @@ class _Inference:
                 self._note(value, self._varying(self.interface.outputs, instr, index))
         elif op.traits & TEXTURE:
             self._visit_texture(instr)
-        else:
+        elif op is not core.VEC:
             self._visit_operands(instr)
 
     def _visit_operands(self, instr: Instr) -> None:

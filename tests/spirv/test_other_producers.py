@@ -1,0 +1,233 @@
+"""What DXC, Slang and clspv emit and glslang does not, written by hand."""
+
+import numpy as np
+import pytest
+
+from tepui.errors import TepuiError, UnsupportedError
+from tepui.frontend.spirv import read_spirv
+from tepui.ir.nodes import FILE_SHIFT
+from tepui.sim.resources import Image, Resources, Slot
+
+LANES = range(8)
+VARIABLE_POINTERS = "OpCapability VariablePointers"
+
+SPECIALIZED = {
+    "notes": "OpDecorate %count SpecId 1\nOpDecorate %flag SpecId 2\nOpDecorate %scale SpecId 3",
+    "declarations": """
+        %count = OpSpecConstant %uint 2
+        %flag = OpSpecConstantTrue %bool
+        %scale = OpSpecConstant %float 1
+        %twice = OpSpecConstantOp %uint IMul %count %u2
+        %pair = OpTypeVector %uint 2
+        %both = OpSpecConstantComposite %pair %count %twice
+        %second = OpSpecConstantOp %uint CompositeExtract %both 1
+        %chosen = OpSpecConstantOp %uint Select %flag %second %u1""",
+    "body": """
+        %f = OpConvertUToF %float %chosen
+        %g = OpFMul %float %f %scale
+        %r = OpConvertFToU %uint %g
+        OpStore %own %r""",
+}
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [({}, 4), ({1: "0x10", 9: "unused"}, 32), ({2: "false"}, 1), ({1: 3, 2: True, 3: 2.5}, 15)],
+)
+def test_specialization_constants(spec, expected, kernel, interpret):
+    assert interpret(kernel(**SPECIALIZED), LANES, spec=spec)[0] == expected
+
+
+@pytest.mark.parametrize("spec", [{1: "1.5"}, {1: 1 << 32}, {2: "maybe"}, {3: "fast"}])
+def test_a_specialization_of_the_wrong_type_is_named(spec, kernel):
+    with pytest.raises(TepuiError, match=f"specialization constant {next(iter(spec))} is an? "):
+        read_spirv(kernel(**SPECIALIZED), spec=spec)
+
+
+def test_a_pointer_walks_through_a_loop(kernel, agreed):
+    data = kernel(
+        """
+        %start = OpAccessChain %to_word %data %u0 %u8
+        OpBranch %loop
+        %loop = OpLabel
+        %p = OpPhi %to_word %start %entry %next %loop
+        %n = OpPhi %uint %u0 %entry %more %loop
+        %next = OpPtrAccessChain %to_word %p %u1
+        %more = OpIAdd %uint %n %u1
+        %again = OpULessThan %bool %n %i
+        OpLoopMerge %done %loop None
+        OpBranchConditional %again %loop %done
+        %done = OpLabel
+        %odd = OpINotEqual %bool %x %u0
+        %q = OpSelect %to_word %odd %p %start
+        OpCopyMemory %own %q""",
+        head=VARIABLE_POINTERS,
+        notes="OpDecorate %to_word ArrayStride 4",
+        declarations="%u8 = OpConstant %uint 8",
+    )
+    assert agreed(data, [0, 1] * 4 + list(range(20, 28)))[:8] == [20, 21, 20, 23, 20, 25, 20, 27]
+
+
+def test_a_pointer_into_either_of_two_buffers_is_refused(kernel):
+    data = kernel(
+        """%p = OpAccessChain %to_word %other %u0 %i
+        %c = OpIEqual %bool %x %u0
+        %q = OpSelect %to_word %c %p %own
+        OpStore %q %u1""",
+        head=VARIABLE_POINTERS,
+        notes="OpDecorate %other DescriptorSet 0\nOpDecorate %other Binding 1",
+        declarations="%other = OpVariable %to_data StorageBuffer",
+    )
+    with pytest.raises(UnsupportedError, match="different variables"):
+        read_spirv(data)
+
+
+def test_a_texture_travels_in_a_local_structure_as_in_unlegalised_hlsl(kernel, interpret):
+    data = kernel(
+        """
+        %texture = OpLoad %image %bound
+        %holder = OpCompositeConstruct %Holder %u1 %texture
+        OpStore %local %holder
+        OpBranch %loop
+        %loop = OpLabel
+        %member = OpAccessChain %to_local_image %local %u1
+        %again = OpLoad %image %member
+        %texel = OpImageFetch %uvec4 %again %i Lod %u0
+        %r = OpCompositeExtract %uint %texel 0
+        %wrong = OpIEqual %bool %r %u0
+        OpLoopMerge %done %loop None
+        OpBranchConditional %wrong %loop %done
+        %done = OpLabel
+        OpStore %own %r""",
+        notes="OpDecorate %bound DescriptorSet 0\nOpDecorate %bound Binding 1",
+        declarations="""
+        %uvec4 = OpTypeVector %uint 4
+        %image = OpTypeImage %uint 1D 2 0 0 1 Unknown
+        %Holder = OpTypeStruct %uint %image
+        %to_image = OpTypePointer UniformConstant %image
+        %to_local_image = OpTypePointer Function %image
+        %to_holder = OpTypePointer Function %Holder
+        %bound = OpVariable %to_image UniformConstant""",
+        variables="%local = OpVariable %to_holder Function",
+    )
+    image = Image("1d", 8, format="r32ui")
+    image.set_level(0, np.arange(1, 9).reshape(8, 1))
+    assert interpret(data, LANES, resources=Resources(images={Slot(0, 1): image})).tolist() == list(
+        range(1, 9)
+    )
+
+
+@pytest.mark.parametrize("name", ["SDot", "UDot", "SUDot", "SDotAccSat", "UDotAccSat", "SUDotAccSat"])
+def test_integer_dot_products(name, kernel, agreed):
+    start = 0xFFFF8000 if name[0] == "U" else 0x7FFFFF00
+    data = kernel(
+        f"%r = Op{name} %uint %x %other {'%start' * name.endswith('Sat')} PackedVectorFormat4x8Bit\nOpStore %own %r",
+        head='OpCapability DotProduct\nOpCapability DotProductInput4x8BitPacked\nOpExtension "SPV_KHR_integer_dot_product"',
+        declarations=f"%other = OpConstant %uint 0xFF80057F\n%start = OpConstant %uint {start}",
+    )
+    values, expected = [0, 1, 0x80, 0x7F7F7F7F, 0x80808080, 0xFFFFFFFF, 0x12345678, 0x00800000], []
+    for value in values:
+        left = np.array([value], np.uint32).view(np.uint8 if name[0] == "U" else np.int8).astype(int)
+        right = np.array([0xFF80057F], np.uint32).view(np.int8 if name[:2] == "SD" else np.uint8).astype(int)
+        highest = (1 << 32) - 1 if name[0] == "U" else (1 << 31) - 1
+        total = int(left @ right)
+        expected.append((min(total + start, highest) if name.endswith("Sat") else total) % (1 << 32))
+    assert agreed(data, values) == expected
+
+
+def test_groups_of_decorations_null_constants_and_dynamic_components(kernel, agreed):
+    data = kernel(
+        """
+        %put = OpVectorInsertDynamic %uvec4 %zeros %x %u2
+        %mixed = OpVectorShuffle %uvec4 %put %zeros 2 4 2 0xFFFFFFFF
+        %at = OpUMod %uint %i %u3
+        %r = OpVectorExtractDynamic %uint %mixed %at
+        %to = OpAccessChain %to_word %same %u0 %i
+        %sum = OpIAdd %uint %r %u1
+        OpStore %to %sum""",
+        notes="""OpDecorate %group DescriptorSet 0
+        OpDecorate %group Binding 0
+        %group = OpDecorationGroup
+        OpGroupDecorate %group %same""",
+        declarations="""%uvec4 = OpTypeVector %uint 4
+        %zeros = OpConstantNull %uvec4
+        %same = OpVariable %to_data StorageBuffer""",
+    )
+    assert agreed(data, range(10, 18)) == [11, 1, 13, 14, 1, 16, 17, 1]
+
+
+def test_the_middle_of_three(kernel, interpret):
+    data = kernel(
+        "%r = OpExtInst %uint %amd SMid3AMD %u3 %x %u1\nOpStore %own %r",
+        head='OpExtension "SPV_AMD_shader_trinary_minmax"\n%amd = OpExtInstImport "SPV_AMD_shader_trinary_minmax"',
+    )
+    assert interpret(data, [0xFFFFFFFF, *range(7)]).tolist() == [1, 1, 1, 2, 3, 3, 3, 3]
+
+
+def test_lines_and_text_come_from_non_semantic_debug_information(kernel):
+    data = kernel(
+        """%line = OpExtInst %void %debug DebugLine %source %u3 %u3 %u0 %u0
+        %r = OpIMul %uint %x %x
+        OpStore %own %r""",
+        head='OpExtension "SPV_KHR_non_semantic_info"\n%debug = OpExtInstImport "NonSemantic.Shader.DebugInfo.100"',
+        notes='%name = OpString "café.hlsl"\n%start = OpString "one "\n%rest = OpString "two"',
+        declarations="""%source = OpExtInst %void %debug DebugSource %name %start
+        %more = OpExtInst %void %debug DebugSourceContinued %rest""",
+    )
+    shader = read_spirv(data)
+    assert (shader.files, shader.sources) == (["café.hlsl"], ["one two"])
+    assert divmod(shader.entry.instrs[-1].line, 1 << FILE_SHIFT) == (0, 3)
+
+
+SEVERAL = """
+OpCapability Shader
+OpCapability Geometry
+OpCapability Float64
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %small "small"
+OpEntryPoint Vertex %small "twin"
+OpEntryPoint Fragment %small "twin"
+OpEntryPoint Geometry %small "strips"
+OpEntryPoint Vertex %precise "precise"
+OpExecutionMode %small LocalSize 4 2 1
+%void = OpTypeVoid
+%procedure = OpTypeFunction %void
+%double = OpTypeFloat 64
+%one = OpConstant %double 1
+%small = OpFunction %void None %procedure
+%a = OpLabel
+OpReturn
+OpFunctionEnd
+%precise = OpFunction %void None %procedure
+%b = OpLabel
+%two = OpFAdd %double %one %one
+OpReturn
+OpFunctionEnd
+"""
+
+
+def test_an_entry_point_is_chosen_by_name_and_stage(assemble):
+    data = assemble(SEVERAL)
+    assert read_spirv(data, "small").interface.workgroup_size == [4, 2, 1]
+    assert read_spirv(data, stage="fragment").interface.entry == "twin"
+    assert read_spirv(data, "twin", stage="vertex").interface.stage == "vertex"
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("", r"choose an entry point .* small \(compute\), twin \(vertex\)"),
+        ("twin", "choose an entry point"),
+        ("other", "no such entry point"),
+        ("strips", "the Geometry stage is not supported"),
+        ("precise", "fp64 is not supported"),
+    ],
+)
+def test_an_entry_point_that_cannot_be_compiled_is_explained(entry, message, assemble):
+    with pytest.raises(TepuiError, match=message):
+        read_spirv(assemble(SEVERAL), entry)
+
+
+def test_a_big_endian_module_reads_the_same(kernel, interpret):
+    data = np.frombuffer(kernel("%r = OpIMul %uint %x %x\nOpStore %own %r"), np.uint32).byteswap().tobytes()
+    assert interpret(data, LANES).tolist() == [n * n for n in LANES]

@@ -1,0 +1,131 @@
+"""What `-t spirv` writes: a valid module with the same interface and the same results."""
+
+import numpy as np
+import pytest
+
+from tepui.frontend.spirv import read_spirv
+from tepui.ir.declarations import format_declarations
+from tepui.ir.interface import FIRST_BUILT_IN
+from tepui.script.shaders import load_shaders
+from tepui.sim.interp import Interpreter
+from tepui.targets.spirv.listing import disassemble
+from tepui.verify import trials
+from tepui.verify.steering import Search
+
+VERTEX = """#version 460
+layout(location = 0) in vec3 position;
+layout(location = 1) in mat2 turn;
+layout(location = 3) in ivec2 bones;
+layout(location = 0) out Block { vec2 at; flat int which[2]; } block;
+layout(location = 3, component = 2) noperspective centroid out vec2 late;
+layout(set = 1, binding = 2) uniform Scene { mat4 views[4]; layout(row_major) mat3x2 skew; } scene;
+layout(push_constant) uniform Push { int first; float size; };
+invariant gl_Position;
+out float gl_ClipDistance[5];
+void main() {
+    gl_Position = scene.views[bones.x & 3] * vec4(position, 1);
+    gl_PointSize = size;
+    for (int n = 0; n < 5; n++) gl_ClipDistance[n] = position[n % 3];
+    block.at = turn * (scene.skew * position);
+    block.which[0] = block.which[1] = 0;
+    block.which[bones.y & 1] = gl_VertexIndex + gl_InstanceIndex * gl_BaseVertex + first;
+    late = turn[bones.y & 1];
+}"""
+
+FRAGMENT = """#version 450
+#extension GL_EXT_demote_to_helper_invocation : require
+layout(location = 0) in vec4 at;
+layout(location = 1) flat in uint which;
+layout(location = 2) sample in vec2 fine;
+layout(location = 0) out vec4 colour;
+layout(location = 1) out ivec2 counts;
+layout(binding = 0) uniform sampler2DArrayShadow shadows;
+layout(binding = 1) uniform samplerCube sky;
+layout(binding = 2) uniform isampler2DMS marks;
+layout(binding = 3, input_attachment_index = 1) uniform subpassInput below;
+layout(binding = 4) uniform sampler3D fog[2];
+void main() {
+    colour = texture(sky, at.xyz - 0.5, 0.5) * texture(shadows, at) + subpassLoad(below);
+    colour += textureGradOffset(fog[1], at.wzy, dFdxFine(at.xyz), fwidth(at.xyz), ivec3(1, -1, 0));
+    colour.xy += textureQueryLod(sky, at.xyz) + interpolateAtOffset(at, vec2(0.25)).zw + fine;
+    colour.z += interpolateAtCentroid(at.x) + textureGather(shadows, at.xyz, at.w).y;
+    if (at.x > 0.8) demote;
+    if (at.y > 0.8) discard;
+    counts = texelFetch(marks, ivec2(which & 1), gl_SampleID).xy + textureSamples(marks) + int(helperInvocationEXT());
+    gl_FragDepth = gl_FrontFacing ? gl_FragCoord.z : 0.5;
+    gl_SampleMask[0] = gl_SampleMaskIn[0];
+}"""
+
+DUAL_SOURCE = """#version 450
+layout(early_fragment_tests) in;
+layout(location = 0, index = 0) out vec4 colour;
+layout(location = 0, index = 1) out vec4 weights;
+void main() { colour = vec4(0.5); weights = gl_FragCoord; }"""
+
+SHADERS = [(VERTEX, "vertex"), (FRAGMENT, "fragment"), (DUAL_SOURCE, "fragment")]
+IDS = ["vertex", "fragment", "dual source"]
+
+
+def interface_of(data):
+    shader = read_spirv(data)
+    for varying in shader.interface.inputs + shader.interface.outputs:
+        if varying.location >= FIRST_BUILT_IN:
+            varying.name = ""
+    return {line for line in format_declarations(shader, False) if not line.startswith("file")}
+
+
+@pytest.mark.parametrize(("text", "stage"), SHADERS, ids=IDS)
+def test_the_interface_is_kept(text, stage, glsl, rewritten):
+    data = glsl(text, stage)
+    before, after = interface_of(data), interface_of(rewritten(data))
+    assert before <= after
+    assert all(line.startswith("binding") for line in after - before)  # views of the same buffers
+
+
+@pytest.mark.parametrize(("text", "stage"), SHADERS, ids=IDS)
+def test_the_results_are_kept(text, stage, glsl, rewritten):
+    data = glsl(text, stage)
+    evidence = Search(Interpreter(read_spirv(data), 32), 0, 0.2).run()
+    assert evidence
+    for found in evidence:
+        after = trials.run(Interpreter(read_spirv(rewritten(data)), 32), found.trial).arrays
+        for name, before in found.results.arrays.items():
+            defined = ~found.results.poison.get(name, np.zeros(before.shape, bool))
+            is_float = before.dtype == np.uint32 and name != "location 1"
+            views = [
+                array[defined].view(np.float32) if is_float else array[defined]
+                for array in (after[name], before)
+            ]
+            np.testing.assert_allclose(*views, 1e-4, 1e-5 * is_float)
+
+
+def test_every_case_is_valid(case, rewritten, spirv_val):
+    assert read_spirv(rewritten(load_shaders(case)[0].spirv)).interface.stage == "compute"
+
+
+def test_the_cases_pass_on_a_vulkan_driver(cases, cli, lavapipe):
+    result = cli("run", *cases.values(), "-t", "vulkan")
+    assert result.stdout.endswith(f"{len(cases)} passed, 0 failed, 0 skipped\n")
+
+
+def test_floats_that_only_move_need_no_bitcast(glsl, rewritten):
+    data = glsl("""#version 450
+        layout(local_size_x = 8) in;
+        layout(binding = 0) buffer Data { float values[]; };
+        shared float tile[8];
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            float a = values[i], b = 1.0;
+            tile[i] = values[i + 8];
+            barrier();
+            for (uint n = 0; n < i; n++) { float old = a; a = b; b = n > 3 ? old : tile[n]; }
+            values[i] = a * b;
+        }""")
+    assert not [row.text for row in disassemble(rewritten(data)) if "OpBitcast" in row.text]
+
+
+@pytest.mark.parametrize(("text", "stage"), SHADERS[:2], ids=IDS[:2])
+def test_a_listing_assembles_to_the_same_words(text, stage, glsl, rewritten, assemble):
+    code = rewritten(glsl(text, stage))
+    listing = "\n".join(row.text for row in disassemble(code))
+    assert assemble(listing, "--preserve-numeric-ids")[20:] == code[20:]
