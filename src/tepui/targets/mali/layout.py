@@ -93,7 +93,7 @@ class Layout:
     # Descriptors
 
     def _lay_out_sets(self) -> None:
-        """Variables that share a binding share its descriptors. A texture and a sampler make a combined one."""
+        """Variables at one binding share its descriptors. A texture and a sampler make a combined one."""
         counts: dict[int, int] = {}
         kinds: dict[int, str] = {}
         for binding in self.bindings:

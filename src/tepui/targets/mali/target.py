@@ -21,6 +21,7 @@ _CHIPS: Final = {
     "mali-g52": ("Arm Mali-G52 (Bifrost)", 8),
     "mali-g610": ("Arm Mali-G610 (Valhall)", 16),
 }
+_API: Final[dict[str, object]] = {"api": "vulkan"}
 # How the figures of a vertex shader's two programs combine, where they do not add up.
 _LEAST: Final = ("threads", "occupancy")
 _MOST: Final = ("registers", "registers_used")
@@ -56,11 +57,11 @@ class MaliTarget(Target):
         assert isinstance(launch, Launch)
         programs = launch.programs(binary.code)
         if len(programs) == 1:
-            return self._record(binary, launch, programs[0], "")
+            return {**_API, **self._record(binary, launch, programs[0], "")}
         parts = {
             part: self._record(binary, launch, programs[index], part) for index, part in enumerate(PARTS)
         }
-        return {**_combined(parts[PARTS[0]], parts[PARTS[1]]), "parts": parts}
+        return {**_API, **_combined(parts[PARTS[0]], parts[PARTS[1]]), "parts": parts}
 
     def _record(self, binary: Binary, launch: Launch, code: bytes, part: str) -> dict[str, object]:
         counted = (
