@@ -30,7 +30,6 @@ from tepui.targets.mali.instruction import (
 from tepui.targets.mali.operation import Operation, in_register
 from tepui.targets.mali.valhall.isa.fields import CONSTANT_INDEX
 
-_MEMORIES: Final = GLOBAL_MEMORY | SHARED_MEMORY | LOCAL_MEMORY
 _THREAD_MEMORY: Final = special("thread_local_pointer")
 _LINK_REGISTER: Final = 48
 _BLEND_SCRATCH: Final = 0xFFFF
@@ -177,7 +176,7 @@ class _Expander:
         elif name == "BLEND":
             message.dest, writes = NO_REGISTER if self.valhall else _LINK_REGISTER, 0
         step = self._message(message, staging, operation.staged, writes)
-        step.loads, step.stores = instr.reads & _MEMORIES, instr.writes & _MEMORIES
+        step.loads, step.stores = _memories(instr.reads), _memories(instr.writes)
         if name == "BLEND":
             step.writes |= _BLEND_SCRATCH | 1 << _LINK_REGISTER
             for number in instr.operand_registers[operation.staged + 1 :]:  # a second source colour
@@ -237,6 +236,10 @@ class _Expander:
             step = self._emit(operation.name, operation.modifiers, NO_REGISTER, _sources(instr, operation))
         # The other side of a branch may load a varying too, and the two must not overlap.
         step.loads = SAMPLE_POSITION if current.jumps else 0
+
+
+def _memories(state: int) -> int:
+    return state & (GLOBAL_MEMORY | SHARED_MEMORY) | (LOCAL_MEMORY if state & pseudo.ANY_LOCAL else 0)
 
 
 def _sources(instr: MachineInstr, operation: Operation) -> list[int]:

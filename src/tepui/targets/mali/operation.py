@@ -8,6 +8,10 @@ from tepui.targets.mali.instruction import KIND_MASK, MODIFIER_MASK, REGISTER
 
 # A state bit for scheduling, beside the memories in `code`: which lanes are alive.
 LIVE_LANES: Final = 16
+# Thread storage has many, so that accesses at different constant offsets can pass each other.
+FIRST_LOCAL_BIT: Final = 5
+LOCAL_BITS: Final = 24
+ANY_LOCAL: Final = (1 << LOCAL_BITS) - 1 << FIRST_LOCAL_BIT
 
 NO_IMMEDIATES: Final[list[int]] = []
 

@@ -12,9 +12,17 @@ from tepui.ir.ops import memory
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import PURE, SPACE_LOCAL, SPACE_SHARED, SPACE_SSBO, SPACE_UBO, Op
 from tepui.targets.mali import abi
-from tepui.targets.mali.code import GLOBAL_MEMORY, LOCAL_MEMORY, SHARED_MEMORY
+from tepui.targets.mali.code import GLOBAL_MEMORY, SHARED_MEMORY
 from tepui.targets.mali.instruction import ZERO, constant, register
-from tepui.targets.mali.operation import ATOMIC, NO_IMMEDIATES, SEGMENT, Operation
+from tepui.targets.mali.operation import (
+    ANY_LOCAL,
+    ATOMIC,
+    FIRST_LOCAL_BIT,
+    LOCAL_BITS,
+    NO_IMMEDIATES,
+    SEGMENT,
+    Operation,
+)
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.addresses import LARGEST_ATOMIC_OFFSET, LARGEST_OFFSET, Address
 from tepui.targets.mali.select.context import Selection
@@ -45,7 +53,8 @@ def ordered(s: Selection, message: MachineInstr, instr: Instr, writes: bool) -> 
     if op.traits & PURE or (memory.READONLY in op.fields and instr.get(memory.READONLY)):
         return message
     if op.space == SPACE_LOCAL:
-        return order(message, 0 if writes else LOCAL_MEMORY, LOCAL_MEMORY if writes else 0)
+        touched = _local_bits(s, instr)
+        return order(message, 0 if writes else touched, touched if writes else 0)
     spaces = (
         GLOBAL_MEMORY | SHARED_MEMORY
         if s.fenced
@@ -56,6 +65,17 @@ def ordered(s: Selection, message: MachineInstr, instr: Instr, writes: bool) -> 
     if writes or instr.get(memory.VOLATILE) or (s.fenced and instr.get(memory.COHERENT)):
         return order(message, 0, spaces)
     return order(message, spaces, 0)
+
+
+def _local_bits(s: Selection, instr: Instr) -> int:
+    """A state bit for each 16 bytes that an access to thread storage may touch."""
+    start = _constant_offset(instr)
+    if start < 0:
+        return ANY_LOCAL
+    start += s.e.layout.array_offsets[instr.get(memory.ARRAY)]
+    size = instr.comps * instr.bits // 8 if instr.bits else (len(instr.args) - 1) * instr.args[1].bits // 8
+    first, last = start // 16 % LOCAL_BITS, (start + size - 1) // 16 % LOCAL_BITS
+    return (1 << first | 1 << last) << FIRST_LOCAL_BIT
 
 
 def _segment(instr: Instr) -> str:
@@ -120,7 +140,7 @@ def _constant_offset(instr: Instr) -> int:
     """The offset of an access that stays within words at a known place, or -1."""
     offset = instr.args[instr.op.offset_operand]
     start = offset.imm + instr.get(memory.BASE) & 0xFFFFFFFF
-    return start if offset.op is CONST and start % (instr.bits // 8) == 0 else -1
+    return start if offset.op is CONST and start % max(instr.bits // 8, 1) == 0 else -1
 
 
 def _define_from_uniforms(s: Selection, instr: Instr, prefix: str, start: int) -> None:
