@@ -51,9 +51,9 @@ def _scratch(analysis: Analysis) -> Iterator[Finding]:
         if instr.op.name in ("load_local", "store_local")
     ]
     if accesses:
-        text = f"A local array{_at(analysis.where(accesses), 'used at')} stays in memory, as its index is"
+        text = f"A local array{_at(analysis.where(accesses), 'used at')} stays in memory, as it is large"
         yield Finding(
-            "scratch", f"{text} not a constant. Unrolling may put it in registers.", tuple(accesses)
+            "scratch", f"{text} or its index is not a constant.", tuple(accesses)
         )
 
 

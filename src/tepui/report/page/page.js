@@ -35,7 +35,7 @@ function choose(element) {
     (pane) => `${pane.querySelectorAll(".marked").length} on ${pane.dataset.target}`,
   );
   document.getElementById("status").textContent = element
-    ? `Instructions marked: ${counts.join(", ")}. Click again for the next; Esc clears.`
+    ? `Instructions: ${counts.join(", ")}. Click again for the next.`
     : "";
 }
 
