@@ -1,0 +1,92 @@
+"""What the AMD code should look like, and two of the faults that the design rules out."""
+
+import pytest
+
+from tepui.backend.mir import VECTOR
+from tepui.compiler import Compiler
+from tepui.errors import InternalError
+from tepui.frontend.shader import SourceOptions
+from tepui.frontend.source import shader_from_text
+from tepui.script.backends import TargetBackend
+from tepui.script.runner import RunOptions, run_file
+from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN
+from tepui.targets.amd.validate import check_booleans
+from tepui.targets.base import Options
+
+TEMPLATE = """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Data { uint u[64]; float f[64]; };
+layout(push_constant) uniform Push { uint a, b, c; };
+shared uint tile[256];
+void main() { uint i = gl_LocalInvocationIndex; BODY }
+"""
+
+
+def mnemonics(body, target="gfx1030", options=None):
+    compiler = Compiler(target, options)
+    source = shader_from_text(TEMPLATE.replace("BODY", body), SourceOptions(stage="comp"))
+    rows = compiler.target.listing(compiler.compile(compiler.read(source.spirv)))
+    return " ".join(row.text.split()[0] for row in rows if row.unit)
+
+
+@pytest.mark.parametrize(
+    ("body", "present", "absent"),
+    [
+        ("if (a < b && c != 4) u[i] = 1;", "s_cbranch_scc", "v_cmp"),
+        ("if (u[i] < a) u[i] = 1;", "v_cmpx", "s_cbranch"),
+        ("u[i] = (u[i] << 3) + a;", "v_lshl_add_u32", "v_add_nc_u32"),
+        ("f[i] = clamp(-abs(f[i]) * 3.0 + 1.0, 0.0, 1.0);", "v_fma_f32", "v_max"),
+        ("f[i] = clamp(f[i], 2.0, 4.0);", "v_med3_f32", "v_min"),
+        ("tile[i] = u[i]; barrier(); u[i] = tile[i + 5] ^ tile[i + 70];", "ds_read2_b32", "ds_read_b32"),
+        ("uint n = 0; while (n * n < u[i]) n += a; u[i] = n;", "v_cmpx", "saveexec"),
+    ],
+)
+def test_selection(body, present, absent):
+    code = mnemonics(body)
+    assert present in code
+    assert absent not in code
+
+
+def test_rdna3_issues_independent_instructions_in_pairs():
+    assert "v_dual_" in mnemonics(
+        "vec4 v = vec4(f[i], f[i + 1], f[i + 2], f[i + 3]); v = v * v.yzwx + v * 3.0; f[i] = dot(v, v);",
+        "gfx1100",
+    )
+
+
+def test_a_lane_mask_taken_for_a_uniform_boolean_is_caught():
+    def plant(stage, program):
+        if stage == "selected":
+            check_booleans(program)
+            logic = [
+                i
+                for block in program.blocks
+                for i in block.instrs
+                if str(getattr(i.payload, "op", "")) == "s_xor_b32"
+            ]
+            assert logic[0].results[0].number == LANE_MASK
+            logic[0].results[0].number = UNIFORM_BOOLEAN
+            check_booleans(program)
+
+    options = Options()
+    options.observe_machine = plant
+    with pytest.raises(InternalError, match="takes a lane mask for a uniform boolean"):
+        mnemonics("u[i] = (a < b) != (u[i] < c) ? 5 : i;", options=options)
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "mali-g52", "mali-g610"])
+def test_phi_operands_matched_to_the_wrong_edges_are_caught(cases, target):
+    def plant(stage, program):
+        for block in program.blocks if stage == "scheduled" else []:
+            phis = [phi for phi in block.phis if phi.results[0].bank == VECTOR]
+            if block.loop_end >= 0 and len(phis) > 1:
+                phis[0].operands[-1], phis[1].operands[-1] = phis[1].operands[-1], phis[0].operands[-1]
+
+    options = Options()
+    assert (
+        run_file(cases["phi_back_edges"], TargetBackend(target, options, {}), RunOptions()).status == "PASS"
+    )
+    options.observe_machine = plant
+    assert (
+        run_file(cases["phi_back_edges"], TargetBackend(target, options, {}), RunOptions()).status == "FAIL"
+    )

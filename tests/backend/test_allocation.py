@@ -1,0 +1,100 @@
+"""The spiller and allocator on made-up machine programs, judged by the independent checker."""
+
+import random
+
+import pytest
+
+from tepui.backend import mir
+from tepui.backend.allocate import allocate
+from tepui.backend.check import check_allocation
+from tepui.backend.constraints import isolate_groups
+from tepui.backend.liveness import analyse_liveness
+from tepui.backend.mir import VECTOR, Group, MachineBlock, MachineInstr, Program
+from tepui.backend.spill import spill
+from tepui.errors import InternalError
+
+WITH_A_HOLE = 0xFFFF | 0xFFFF << 48
+
+
+def add(program, block, results, operands):
+    instr = MachineInstr(mir.MACHINE, [program.new_value(VECTOR) for _ in range(results)], list(operands), 0)
+    block.instrs.append(instr)
+    return instr
+
+
+def add_work(program, block, rng, values):
+    for _ in range(rng.randrange(30)):
+        instr = add(program, block, rng.choice([1, 1, 2, 4]), rng.choices(values, k=rng.randrange(1, 5)))
+        results = instr.add_group(Group(True, 0, len(instr.results), rng.choice([1, 2])))
+        if rng.random() < 0.4:
+            operands = instr.add_group(Group(False, 0, len(instr.operands), results.align))
+            if rng.random() < 0.3:
+                results.tied = operands
+            elif rng.random() < 0.2:
+                operands.fixed = 0
+        values.extend(instr.results)
+
+
+def looping_program(seed, carried):
+    """Work, a loop whose phis are shuffled on every trip, and more work."""
+    rng, program = random.Random(seed), Program()
+    entry, header, latch, after = (program.place(MachineBlock()) for _ in range(4))
+    for source, target in ((entry, header), (header, latch), (header, after), (latch, header)):
+        source.link(target, VECTOR)
+    header.loop_end = latch.index
+    values = [add(program, entry, 1, []).results[0]]
+    add_work(program, entry, rng, values)
+    for _ in range(carried):
+        header.phis.append(MachineInstr(mir.PHI, [program.new_value(VECTOR)], [rng.choice(values)], 0))
+    values += [phi.results[0] for phi in header.phis]
+    add_work(program, header, rng, values)
+    inside = list(values)
+    add_work(program, latch, rng, inside)
+    for phi in header.phis:
+        phi.operands.append(rng.choice(inside))
+        add(program, after, 0, phi.results)
+    add_work(program, after, rng, values)
+    return program
+
+
+def allocated(program, allowed):
+    analyse_liveness(program)
+    isolate_groups(program)
+    analyse_liveness(program)
+    assert spill(program, VECTOR, allowed.bit_count())[VECTOR] <= allowed.bit_count()
+    assert allocate(program, [allowed, 0])
+    return program
+
+
+@pytest.mark.parametrize("carried", [3, 18, 50])
+def test_random_programs_fit_a_bank_with_a_hole(carried):
+    programs = [allocated(looping_program(seed, carried), WITH_A_HOLE) for seed in range(25)]
+    for program in programs:
+        check_allocation(program, [WITH_A_HOLE, 0])
+    assert any(program.spilled for program in programs)
+
+
+def test_values_are_born_where_their_group_wants_them():
+    program = Program()
+    block = program.place(MachineBlock())
+    values = [add(program, block, 1, []).results[0] for _ in range(6)]
+    store = add(program, block, 0, [values[4], values[0], values[5], values[2]])
+    store.add_group(Group(False, 0, 4, 2))
+    add(program, block, 0, [values[1], values[3]])
+    allocated(program, 0xFF)
+    assert not any(instr.moves for instr in block.instrs)
+
+
+def test_the_checker_catches_a_clobbered_register():
+    program = allocated(looping_program(1, 3), WITH_A_HOLE)
+    reader = program.blocks[-1].instrs[0]
+    reader.operand_registers = [reader.operand_registers[0] ^ 1]
+    with pytest.raises(InternalError, match="does not find"):
+        check_allocation(program, [WITH_A_HOLE, 0])
+
+
+def test_the_checker_catches_a_missing_back_edge_copy():
+    program = allocated(looping_program(1, 18), WITH_A_HOLE)
+    program.blocks[2].edge_moves[VECTOR] = [[]]
+    with pytest.raises(InternalError, match=r"does not (get|find)"):
+        check_allocation(program, [WITH_A_HOLE, 0])

@@ -1,0 +1,42 @@
+import random
+
+import pytest
+
+from tepui.backend.mir import CONSTANT, VECTOR, Move
+from tepui.backend.parallel_copy import sequence
+
+
+def run(pairs):
+    """Register n starts as n; a negative source is a constant. Gives the registers, and the steps taken."""
+    moves = sequence(
+        [Move(VECTOR, target, CONSTANT if source < 0 else VECTOR, source) for target, source in pairs]
+    )
+    registers = list(range(8))
+    for move in moves:
+        overwritten = registers[move.target]
+        registers[move.target] = move.source if move.source_bank == CONSTANT else registers[move.source]
+        if move.swap:
+            registers[move.source] = overwritten
+    return registers, "".join("s" if move.swap else "m" for move in moves)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "steps"),
+    [
+        pytest.param([(0, 0)], "", id="nothing to do"),
+        pytest.param([(1, 0), (2, 1), (3, 2)], "mmm", id="chain"),
+        pytest.param([(0, 1), (1, 0)], "s", id="swap"),
+        pytest.param([(0, 1), (1, 2), (2, 0)], "ss", id="cycle"),
+        pytest.param([(0, 1), (1, 0), (2, 0), (3, 2)], "mms", id="cycle with a tail"),
+        pytest.param([(0, -5), (1, 0)], "mm", id="constant over a source"),
+    ],
+)
+def test_shapes(pairs, steps):
+    assert run(pairs) == ([dict(pairs).get(register, register) for register in range(8)], steps)
+
+
+def test_random_copies():
+    rng = random.Random(1)
+    for _ in range(500):
+        pairs = [(target, rng.randrange(-1, 8)) for target in rng.sample(range(8), rng.randrange(9))]
+        assert run(pairs)[0] == [dict(pairs).get(register, register) for register in range(8)]
