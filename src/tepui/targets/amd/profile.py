@@ -78,6 +78,7 @@ def make_profile(chip: Chip) -> Profile:
     profile.lacks(_ABSENT)
     profile.lacks(_ONLY_32_BITS, 8 | 16 | 64)
     profile.lacks([*_ANY_NARROW_SIZE, *_ACROSS_LANES, core.PHI, alu.I2I, alu.U2U, alu.B2I], 64)
+    profile.lacks([op for op in _ONLY_32_BITS if op.meaning], 1)
     profile.lacks(_REDUCTIONS, 8 | 64)
     profile.lacks(_FLOAT_CONVERSIONS)
     for op in _FLOAT_CONVERSIONS:

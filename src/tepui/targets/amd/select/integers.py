@@ -68,6 +68,7 @@ def prefers_scalar(s: Selector, instr: Instr) -> bool:
 
 
 def select_plain(s: Selector, instr: Instr) -> None:
+    assert instr.bits != 1, "arithmetic on lane masks"
     result = _on_scalar_unit(s, instr) if prefers_scalar(s, instr) else None
     s.define(instr, result or _fused(s, instr) or _on_vector_unit(s, instr))
     if instr.op is alu.IADD and not s.in_vgpr(instr):
