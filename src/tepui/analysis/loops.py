@@ -7,7 +7,7 @@ from typing import Final, final
 from tepui.analysis.divergence import contains
 from tepui.ir.fold import fold
 from tepui.ir.nodes import BREAK, If, Instr, Loop
-from tepui.ir.ops.alu import INOT
+from tepui.ir.ops.alu import IADD, INOT
 from tepui.ir.ops.core import CONST, PHI
 from tepui.ir.ops.op import ALU
 
@@ -40,6 +40,15 @@ def exits(loop: Loop) -> list[Exit]:
         block = branch.after
     preds = loop.header.preds
     return found if len(preds) == 2 and preds[1] is block and block.jump != BREAK else []
+
+
+def step_of(phi: Instr) -> int:
+    """What each trip adds to a counter, `i = phi(start, i + STEP)`; 0 for any other value."""
+    if phi.op is not PHI or len(phi.args) != 2:
+        return 0
+    advanced = phi.args[1]
+    counts = advanced.op is IADD and advanced.args[0] is phi and advanced.args[1].op is CONST
+    return advanced.args[1].imm if counts else 0
 
 
 def trips(loop: Loop, way_out: Exit, most: int, flush: int) -> int:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.analysis.intervals import Range, alignment, anything, apply, exactly, union, up_to
-from tepui.analysis.loops import exits
+from tepui.analysis.loops import exits, step_of
 from tepui.ir.expr import CALL, VARIABLE
 from tepui.ir.fold import fold
 from tepui.ir.nodes import Block, Instr, Loop, Shader
@@ -19,6 +19,7 @@ from tepui.ir.ops.op import ALU, SYSTEM_VALUE
 from tepui.ir.terms import Term
 
 _DEPTH: Final = 12
+_MOST_EXITS: Final = 4
 _LARGEST_SUBGROUP: Final = 128
 
 
@@ -101,14 +102,15 @@ class Ranges:
         """Bound each `i = phi(start, i + step)` in a loop that goes on only while `i < limit`."""
         if len(loop.header.preds) != 2:
             return
+        ways_out = exits(loop)[:_MOST_EXITS]
         for phi in loop.header.phis:
-            advanced = phi.args[1]
-            if advanced.op is not alu.IADD or advanced.args[0] is not phi or advanced.args[1].op is not CONST:
+            step = step_of(phi)
+            if step == 0:
                 continue
-            start, step, mask = self.of(phi.args[0]), advanced.args[1].imm, (1 << phi.bits) - 1
+            start, mask = self.of(phi.args[0]), (1 << phi.bits) - 1
             ones = mask & -min(alignment(start), step & -step)
             bound = Range(0, mask, ones)
-            for way_out in exits(loop):
+            for way_out in ways_out:
                 highest = self._highest(phi, step, way_out.condition, not way_out.taken_if)
                 if 0 <= highest <= bound.high and start.high + step <= mask >> 1:
                     bound = Range(start.low, max(highest, start.high), ones)

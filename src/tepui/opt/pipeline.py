@@ -19,6 +19,7 @@ from tepui.opt.lower_stage import LOWER_STAGE
 from tepui.opt.manager import Context, Options, Pass
 from tepui.opt.merge import MERGE
 from tepui.opt.profile import Profile
+from tepui.opt.reassociate import REASSOCIATE
 from tepui.opt.shrink import SHRINK
 from tepui.opt.simplify import ALGEBRA_ONLY, FLATTEN, SIMPLIFY, TO_SSA, UNROLL
 from tepui.opt.sink import SINK
@@ -37,6 +38,7 @@ PASSES: Final = [
     DEAD_CODE,
     SPLIT_ARRAYS,
     LOWER_ARRAYS,
+    REASSOCIATE,
     SUBGROUPS,
     ADDRESSES,
     FORWARD,
@@ -81,7 +83,7 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     built_in = [step.name for step in PASSES]
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
-    if _run(context, [SUBGROUPS, ADDRESSES, FORWARD]):
+    if _run(context, [REASSOCIATE, SUBGROUPS, ADDRESSES, FORWARD]):
         context.run(DEAD_CODE)
     _run(context, [SHRINK, MERGE, *profile.lowerings, LOWER])
     _tidy(context)

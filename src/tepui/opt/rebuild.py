@@ -225,7 +225,7 @@ class Rebuilder:
         unrolling = None if loop is None else loop.unrolling
         if loop is not None and unrolling is not None:
             way_out = unrolling.way_out
-            if way_out is not None and way_out.branch is branch:
+            if way_out and way_out.branch is branch and (unrolling.certain or loop.trip == unrolling.trips):
                 condition = builder.boolean((loop.trip == unrolling.trips) == way_out.by_then)
         if condition.is_floating():
             self._open(branch, _TAKEN, condition)

@@ -10,9 +10,8 @@ from typing import Final, final
 
 from tepui import limits
 from tepui.analysis.divergence import contains
-from tepui.analysis.loops import Exit, exits, trips
+from tepui.analysis.loops import Exit, exits, step_of, trips
 from tepui.analysis.ranges import Ranges
-from tepui.ir.fold import fold
 from tepui.ir.nodes import BREAK, FALL, Block, If, Instr, Loop
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST, PHI
@@ -30,9 +29,10 @@ _DEEPEST_INDEX: Final = 8
 class Unrolling:
     """The loop becomes `trips` copies of its body, and one more as far as `way_out`."""
 
-    def __init__(self, trips: int, way_out: Exit | None) -> None:
+    def __init__(self, trips: int, way_out: Exit | None, certain: bool) -> None:
         self.trips = trips
         self.way_out = way_out  # None for a loop that never goes round
+        self.certain = certain  # else `way_out` may be taken sooner
 
 
 @final
@@ -121,17 +121,18 @@ class Unroller:
         if not self._dissolvable[header]:
             return None
         if len(loop.header.preds) == 1:
-            return Unrolling(0, None)
+            return Unrolling(0, None, True)
         if not self._enabled:
             return None
         best: Unrolling | None = None
         most = self._most_trips(loop)
         for way_out in exits(loop):
             count = trips(loop, way_out, most, self._flush)
-            if count < 0:
-                count = self._bounded_trips(loop, way_out, most)
+            certain = count >= 0
+            if not certain:
+                count = self._bounded_trips(loop, way_out, min(most, 1))
             if count >= 0:
-                best, most = Unrolling(count, way_out), count - 1
+                best, most = Unrolling(count, way_out, certain), count - 1
         return best
 
     def _most_trips(self, loop: Loop) -> int:
@@ -146,26 +147,20 @@ class Unroller:
         return max(1, min(_MOST_TRIPS, self._limit // size))
 
     def _bounded_trips(self, loop: Loop, way_out: Exit, most: int) -> int:
-        """Trips of `for (i = start; i < LIMIT; i += STEP)`, if all the starts in range agree."""
+        """The most trips that `for (i = start; i < limit; i += STEP)` makes for any values in range."""
         test = way_out.condition
         if test.op not in (alu.ULT, alu.UGE, alu.ILT, alu.IGE) or not contains(loop, test.block):
             return -1
-        counter, limit = test.args[0], test.args[1]
-        if counter.op is not PHI or counter.block is not loop.header or limit.op is not CONST:
+        counter = test.args[0]
+        step = step_of(counter) if counter.block is loop.header else 0
+        if step == 0 or way_out.taken_if != (test.op is alu.UGE or test.op is alu.IGE):
             return -1
-        advanced = counter.args[1]
-        if advanced.op is not alu.IADD or advanced.args[0] is not counter or advanced.args[1].op is not CONST:
+        if contains(loop, test.args[1].block):
             return -1
-        start, step = self._ranges.of(counter.args[0]), advanced.args[1].imm
-        for trip in range(min(most, 1 if loop.unroll <= 0 else most) + 1):
-            if start.high + trip * step >> (counter.bits - 1):
-                break
-            lowest = fold(test.op, 1, counter.bits, [start.low + trip * step, limit.imm], 0)
-            if lowest != fold(test.op, 1, counter.bits, [start.high + trip * step, limit.imm], 0):
-                break
-            if (lowest != 0) == way_out.taken_if:
-                return trip
-        return -1
+        start, limit = self._ranges.of(counter.args[0]), self._ranges.of(test.args[1])
+        count = max(0, (limit.high - start.low + step - 1) // step)
+        overflows = max(limit.high, start.high + count * step) >> (counter.bits - 1) != 0
+        return -1 if overflows or count > most else count
 
 
 def _made_of_counters(value: Instr, depth: int, counters: list[Instr]) -> bool:
