@@ -4,45 +4,51 @@ from __future__ import annotations
 
 from typing import final
 
-from tepui.ir.nodes import Block, If, Loop
+from tepui.ir.nodes import Block, If, Instr
 from tepui.ir.ops.op import OPS, Op
 
 
 @final
 class Census:
     def __init__(self) -> None:
-        self.counts = [0] * len(OPS)
-        self.traits = 0  # of all the instructions together
-        self.sizes = 0  # likewise, of their results
-        self.accesses = 0  # loads, stores and atomics
-        self.loops = 0
+        self.ops: list[Op] = []  # those that occur, but for phis
+        self.traits = 0  # of all of them together
+        self.sizes = 0  # an OR of the sizes of their results
+        self._counts = [0] * len(OPS)
+
+    def add(self, instr: Instr) -> None:
+        op = instr.op
+        count = self._counts[op.id]
+        self._counts[op.id] = count + 1
+        self.sizes |= instr.bits
+        if count == 0:
+            self.ops.append(op)
+            self.traits |= op.traits
 
     def count(self, op: Op) -> int:
-        return self.counts[op.id]
+        return self._counts[op.id]
+
+    def having(self, traits: int) -> list[Op]:
+        return [op for op in self.ops if op.traits & traits]
+
+    def accesses(self) -> list[Op]:
+        """The loads, stores and atomics."""
+        return [op for op in self.ops if op.offset_operand >= 0]
 
 
 def count_uses(blocks: list[Block]) -> Census:
     """Set `uses` on every value but the constants."""
     census = Census()
-    counts = census.counts
     for block in blocks:
         for phi in block.phis:
             phi.uses = 0
-            census.sizes |= phi.bits
         for instr in block.instrs:
             instr.uses = 0
-            counts[instr.op.id] += 1
-            census.traits |= instr.op.traits
-            census.sizes |= instr.bits
-            if instr.op.offset_operand >= 0:
-                census.accesses += 1
+            census.add(instr)
             for arg in instr.args:
                 arg.uses += 1
-        construct = block.construct
-        if isinstance(construct, If):
-            construct.condition.uses += 1
-        elif isinstance(construct, Loop):
-            census.loops += 1
+        if isinstance(block.construct, If):
+            block.construct.condition.uses += 1
     for block in blocks:
         for phi in block.phis:
             for arg in phi.args:

@@ -290,10 +290,8 @@ class Builder:
 
 
 def _superseded(instr: Instr, value: Instr) -> Instr:
-    """Keep the estimates of `Instr.uses` near the truth."""
     value.uses += instr.uses
-    for arg in instr.args:
-        arg.uses -= 1
+    instr.release_args()
     return value
 
 

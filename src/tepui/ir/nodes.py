@@ -61,7 +61,9 @@ class Instr:
 
     def resolved(self) -> Instr:
         """What this value has been replaced by, or itself."""
-        last = self
+        last = self.forward
+        if last is None:
+            return self
         while last.forward is not None:
             last = last.forward
         step = self
@@ -76,6 +78,11 @@ class Instr:
         for position in range(len(args)):
             if args[position].forward is not None:
                 args[position] = args[position].resolved()
+
+    def release_args(self) -> None:
+        """Keep the estimates of `uses` near the truth when this instruction is replaced."""
+        for arg in self.args:
+            arg.uses -= 1
 
     def __repr__(self) -> str:
         return f"{self.imm:#x}:{self.bits}" if self.op is CONST else f"%{self.id}={self.op.name}"
@@ -204,20 +211,12 @@ class Shader:
         for constant in self._floating.values():
             constant.block = self.entry
 
-    def renumber(self, blocks: list[Block]) -> None:
-        """Make the ids dense again, and in program order."""
-        next_id = 0
+    def restart_ids(self) -> None:
+        """Number the constants from zero. The caller then gives every instruction a new id."""
+        self.next_id = 0
         for constant in self._floating.values():
-            constant.id = next_id
-            next_id += 1
-        for block in blocks:
-            for phi in block.phis:
-                phi.id = next_id
-                next_id += 1
-            for instr in block.instrs:
-                instr.id = next_id
-                next_id += 1
-        self.next_id = next_id
+            constant.id = self.next_id
+            self.next_id += 1
 
     def resolve(self) -> None:
         """Make every operand skip the values that have been replaced, and drop those."""

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import FALL, Block, If, Instr
+from tepui.ir.ops.core import EXTRACT, VEC
+from tepui.ir.ops.op import OPS, Op
 
 
 def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -> bool:
@@ -16,6 +18,20 @@ def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -
     value, if it has no result). It may build whole ifs and loops. What it builds is not visited.
     Kept instructions are folded and numbered again.
     """
+    return _sweep(builder, visit, None)
+
+
+def rewrite_only(builder: Builder, visit: Callable[[Builder, Instr], Instr | None], ops: list[Op]) -> bool:
+    """Several times faster than `rewrite`: only these ops are visited, and what is kept is left as it is."""
+    chosen = [False] * len(OPS)
+    for op in ops:
+        chosen[op.id] = True
+    return _sweep(builder, visit, chosen)
+
+
+def _sweep(
+    builder: Builder, visit: Callable[[Builder, Instr], Instr | None], chosen: list[bool] | None
+) -> bool:
     blocks = builder.shader.layout()
     scope_sizes = [-1] * len(blocks)
     changed = False
@@ -25,7 +41,8 @@ def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -
             builder.leave(scope_sizes[block.index])
         construct = block.construct
         builder.enter(block)
-        changed = _rewrite_block(builder, block, visit) or changed
+        if block.instrs:
+            changed = _rewrite_block(builder, block, visit, chosen) or changed
         if construct is not None:
             scope_sizes[construct.after.index] = len(builder.scope)
             if isinstance(construct, If):
@@ -38,24 +55,26 @@ def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -
     return changed
 
 
-def keep(builder: Builder, instr: Instr) -> Instr | None:
-    """For a sweep in which only the builder and its `simplify` make changes."""
-    return None
-
-
-def _rewrite_block(builder: Builder, block: Block, visit: Callable[[Builder, Instr], Instr | None]) -> bool:
+def _rewrite_block(
+    builder: Builder, block: Block, visit: Callable[[Builder, Instr], Instr | None], chosen: list[bool] | None
+) -> bool:
     instrs, construct, jump, succ = block.instrs, block.construct, block.jump, block.succ
     block.instrs, block.construct, block.jump, block.succ = [], None, FALL, None
-    edge = -1 if succ is None else succ.preds.index(block)
     changed = False
     for instr in instrs:
         instr.resolve_args()
-        builder.imitate(instr)
-        value = visit(builder, instr)
-        if value is None:
+        value: Instr | None = None
+        if chosen is None or chosen[instr.op.id]:
+            builder.imitate(instr)
+            value = visit(builder, instr)
+        if value is not None:
+            value.uses += instr.uses
+        elif chosen is None or (instr.op is EXTRACT and instr.args[0].op is VEC):
             value = builder.place(instr)
         else:
-            value.uses += instr.uses
+            instr.block = builder.block
+            builder.block.instrs.append(instr)
+            continue
         if value is not instr:
             instr.forward = value
             changed = True
@@ -63,6 +82,6 @@ def _rewrite_block(builder: Builder, block: Block, visit: Callable[[Builder, Ins
     last.construct, last.jump, last.succ = construct, jump, succ
     if construct is not None:
         construct.before = last
-    if succ is not None:
-        succ.preds[edge] = last
+    if succ is not None and last is not block:
+        succ.preds[succ.preds.index(block)] = last
     return changed

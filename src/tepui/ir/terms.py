@@ -29,6 +29,7 @@ class Term:
         self.bits = 0  # the size if it is fixed, else 0
         self.slot = 0  # where the size is found otherwise
         self.constant = False  # in a pattern, this variable matches only constants
+        self.word32 = 0  # a literal's value at 32 bits, worked out once
         self.once = False  # in a pattern, this matches only a value with no other use
         self.folds = True  # it holds no variable but those that match constants
 
@@ -43,6 +44,8 @@ class Term:
     def literal(self, sizes: list[int]) -> int:
         """The masked value of a term that is neither a variable nor a call."""
         bits = self.size(sizes)
+        if bits == 32 and self.kind != SIZE:
+            return self.word32
         if self.kind == FLOAT:
             return floats.encode(self.number, bits) if bits >= 16 else -1  # no constant is that
         value = self.args[0].size(sizes) if self.kind == SIZE else self.value
@@ -79,6 +82,7 @@ class Binder:
         elif expr.kind != VARIABLE:
             term = self._new(expr.kind)
             term.value, term.number = expr.integer, expr.number
+            term.word32 = floats.encode(expr.number, 32) if expr.kind == FLOAT else expr.integer & 0xFFFFFFFF
         elif expr.name == "BITS":
             term = self._new(SIZE)
             term.args = [self.variable("a")]
@@ -187,4 +191,4 @@ def _encode_literals(term: Term) -> None:
             _encode_literals(arg)
     elif term.kind != VARIABLE:
         term.value = term.literal([])
-        term.kind = INTEGER
+        term.kind, term.word32 = INTEGER, term.value

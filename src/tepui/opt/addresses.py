@@ -17,8 +17,8 @@ from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import KILLS_LANES, SPACE_GLOBAL
-from tepui.ir.rewrite import rewrite
-from tepui.opt.manager import Context, Pass
+from tepui.ir.rewrite import rewrite_only
+from tepui.opt.manager import LAYOUT, Context, Pass
 
 _DEEPEST: Final = 8
 _LARGEST_STEP: Final = 1 << 24
@@ -73,7 +73,6 @@ class _Split:
         self.shape = shape
         self.constant = constant
         self.parts: list[_Split] = []  # of its operands, as the sweep changes the instruction's own
-        self.rest: Instr | None = None
 
 
 @final
@@ -96,6 +95,7 @@ class _Addresses:
         self._lowest: dict[int, _Split] = {}  # likewise: the lowest that surely runs along with it
         self._first_constants: dict[int, int] = {}  # by shape
         self._shared: set[int] = set()  # the shapes that occur with several constants
+        self._rests: dict[int, Instr] = {}  # by shape
         self._anchors: dict[int, _Anchor] = {}
         for block in context.blocks():
             self._survey(block)
@@ -165,7 +165,7 @@ class _Addresses:
         known = self.ranges.of(split.value)
         exact = op.space & (self.profile.wrapping_spaces | SPACE_GLOBAL) != 0 or known.low >= constant
         if exact and self._fits(instr, constant):
-            _set_address(instr, _rest(builder, split), constant)
+            _set_address(instr, self._rest(builder, split), constant)
         elif split.shape in self._shared and split.shape:
             anchor = self._anchors.get(split.shape)
             if (
@@ -175,11 +175,29 @@ class _Addresses:
             ):
                 low = self._lowest.get(instr.id, split).constant
                 low = low if self._fits(instr, constant - low) else constant
-                rest = _rest(builder, split)
+                rest = self._rest(builder, split)
                 anchor = _Anchor(low, builder.alu_with(alu.IADD, rest, low) if low else rest, builder.block)
                 if low >= 0:
                     self._anchors[split.shape] = anchor
             _set_address(instr, anchor.offset, constant - anchor.constant)
+
+    def _rest(self, builder: Builder, split: _Split) -> Instr:
+        value = split.value
+        if split.shape == 0:
+            return builder.const(value.bits, 0)
+        rest = self._rests.get(split.shape)
+        if rest is not None and rest.block.in_scope:
+            return rest
+        if split.constant == 0:
+            rest = value.resolved()
+        else:
+            parts = [self._rest(builder, part) for part in split.parts]
+            unchanged = (
+                (value.op is alu.IADD or value.op is alu.ISUB) and parts[1].op is CONST and parts[1].imm == 0
+            )
+            rest = parts[0] if unchanged else builder.emit(value.op, value.bits, 1, parts, 0)
+        self._rests[split.shape] = rest
+        return rest
 
     def _fits(self, instr: Instr, step: int) -> bool:
         base = instr.get(memory.BASE) + step
@@ -190,20 +208,6 @@ class _Addresses:
         known = min(alignment(self.ranges.of(instr.args[instr.op.offset_operand])), base & -base)
         if known > 1 << instr.get(memory.ALIGN):
             instr.imm = memory.ALIGN.replace(instr.imm, known.bit_length() - 1)
-
-
-def _rest(builder: Builder, split: _Split) -> Instr:
-    value = split.value
-    if split.constant == 0:
-        return value.resolved()
-    if value.op is CONST:
-        return builder.const(value.bits, 0)
-    if split.rest is None or not split.rest.block.in_scope:
-        args = [_rest(builder, part) for part in split.parts]
-        summed = value.op is alu.IADD or value.op is alu.ISUB
-        unchanged = summed and args[1].op is CONST and args[1].imm == 0
-        split.rest = args[0] if unchanged else builder.emit(value.op, value.bits, 1, args, 0)
-    return split.rest
 
 
 def _is_linear(value: Instr) -> bool:
@@ -219,11 +223,22 @@ def _set_address(instr: Instr, offset: Instr, step: int) -> None:
     instr.imm = memory.BASE.replace(instr.imm, instr.get(memory.BASE) + step)
 
 
+def _all_constant(blocks: list[Block]) -> bool:
+    for block in blocks:
+        for instr in block.instrs:
+            if instr.op.offset_operand >= 0 and instr.args[instr.op.offset_operand].op is not CONST:
+                return False
+    return True
+
+
 def split_addresses(context: Context) -> bool:
-    if not context.census().accesses:
+    ops = context.recent_census().accesses()
+    if not ops:
+        return False
+    if _all_constant(context.blocks()):
         return False
     addresses = _Addresses(context)
-    return rewrite(Builder(context.shader), addresses.visit) or addresses.changed
+    return rewrite_only(Builder(context.shader), addresses.visit, ops) or addresses.changed
 
 
-ADDRESSES: Final = Pass("addresses", split_addresses)
+ADDRESSES: Final = Pass("addresses", split_addresses, LAYOUT)

@@ -9,17 +9,19 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.analysis.motion import is_volatile
+from tepui.analysis.uses import Census
 from tepui.ir.nodes import Block, If, Instr, Loop, Shader
 from tepui.ir.ops.core import PHI
 from tepui.ir.ops.op import READS_MEMORY, SIDE_EFFECT
-from tepui.opt.manager import Context, Pass
+from tepui.opt.manager import LAYOUT, USES, Context, Pass
 
 
 @final
 class _Marker:
     def __init__(self, blocks: list[Block], count: int) -> None:
-        self.live = [False] * count
+        self.uses = [0] * count  # by what is live; a side effect counts as a use
         self.needed = [False] * len(blocks)  # it matters whether the block runs
+        self.branches = [False] * len(blocks)  # the `if` after the block is needed
         self._pending: list[Instr] = []
         self._pending_blocks: list[Block] = []
         for block in blocks:
@@ -41,8 +43,9 @@ class _Marker:
             self._need(block.construct.header)
 
     def _mark(self, instr: Instr) -> None:
-        if not self.live[instr.id]:
-            self.live[instr.id] = True
+        uses = self.uses[instr.id]
+        self.uses[instr.id] = uses + 1
+        if uses == 0:
             self._pending.append(instr)
 
     def _need(self, block: Block) -> None:
@@ -61,7 +64,9 @@ class _Marker:
     def _follow_block(self, block: Block) -> None:
         parent = block.parent
         if isinstance(parent, If):
-            self._mark(parent.condition)
+            if not self.branches[parent.before.index]:
+                self.branches[parent.before.index] = True
+                self._mark(parent.condition)
             self._need(parent.before)
         elif parent is not None:
             self._need(parent.header)
@@ -71,27 +76,43 @@ class _Marker:
 
 
 def remove_dead_code(context: Context) -> bool:
-    blocks = context.blocks()
-    marker = _Marker(blocks, context.shader.next_id)
-    live = marker.live
-    changed = False
+    """On the way, count the uses, take the census, and make the ids dense and in program order."""
+    shader, blocks, census = context.shader, context.blocks(), Census()
+    marker = _Marker(blocks, shader.next_id)
+    changed, preserved = False, LAYOUT
+    shader.restart_ids()
     for block in blocks:
         count = len(block.phis) + len(block.instrs)
         if block.phis:
-            block.phis = [phi for phi in block.phis if live[phi.id]]
-        block.instrs = [instr for instr in block.instrs if live[instr.id]]
+            block.phis = _survivors(block.phis, marker.uses, shader)
+        block.instrs = _survivors(block.instrs, marker.uses, shader)
+        for instr in block.instrs:
+            census.add(instr)
         changed = changed or count != len(block.phis) + len(block.instrs)
         construct = block.construct
         if isinstance(construct, If):
-            if not live[construct.condition.id] and not construct.condition.is_floating():
-                construct.condition = context.shader.const(construct.condition.bits, 0)
+            if not marker.branches[block.index] and not construct.condition.is_floating():
+                construct.condition = shader.const(construct.condition.bits, 0)
                 changed = True
         elif construct is not None and not marker.needed[construct.header.index]:
-            _drop(context.shader, construct)
-            changed = True
-    if changed:
-        context.shader.renumber(blocks)
+            _drop(shader, construct)
+            changed, preserved = True, 0
+    context.invalidate(preserved)
+    context.adopt(census)
     return changed
+
+
+def _survivors(instrs: list[Instr], uses: list[int], shader: Shader) -> list[Instr]:
+    kept = []
+    next_id = shader.next_id
+    for instr in instrs:
+        instr.uses = uses[instr.id]
+        if instr.uses:
+            instr.id = next_id
+            next_id += 1
+            kept.append(instr)
+    shader.next_id = next_id
+    return kept
 
 
 def _drop(shader: Shader, loop: Loop) -> None:
@@ -104,4 +125,4 @@ def _drop(shader: Shader, loop: Loop) -> None:
     empty.else_block.link(empty.after)
 
 
-DEAD_CODE: Final = Pass("dead_code", remove_dead_code)
+DEAD_CODE: Final = Pass("dead_code", remove_dead_code, LAYOUT | USES)

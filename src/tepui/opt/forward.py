@@ -13,10 +13,10 @@ from tepui.analysis.motion import WRITTEN, effects, is_volatile, loop_effects, m
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import memory
-from tepui.ir.ops.op import PURE, READS_MEMORY, WRITES_MEMORY
-from tepui.ir.rewrite import rewrite
+from tepui.ir.ops.op import BARRIER, PURE, READS_MEMORY, WRITES_MEMORY
+from tepui.ir.rewrite import rewrite_only
 from tepui.opt.addresses import Places, constant_of
-from tepui.opt.manager import Context, Pass
+from tepui.opt.manager import LAYOUT, Context, Pass
 
 _SPACES: Final = WRITTEN.bit_length()
 
@@ -102,7 +102,11 @@ def _is_coherent(instr: Instr) -> bool:
 
 
 def forward(context: Context) -> bool:
-    return context.census().accesses > 1 and rewrite(Builder(context.shader), _Forwarder(context).visit)
+    census = context.recent_census()
+    if len(context.blocks()) == 1 and not census.traits & READS_MEMORY:
+        return False  # `merge` joins all that there is to join
+    ops = [op for op in census.ops if op.offset_operand >= 0 or op.traits & (WRITES_MEMORY | BARRIER)]
+    return bool(ops) and rewrite_only(Builder(context.shader), _Forwarder(context).visit, ops)
 
 
-FORWARD: Final = Pass("forward", forward)
+FORWARD: Final = Pass("forward", forward, LAYOUT)

@@ -10,7 +10,8 @@ from typing import Final, final
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu
-from tepui.ir.rewrite import keep, rewrite
+from tepui.ir.ops.op import ALU
+from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
 from tepui.opt.matcher import Matcher, rule_set
 from tepui.opt.rules import late
@@ -23,6 +24,12 @@ class _Fuser:
         self.fusable = _only_summed(context.blocks(), context.shader.next_id)
         rules = rule_set("late", late.RULES, context.profile.late_rules)
         self.matcher = Matcher(context, rules, context.ranges())
+
+    def visit(self, builder: Builder, instr: Instr) -> Instr | None:
+        value = self.simplify(builder, instr) if instr.comps == 1 else None
+        if value is not None:
+            instr.release_args()
+        return value
 
     def simplify(self, builder: Builder, instr: Instr) -> Instr | None:
         if instr.op is alu.FADD and instr.bits & self.sizes and not instr.exact:
@@ -64,10 +71,12 @@ def _only_summed(blocks: list[Block], count: int) -> list[bool]:
 
 
 def fuse(context: Context) -> bool:
-    context.census()
-    builder = Builder(context.shader)
-    builder.simplify = _Fuser(context).simplify
-    return rewrite(builder, keep)
+    ops = context.census().having(ALU)
+    fuser, builder = _Fuser(context), Builder(context.shader)
+    builder.simplify = fuser.simplify
+    return rewrite_only(
+        builder, fuser.visit, [op for op in ops if op is alu.FADD or fuser.matcher.rules.concerns(op)]
+    )
 
 
 FUSE: Final = Pass("fuse", fuse)

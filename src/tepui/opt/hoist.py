@@ -77,12 +77,13 @@ class _Hoister:
 
 
 def hoist(context: Context) -> bool:
-    if not context.census().loops:
+    loops = [block.construct for block in context.blocks() if isinstance(block.construct, Loop)]
+    if not loops:
         return False
+    context.census()
     hoister = _Hoister(context)
-    for block in reversed(context.blocks()):
-        if isinstance(block.construct, Loop):
-            hoister.hoist_from(block.construct)
+    for loop in reversed(loops):
+        hoister.hoist_from(loop)
     return hoister.changed
 
 

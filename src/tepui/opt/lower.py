@@ -12,8 +12,8 @@ from tepui.errors import UnsupportedError
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
-from tepui.ir.ops.op import ALU, CONVERSION, EXPENSIVE, MODULAR, SHIFT, SIGN_EXTENDS, ZERO_EXTENDS
-from tepui.ir.rewrite import keep, rewrite
+from tepui.ir.ops.op import ALU, CONVERSION, EXPENSIVE, MODULAR, SHIFT, SIGN_EXTENDS, ZERO_EXTENDS, Op
+from tepui.ir.rewrite import rewrite, rewrite_only
 from tepui.ir.terms import meaning_of
 from tepui.opt import division
 from tepui.opt.lower_sizes import SizeLowerer
@@ -45,7 +45,8 @@ class _Lowerer:
         self.recipes.lowering = True
 
     def lower_float(self, builder: Builder, instr: Instr) -> Instr | None:
-        return self._lower(builder, instr) if _is_lacking_float(self.profile, instr) else None
+        lacking = _computes_floats(instr.op) and not is_native(self.profile, instr)
+        return self._lower(builder, instr) if lacking else None
 
     def simplify_or_lower(self, builder: Builder, instr: Instr) -> Instr | None:
         simpler = self.simplifier.simplify(builder, instr)
@@ -125,27 +126,33 @@ def _sign_by_scaling(builder: Builder, value: Instr) -> Instr:
     return builder.alu(alu.FMIN, builder.alu(alu.FMAX, scaled, builder.real(32, -1.0)), builder.real(32, 1.0))
 
 
-def _is_lacking_float(profile: Profile, instr: Instr) -> bool:
-    op = instr.op
-    return op.traits & (ALU | CONVERSION) == ALU and involves_floats(op) and not is_native(profile, instr)
+def _computes_floats(op: Op) -> bool:
+    return involves_floats(op) and not op.traits & CONVERSION
 
 
 def lower_floats(context: Context) -> bool:
-    for block in context.blocks():
-        for instr in block.instrs:
-            if _is_lacking_float(context.profile, instr):
-                builder = Builder(context.shader)
-                builder.simplify = _Lowerer(context).lower_float
-                return rewrite(builder, keep)
-    return False
+    census, profile = context.census(), context.profile
+    sizes = census.sizes | 32
+    ops = [
+        op
+        for op in census.having(ALU)
+        if _computes_floats(op) and profile.may_lack(op, sizes & ~(1 | 8 | 64))
+    ]
+    if not ops:
+        return False
+    builder = Builder(context.shader)
+    builder.simplify = lower_float = _Lowerer(context).lower_float
+    return rewrite_only(builder, lower_float, ops)
 
 
 def lower(context: Context) -> bool:
     context.lowered = True
+    context.recent_census()
     sizes = SizeLowerer(context)
     changed = sizes.lower_phis()
-    context.invalidate()
-    context.census()
+    if changed:
+        context.invalidate()
+        context.census()
     builder = Builder(context.shader)
     builder.simplify = _Lowerer(context).simplify_or_lower
     return rewrite(builder, sizes.visit) or changed

@@ -9,8 +9,16 @@ from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.op import SYSTEM_VALUE, Op
-from tepui.ir.rewrite import rewrite
+from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
+
+_OTHER_OPS: Final = [
+    stage.DISCARD,
+    stage.SUBGROUP_SIZE,
+    subgroup.BALLOT,
+    subgroup.COUNT_BELOW,
+    subgroup.REDUCE,
+]
 
 
 @final
@@ -77,21 +85,11 @@ class _StageLowerer:
 
 
 def lower_stage(context: Context) -> bool:
-    census = context.census()
-    if context.shader.interface.stage != COMPUTE and not any(
-        [
-            census.count(op)
-            for op in (
-                stage.DISCARD,
-                stage.SUBGROUP_SIZE,
-                subgroup.BALLOT,
-                subgroup.COUNT_BELOW,
-                subgroup.REDUCE,
-            )
-        ]
-    ):
-        return False
-    return rewrite(Builder(context.shader), _StageLowerer(context).visit)
+    census = context.recent_census()
+    ops = [op for op in _OTHER_OPS if census.count(op)]
+    if context.shader.interface.stage == COMPUTE:
+        ops += census.having(SYSTEM_VALUE)
+    return bool(ops) and rewrite_only(Builder(context.shader), _StageLowerer(context).visit, ops)
 
 
 LOWER_STAGE: Final = Pass("lower_stage", lower_stage)

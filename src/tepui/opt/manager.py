@@ -52,6 +52,7 @@ class Context:
         self.reshaped = False  # the last rebuild changed control flow or removed phis
         self._blocks: list[Block] | None = None
         self._census: Census | None = None
+        self._census_is_fresh = False
         self._divergent: list[bool] | None = None
 
     def blocks(self) -> list[Block]:
@@ -61,9 +62,17 @@ class Context:
 
     def census(self) -> Census:
         """Which ops occur. Asking also makes every `Instr.uses` right."""
-        if self._census is None:
-            self._census = count_uses(self.blocks())
+        if self._census is None or not self._census_is_fresh:
+            return self.adopt(count_uses(self.blocks()))
         return self._census
+
+    def recent_census(self) -> Census:
+        """The last one taken: enough to look for ops that no pass since then can have made."""
+        return self._census or self.census()
+
+    def adopt(self, census: Census) -> Census:
+        self._census, self._census_is_fresh = census, True
+        return census
 
     def divergent(self) -> list[bool]:
         """By id, whether a value may differ between lanes."""
@@ -109,6 +118,6 @@ class Context:
         if not preserved & LAYOUT:
             self._blocks = None
         if not preserved & USES:
-            self._census = None
+            self._census_is_fresh = False
         if not preserved & DIVERGENCE:
             self._divergent = None

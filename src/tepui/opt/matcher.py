@@ -17,7 +17,7 @@ from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import COMMUTATIVE, CONVERSION, Op
 from tepui.ir.terms import Term
 from tepui.opt.manager import Context
-from tepui.opt.rule import BoundRule, Rule
+from tepui.opt.rule import MOST_VARIABLES, BoundRule, Rule
 
 # Of replacements within a replacement. Only rules that undo each other get this far.
 _DEEPEST: Final = 24
@@ -40,6 +40,9 @@ class RuleSet:
         for rule in rules:
             self._by_root.setdefault(rule.root, []).append(rule)
         self._candidates: dict[int, list[Variant]] = {}
+
+    def concerns(self, op: Op) -> bool:
+        return op.name in self._by_root
 
     def candidates(self, instr: Instr) -> list[Variant]:
         key = instr.op.id + 1  # never zero, so keys of different lengths differ
@@ -104,18 +107,18 @@ class Matcher:
         self.lowering = False  # these rules must apply: even to `precise` code, making any op
         self._depth = 0
         self._applied = 0  # since the depth was last zero
-        self._unbound = context.shader.undef(32)
-        # The match being tried.
-        self._values: list[Instr] = []
-        self._sizes: list[int] = []
+        # The match being tried: its variables and slots, with a bit for each one that is filled.
+        self._values = [context.shader.undef(32)] * MOST_VARIABLES
+        self._sizes = [0] * MOST_VARIABLES
+        self._bound = 0
+        self._sized = 0
         self._precise = False
 
     def apply(self, builder: Builder, instr: Instr) -> Instr | None:
         """The value of the first rule's replacement that applies, if any does."""
         for variant in self.rules.candidates(instr):
             rule = variant.rule
-            self._values = [self._unbound] * len(rule.names)
-            self._sizes = [0] * rule.slots
+            self._bound = self._sized = 0
             self._precise = False
             if self._match(variant.pattern, instr) and self._allowed(rule, instr):
                 return self._replace(builder, instr, variant)
@@ -127,7 +130,7 @@ class Matcher:
         was_exact = builder.exact
         builder.exact = was_exact or self._precise
         _release(variant.pattern, instr)
-        value = instantiate(builder, variant.rule.replacement, self._values, self._sizes)
+        value = instantiate(builder, variant.rule.replacement, self._values.copy(), self._sizes.copy())
         for arg in instr.args:
             arg.uses += 1  # the builder is about to release these itself
         builder.exact = was_exact
@@ -138,7 +141,8 @@ class Matcher:
         if term.bits:
             if term.bits != value.bits:
                 return False
-        elif self._sizes[term.slot] == 0:
+        elif not self._sized >> term.slot & 1:
+            self._sized |= 1 << term.slot
             self._sizes[term.slot] = value.bits
         elif self._sizes[term.slot] != value.bits:
             return False
@@ -152,11 +156,11 @@ class Matcher:
             return True
         if term.kind != VARIABLE:
             return value.op is CONST and value.imm == term.literal(self._sizes)
-        bound = self._values[term.value]
-        if bound is self._unbound and value is not bound and (value.op is CONST or not term.constant):
-            self._values[term.value] = value
-            return True
-        return bound is value and value is not self._unbound
+        if self._bound >> term.value & 1:
+            return self._values[term.value] is value
+        self._bound |= 1 << term.value
+        self._values[term.value] = value
+        return value.op is CONST or not term.constant
 
     def _allowed(self, rule: BoundRule, instr: Instr) -> bool:
         if not self.lowering:

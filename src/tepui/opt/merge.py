@@ -15,9 +15,9 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.op import PURE, READS_MEMORY, WRITES_MEMORY
-from tepui.ir.rewrite import rewrite
+from tepui.ir.rewrite import rewrite_only
 from tepui.opt.addresses import Places, base_of, constant_of, element_bits
-from tepui.opt.manager import Context, Pass
+from tepui.opt.manager import LAYOUT, Context, Pass
 from tepui.opt.shrink import used_components
 
 _WIDEST: Final = 16
@@ -69,7 +69,7 @@ class _Merger:
         self._starts: dict[int, int] = {}  # likewise, its constant offset
         self._pieces: dict[int, list[_Piece]] = {}  # likewise, what is emitted there
         self._used = used_components(context.blocks(), context.shader.next_id)
-        self._divergent = context.divergent() if self.profile.scalar_unit else None
+        self._context = context
         self._places = Places()
         for block in context.blocks():
             for run in self._find_runs(block):
@@ -99,7 +99,8 @@ class _Merger:
             run.best_aligned = instr
         for component in range(_count(instr)):
             offset = start + component * run.size
-            if instr.bits == 0 or (self._used[instr.id] >> component & 1 and offset not in run.elements):
+            used = instr.comps == 1 or self._used[instr.id] >> component & 1
+            if instr.bits == 0 or (used and offset not in run.elements):
                 run.elements[offset] = _Element(instr, component, order)
 
     def _plan(self, run: _Run) -> None:
@@ -127,9 +128,8 @@ class _Merger:
         hole = profile.hole_bytes if first.has(PURE) else 0
         while count < len(offsets) and offsets[count] - offsets[count - 1] <= run.size + hole:
             count += 1
-        uniform = self._divergent is not None and not any(
-            [self._divergent[arg.id] for arg in _address(first)]
-        )
+        single = len(offsets) == 1 and run.bits <= 32
+        uniform = profile.scalar_unit and not single and self._is_uniform(first)
         alignment = run.alignment(offsets[0])
         in_words = run.bits == 64 and not profile.has(alu.IMUL, 64, 64)
         while count > 0 and run.bits > 1:
@@ -142,8 +142,14 @@ class _Merger:
             count -= 1
         return _Piece(run, offsets[:1], 32, 2) if in_words else _Piece(run, offsets[:1], run.bits, 1)
 
+    def _is_uniform(self, access: Instr) -> bool:
+        for arg in _address(access):
+            if not arg.is_floating() and self._context.divergent()[arg.id]:
+                return False
+        return True
+
     def visit(self, builder: Builder, instr: Instr) -> Instr | None:
-        run = self.runs.get(instr.id) if instr.op.offset_operand >= 0 else None
+        run = self.runs.get(instr.id)
         if run is None:
             return None
         for piece in self._pieces.get(instr.id, []):
@@ -221,10 +227,11 @@ def _packed(builder: Builder, data: list[Instr], bits: int) -> list[Instr]:
 
 
 def merge(context: Context) -> bool:
-    if not context.census().accesses:
+    ops = context.recent_census().accesses()
+    if not ops:
         return False
     merger = _Merger(context)
-    return bool(merger.runs) and rewrite(Builder(context.shader), merger.visit)
+    return bool(merger.runs) and rewrite_only(Builder(context.shader), merger.visit, ops)
 
 
-MERGE: Final = Pass("merge", merge)
+MERGE: Final = Pass("merge", merge, LAYOUT)

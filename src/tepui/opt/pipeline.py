@@ -83,7 +83,8 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     built_in = [step.name for step in PASSES]
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
-    if _run(context, [REASSOCIATE, SUBGROUPS, ADDRESSES, FORWARD]):
+    _run(context, [REASSOCIATE, SUBGROUPS, ADDRESSES])
+    if context.run(FORWARD):
         context.run(DEAD_CODE)
     _run(context, [SHRINK, MERGE, *profile.lowerings, LOWER])
     _tidy(context)
@@ -104,7 +105,7 @@ def _simplify(context: Context) -> None:
     for _ in range(_MOST_ROUNDS):
         context.reshaped = False
         _run(context, [SIMPLIFY, DEAD_CODE])
-        if not (context.run(SPLIT_ARRAYS) or context.reshaped):
+        if not (context.run(SPLIT_ARRAYS) or (context.reshaped and len(context.blocks()) > 1)):
             break
 
 

@@ -44,7 +44,7 @@ class Profile:
         self.select_array_bytes = 0  # indexed local arrays up to this size become selects
         self.register_array_bytes = 1 << 30  # a larger local array stays in memory, as it would only spill
 
-        self.flatten_cost = 14 # an `if` whose arms cost no more becomes selects
+        self.flatten_cost = 14  # an `if` whose arms cost no more becomes selects
         self.unroll_cost = 832  # a loop that costs no more when unrolled is unrolled
         self.hoist_budget = 8  # the registers that hoisting may add to a loop
 
@@ -55,7 +55,7 @@ class Profile:
         self.late_rules: list[Rule] = []  # after it: these make the target's own ops
         self.late_passes: list[Pass] = []  # before booleans are lowered and code is sunk
 
-        self._missing: list[int] = []  # for each op, the `_size_bit`s that the target lacks
+        self._missing = [0] * len(OPS)  # for each op, the `_size_bit`s that the target lacks
 
     def lacks(self, ops: list[Op], sizes: int = 1 | 8 | 16 | 32 | 64) -> None:
         """Have these ops lowered at an OR of sizes: those of the operands that share a size.
@@ -63,17 +63,23 @@ class Profile:
         A conversion is lowered if it is from or to one of the sizes. Besides ALU ops, this takes
         phis, subgroup operations, and `local_index`, `global_id` and `subgroup_id`.
         """
+        same = converted = 0
+        for bits in SIZES:
+            if bits & sizes:
+                same |= _size_bit(bits, bits)
+                for other in SIZES:
+                    converted |= _size_bit(bits, other) | _size_bit(other, bits)
         for op in ops:
-            for bits in SIZES:
-                for source_bits in SIZES:
-                    if (bits | source_bits) & sizes and (bits == source_bits or op.traits & CONVERSION):
-                        self.set_native(op, bits, source_bits, False)
+            self._missing[op.id] |= converted if op.traits & CONVERSION else same
 
     def set_native(self, op: Op, bits: int, source_bits: int, native: bool) -> None:
         """Say whether the target has one form of an op. The sizes differ only for a conversion."""
-        self._missing.extend([0] * (len(OPS) - len(self._missing)))
         bit = _size_bit(bits, source_bits)
         self._missing[op.id] = self._missing[op.id] & ~bit if native else self._missing[op.id] | bit
+
+    def may_lack(self, op: Op, sizes: int) -> bool:
+        """Whether it lacks the op at any of an OR of sizes. Not for conversions."""
+        return any([not self.has(op, bits, bits) for bits in SIZES if bits & sizes])
 
     def has(self, op: Op, bits: int, source_bits: int) -> bool:
         missing = self._missing[op.id] if op.id < len(self._missing) else 0

@@ -13,7 +13,7 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops.op import ASSOCIATIVE
-from tepui.ir.rewrite import rewrite
+from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
 
 
@@ -25,7 +25,7 @@ class _Regrouper:
         self._chains: list[Instr] = []
         for block in context.blocks():
             for instr in block.instrs:
-                if self._regroups(instr):
+                if self._regroups(instr) and (instr.args[0].op is instr.op or instr.args[1].op is instr.op):
                     self._count(instr)
         self.plans: dict[int, list[Instr]] = {}  # by id: the value left over, and the pair
         taken: set[int] = set()
@@ -77,9 +77,9 @@ def _key(outer: Instr, one: Instr, other: Instr) -> int:
 
 
 def reassociate(context: Context) -> bool:
-    context.census()
+    ops = [alu.FMUL, *context.census().having(ASSOCIATIVE)]
     regrouper = _Regrouper(context)
-    return bool(regrouper.plans) and rewrite(Builder(context.shader), regrouper.visit)
+    return bool(regrouper.plans) and rewrite_only(Builder(context.shader), regrouper.visit, ops)
 
 
 REASSOCIATE: Final = Pass("reassociate", reassociate)

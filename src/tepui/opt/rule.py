@@ -14,6 +14,7 @@ from tepui.errors import TepuiError
 from tepui.ir.expr import CALL, parse
 from tepui.ir.terms import Binder, Term
 
+MOST_VARIABLES: Final = 12
 _INNER_OP: Final = re.compile(r"\b(?!once\b)([a-z]\w*)(?:\[\w+\])?\(")
 
 
@@ -77,6 +78,8 @@ class BoundRule:
         self.float_terms = _float_terms(self.pattern)
         if self.pattern.kind != CALL:
             raise TepuiError("the pattern must be an operation")
+        if max(matched, binder.slots) > MOST_VARIABLES:
+            raise TepuiError(f"a rule may have {MOST_VARIABLES} variables and sizes at most")
         if len(binder.names) > matched:
             raise TepuiError(f"`{binder.names[matched]}` is not in the pattern")
         if len(_matched_slots(self.pattern)) < binder.slots:

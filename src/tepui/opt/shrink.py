@@ -11,21 +11,23 @@ from tepui.opt.manager import LAYOUT, Context, Pass
 
 
 def used_components(blocks: list[Block], count: int) -> list[int]:
-    """By id, a bit for each component that is used. `Instr.uses` must be right."""
+    """By id, a bit for each component of a vector that is used."""
     used = [0] * count
-    extracts = [0] * count
-    for block in reversed(blocks):
-        for instr in reversed(block.instrs):
+    for block in blocks:
+        for phi in block.phis:
+            for arg in phi.args:
+                used[arg.id] = -1
+        for instr in block.instrs:
             if instr.op is EXTRACT:
                 used[instr.args[0].id] |= 1 << instr.imm
-                extracts[instr.args[0].id] += 1
-            elif instr.uses > extracts[instr.id]:
-                used[instr.id] = (1 << instr.comps) - 1
+            elif instr.comps > 1:  # only packed arithmetic takes a vector whole
+                for arg in instr.args:
+                    used[arg.id] = -1
     return used
 
 
 def shrink_inputs(context: Context) -> bool:
-    if not context.census().count(LOAD_INPUT):
+    if not context.recent_census().count(LOAD_INPUT):
         return False
     used = used_components(context.blocks(), context.shader.next_id)
     changed = False
@@ -33,7 +35,7 @@ def shrink_inputs(context: Context) -> bool:
         for instr in block.instrs:
             load = instr.args[0] if instr.op is EXTRACT else instr
             mask = used[load.id]
-            if load.op is not LOAD_INPUT or not mask or load.bits > 32:
+            if load.op is not LOAD_INPUT or mask <= 0 or load.bits > 32:
                 continue
             skipped = (mask & -mask).bit_length() - 1
             if load is instr:

@@ -69,7 +69,7 @@ def rebuild(context: Context, rules: bool, flatten: bool, unroll: bool) -> bool:
     blocks = context.blocks()
     if any([isinstance(block.construct, Loop) and len(block.construct.after.preds) > 1 for block in blocks]):
         close_loops(context.shader)  # each way out of a dissolved loop brings its own values
-    context.census()
+    context.recent_census()
     ranges = context.ranges()
     flattened = flattened_ifs(blocks, context.profile.flatten_cost if flatten else 0)
     rebuilder = Rebuilder(context, ranges, Unroller(context, ranges, unroll), flattened, _simplify_other)

@@ -97,7 +97,7 @@ class _Simplifier:
 
 
 def simplify_subgroups(context: Context, movable: Callable[[Instr, int], bool] = may_move) -> bool:
-    if not context.census().traits & CONVERGENT:
+    if not context.recent_census().traits & CONVERGENT:
         return False
     convergent = [instr for block in context.blocks() for instr in block.instrs if instr.has(CONVERGENT)]
     across = any([not instr.has(SIDE_EFFECT | NEEDS_HELPERS | TEXTURE) for instr in convergent])
@@ -105,6 +105,7 @@ def simplify_subgroups(context: Context, movable: Callable[[Instr, int], bool] =
         [instr for instr in convergent if instr.bits]
     ):
         return False
+    context.census()
     return rewrite(Builder(context.shader), _Simplifier(context, movable, across).visit)
 
 

@@ -133,7 +133,7 @@ def _packed(builder: Builder, low: Instr, high: Instr) -> Instr:
 
 
 def vectorise(context: Context) -> bool:
-    if not context.profile.packed or not context.census().sizes & 16:
+    if not context.profile.packed or not context.recent_census().sizes & 16:
         return False
     vectoriser = _Vectoriser(context)
     if not vectoriser.partners and not vectoriser.phis:
