@@ -74,7 +74,7 @@ def compare_case(chip, path):
     return Comparison(path.stem, figures=figures, error="; ".join(failures))
 
 
-def compare_module(chip, path):
+def compare_module(chip, path, static):
     spirv = (CORPUS / path).read_bytes()
     shader = read_spirv(spirv, subgroup_size=chip.wave)
     comparison = Comparison(path, shader.interface.stage)
@@ -85,7 +85,7 @@ def compare_module(chip, path):
         ]
         records = [statistics(each.program.code, each.launch, {}) for each in simulators]
         comparison.figures = {key: [record[key] for record in records] for key in MODELLED}
-        for evidence in Search(Interpreter(shader, chip.wave), 0, SEARCH_EFFORT).run()[:1]:
+        for evidence in [] if static else Search(Interpreter(shader, chip.wave), 0, SEARCH_EFFORT).run()[:1]:
             results = [trials.run(each, evidence.trial) for each in simulators]
             comparison.figures["executed"] = [each.monitor.executed for each in results]
             comparison.different = share_different(evidence.results, *results)
@@ -130,13 +130,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add_chip(parser)
     add_selection(parser)
+    parser.add_argument("--static", action="store_true", help="only the cost model: run nothing")
     parser.add_argument("--worst", type=int, default=8, metavar="N")
     options = parser.parse_args()
     chip, paths = Chip(options.target, options.wave), select(options)
     prefetch([(CORPUS / path).read_bytes() for path in paths], chip)
-    cases = [] if options.stage or options.match else CASES
+    cases = [] if options.stage or options.match or options.static else CASES
     comparisons = [compare_case(chip, path) for path in cases] + [
-        compare_module(chip, path) for path in paths
+        compare_module(chip, path, options.static) for path in paths
     ]
     report(comparisons, options.worst)
     return int(any(each.error for each in comparisons))

@@ -231,6 +231,7 @@ def test_any_bytes_give_a_listing_or_a_clear_error(chip):
         (make("v_fma_f32", V0, V1, 4, V0, neg=1), "v_fma_f32 v0, -v1, s4, v0"),
         (make("v_fma_f32", V0, V1, V2, LITERAL, literal=99), "v_fmaak_f32 v0, v1, v2, 0x63"),
         (make("v_fma_f32", V0, V1, LITERAL, V2, literal=99), "v_fmamk_f32 v0, v1, 0x63, v2"),
+        (make("v_fma_f32", V0, 4, LITERAL, V2, literal=99), "v_fmamk_f32 v0, s4, 0x63, v2"),
         (make("s_mov_b32", 0, LITERAL, literal=0xFFFF8000), "s_movk_i32 s0, 0x8000"),
         (make("s_mov_b32", 0, LITERAL, literal=0x80000000), "s_brev_b32 s0, 1"),
         (make("s_mov_b32", 0, LITERAL, literal=0xFF0000), "s_bfm_b32 s0, 8, 16"),

@@ -92,7 +92,8 @@ def weights(code: list[Inst]) -> list[float]:
     """How often each instruction is guessed to run.
 
     A wave's chance of being somewhere flows along the forward branches. Those that leave a loop take none
-    with them, and a loop ends with the chance that it began with.
+    with them, and a loop ends with the chance that it began with. Of several conditional branches to one
+    place, such as the exits of an unrolled loop, only the first takes any.
     """
     index_at = {inst.address: index for index, inst in enumerate(code)}
     depths, limits = _enclosing_loops(code, index_at)
@@ -109,16 +110,23 @@ def weights(code: list[Inst]) -> list[float]:
         depth = min(depths[index], 32)
         result.append(chance * (1 if depth == 0 else 8 if depth == 1 else 8 << depth))
         target = index_at.get(inst.branch_address(), 0) if inst.op.traits & o.BRANCH else 0
-        if index < target < limits[index] and code[target].op is not _S_ENDPGM and not _is_exit(code, target):
-            taken = chance * (1.0 if inst.op is _S_BRANCH else 0.25 if inst.op.traits & o.READS_EXEC else 0.5)
-            arriving[target] += taken
-            chance -= taken
+        if inst.op is _S_ENDPGM:
+            chance = 0.0
+        elif index < target < limits[index]:
+            if inst.op is _S_BRANCH:
+                arriving[target], chance = arriving[target] + chance, 0.0
+            elif not arriving[target] and not _discards_wave(code, target):
+                arriving[target] = chance * (0.25 if inst.op.traits & o.READS_EXEC else 0.5)
+                chance -= arriving[target]
     return result
 
 
-def _is_exit(code: list[Inst], index: int) -> bool:
-    """Whether this begins a block after the program's end, such as the one for a wholly discarded wave."""
-    return code[index - 1].op is _S_ENDPGM
+def _discards_wave(code: list[Inst], index: int) -> bool:
+    """Whether this is where a wave goes once all its pixels are discarded, to export nothing."""
+    for inst in code[index : index + 3]:
+        if inst.op.format == o.EXP:
+            return inst.mask == 0 and code[index - 1].op is _S_ENDPGM
+    return False
 
 
 @final

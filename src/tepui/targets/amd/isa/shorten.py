@@ -45,17 +45,17 @@ def swap_sources(inst: Inst) -> bool:
 
 
 def _shorten_fma(inst: Inst, forms: list[o.Opcode]) -> None:
-    if inst.neg | inst.abs | inst.opsel | inst.omod | inst.flags or max(inst.src0, inst.src1) < VGPR:
+    if inst.neg | inst.abs | inst.opsel | inst.omod | inst.flags:
         return
     if inst.op.format == o.VOP3P and (inst.opsel_hi != 7 or ZERO <= min(inst.src0, inst.src1) < LITERAL):
         return
     if inst.op.halves and max(inst.dst, inst.src0, inst.src1, inst.src2) >= VGPR + 128:
         return
-    if inst.src1 < VGPR:
+    if inst.src1 < VGPR and (inst.src0 >= VGPR or inst.src1 == LITERAL):
         swap_sources(inst)
-    if inst.src2 == inst.dst:
+    if inst.src1 >= VGPR and inst.src2 == inst.dst:
         inst.op, inst.opsel_hi = forms[0], 0
-    elif len(forms) > 1 and inst.src2 == LITERAL:
+    elif len(forms) > 1 and inst.src1 >= VGPR and inst.src2 == LITERAL:
         inst.op = forms[2]
     elif len(forms) > 1 and inst.src0 == LITERAL and inst.src2 >= VGPR:
         inst.op, inst.src0, inst.src1 = forms[1], inst.src1, LITERAL
