@@ -53,8 +53,7 @@ class MaliTarget(Target):
         return generate(self.name, self.valhall, self.lanes, shader, options)
 
     def statistics(self, binary: Binary) -> dict[str, object]:
-        launch = binary.abi
-        assert isinstance(launch, Launch)
+        launch = _launch(binary)
         programs = launch.programs(binary.code)
         if len(programs) == 1:
             return {**_API, **self._record(binary, launch, programs[0], "")}
@@ -81,8 +80,32 @@ class MaliTarget(Target):
         )
         return f"PanVK's calling convention, no robust buffer access, one sample, {precision}, {uniforms}"
 
+    def arguments(self, binary: Binary) -> dict[str, object]:
+        launch = _launch(binary)
+        tables = {
+            "ubos": launch.ubos,
+            "images": launch.images,
+            "textures": launch.textures,
+            "samplers": launch.samplers,
+        }
+        return {
+            "fau": launch.fau,
+            "sets": launch.sets,
+            **({} if self.valhall else tables),
+            "varyings": launch.varyings,
+            "workgroup_size": launch.workgroup_size,
+            "scratch_bytes": launch.scratch_bytes,
+            "shared_bytes": launch.shared_bytes,
+            "varying_program": launch.varying_program,
+        }
+
     def occupancy_steps(self, options: Options) -> list[tuple[int, float]]:
         return [(FEW, 1.0), (MANY, 0.5)]
+
+
+def _launch(binary: Binary) -> Launch:
+    assert isinstance(binary.abi, Launch)
+    return binary.abi
 
 
 def _combined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, object]:
