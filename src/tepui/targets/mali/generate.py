@@ -11,7 +11,7 @@ from tepui.backend.mir import RELOAD, SPILL, VECTOR, Program
 from tepui.errors import UnsupportedError
 from tepui.ir import interface
 from tepui.ir.clone import clone
-from tepui.ir.nodes import Block, Instr, Shader
+from tepui.ir.nodes import Block, Instr, Loop, Shader
 from tepui.ir.ops import stage
 from tepui.ir.ops.memory import READONLY
 from tepui.ir.ops.op import READS_MEMORY, SPACE_LOCAL, WRITES_MEMORY
@@ -88,7 +88,9 @@ class _Generator:
     def _add(self, shader: Shader, write_outputs: Callable[[Selection], None] | None, part: str) -> None:
         self.shader, self.write_outputs = shader, write_outputs
         launch = self.layout.launch
-        loops = count_uses(shader.layout()).loops
+        ir_blocks = shader.layout()
+        count_uses(ir_blocks)
+        loops = len([block for block in ir_blocks if isinstance(block.construct, Loop)])
         program, registers = fit_registers(self._select, self.options, not self.valhall)
         launch.registers = max(launch.registers, registers)
         launch.scratch_bytes = max(
