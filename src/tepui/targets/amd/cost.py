@@ -92,7 +92,7 @@ def weights(code: list[Inst]) -> list[float]:
     """How often each instruction is guessed to run.
 
     A wave's chance of being somewhere flows along the forward branches. Those that leave a loop take none
-    with them, and a loop ends with the chance that it began with. Of several conditional branches to one
+    with them, and a loop ends with the chance that it began with. Of several uniform branches to one
     place, such as the exits of an unrolled loop, only the first takes any.
     """
     index_at = {inst.address: index for index, inst in enumerate(code)}
@@ -110,14 +110,14 @@ def weights(code: list[Inst]) -> list[float]:
         depth = min(depths[index], 32)
         result.append(chance * (1 if depth == 0 else 8 if depth == 1 else 8 << depth))
         target = index_at.get(inst.branch_address(), 0) if inst.op.traits & o.BRANCH else 0
-        if inst.op is _S_ENDPGM:
+        if inst.op is _S_ENDPGM or (inst.op is _S_BRANCH and target <= index):
             chance = 0.0
         elif index < target < limits[index]:
             if inst.op is _S_BRANCH:
                 arriving[target], chance = arriving[target] + chance, 0.0
-            elif not arriving[target] and not _discards_wave(code, target):
-                arriving[target] = chance * (0.25 if inst.op.traits & o.READS_EXEC else 0.5)
-                chance -= arriving[target]
+            elif not _discards_wave(code, target):
+                taken = chance * (0.25 if inst.op.traits & o.READS_EXEC else 0.0 if arriving[target] else 0.5)
+                arriving[target], chance = arriving[target] + taken, chance - taken
     return result
 
 
