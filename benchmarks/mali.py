@@ -15,9 +15,8 @@ from statistics import geometric_mean
 
 import mali_listing
 import mali_peer
-import numpy as np
 from mesa import CORPUS, add_selection, select
-
+from pictures import share_different
 from tepui.api.settings import settings_from
 from tepui.frontend.spirv import read_spirv
 from tepui.report.compiling import Module, build
@@ -31,11 +30,10 @@ from tepui.targets.mali.bifrost.isa import encode as bifrost_encoder
 from tepui.targets.mali.valhall.isa import decoder as valhall_decoder
 from tepui.targets.mali.valhall.isa import encoder as valhall_encoder
 from tepui.verify.steering import Search
-from tepui.verify.trials import Results, run
+from tepui.verify.trials import run
 
 CASES = Path(__file__).resolve().parent.parent / "tests/cases"
 SEARCH_EFFORT = 0.05
-TOLERANCE = 1 / 255  # one step of an 8-bit colour, or as much of a larger value
 
 
 def both_binaries(options):
@@ -77,31 +75,9 @@ def encodings(options):
     return misread or not all(round_trips)
 
 
-def as_words(array):
-    return array.view(np.uint32) if array.dtype == np.uint8 else array
-
-
-def agreement(evidence, ours, theirs):
-    """The share of the defined values written that are the same or close."""
-    before, close, total = Results(), 0, 0
-    before.add_memory(evidence.trial.resources)
-    for name in evidence.results.arrays.keys() & ours.arrays.keys() & theirs.arrays.keys():
-        first, second = as_words(ours.arrays[name]), as_words(theirs.arrays[name])
-        poison = evidence.results.poison.get(name, np.zeros(ours.arrays[name].shape, np.bool_))
-        counted = ~poison.reshape(*first.shape, -1).any(axis=-1)
-        if name in before.arrays:
-            counted &= (first != as_words(before.arrays[name])) | (second != as_words(before.arrays[name]))
-        same = first == second
-        if first.dtype != np.bool_:
-            x, y = first.view(np.float32), second.view(np.float32)
-            are_floats = np.maximum(first << 1, second << 1) >> 24 != 0  # small integers must be equal
-            same |= are_floats & np.isclose(x, y, TOLERANCE, TOLERANCE, equal_nan=True)
-        close, total = close + np.count_nonzero(same & counted), total + np.count_nonzero(counted)
-    return close / total if total else 1.0
-
-
 def corpus_runs(options):
-    """For each module that both compile and some input suits: instructions run by each, and agreement."""
+    """For each module that both compile and some input suits: instructions run by each, and the
+    share of results that differ."""
     for path, spirv, ours, theirs in both_binaries(options):
         if theirs is None:
             continue
@@ -111,7 +87,8 @@ def corpus_runs(options):
         pairs = [[run(simulator, evidence.trial) for simulator in simulators] for evidence in found]
         if pairs:
             counts = [sum(results.monitor.executed for results in side) for side in zip(*pairs, strict=True)]
-            yield path, *counts, min(agreement(each, *pair) for each, pair in zip(found, pairs, strict=True))
+            shares = [share_different(each.results, *pair) for each, pair in zip(found, pairs, strict=True)]
+            yield path, *counts, max(shares)
 
 
 def case_runs(target):
@@ -119,18 +96,17 @@ def case_runs(target):
         theirs = run_file(str(path), mali_peer.mesa_backend(target))
         if theirs.status != "SKIP":
             ours = run_file(str(path), TargetBackend(target))
-            yield path.name, ours.monitor.executed, theirs.monitor.executed, float(ours.status == theirs.status)
+            yield path.name, ours.monitor.executed, theirs.monitor.executed, float(ours.status != theirs.status)
 
 
 def executed(options):
-    with np.errstate(all="ignore"):
-        runs = list(case_runs(options.target) if options.cases else corpus_runs(options))
+    runs = list(case_runs(options.target) if options.cases else corpus_runs(options))
     for name, ours, theirs, share in sorted(runs, key=lambda each: each[1] / each[2]):
-        note = "" if share == 1 else f"  ({share:.1%} of results agree)"
+        note = f"  ({share:.2%} of results differ)" if share else ""
         print(f"{ours / theirs:6.2f} {ours:9,} {theirs:9,}  {name}{note}")
     ratio = geometric_mean([ours / theirs for _, ours, theirs, _ in runs])
     print(f"{options.target}: instructions executed, Tepui / Mesa: {ratio:.3f} over {len(runs)} shaders")
-    print(f"all results agree for {sum(share == 1 for *_, share in runs)} of them")
+    print(f"all results agree for {sum(not share for *_, share in runs)} of them")
     return 0
 
 

@@ -10,7 +10,6 @@ from itertools import zip_longest
 from pathlib import Path
 
 from mali_peer import PANFROST
-
 from tepui.targets.mali.bifrost.isa.clause import CONTINUE, END, RECONVERGE, Clause
 from tepui.targets.mali.bifrost.isa.decode import decode as decode_bifrost
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from mali_listing import differences, mesa_listings
 from tepui.errors import InternalError, TepuiError
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.bifrost.isa.clause import END, Clause, Tuple, is_branch
@@ -101,10 +102,7 @@ def test_every_field_value_decodes_to_itself():
     assert unsigned_twin(format_program(decoded)) == unsigned_twin(format_program(meant))
 
 
-def test_mesa_reads_every_field_value_as_meant(panfrost, root, monkeypatch):
-    monkeypatch.syspath_prepend(root / "benchmarks")
-    from mali_listing import differences, mesa_listings
-
+def test_mesa_reads_every_field_value_as_meant(panfrost):
     code = encode(list(every_field_value()))
     assert differences(code, mesa_listings([code], "mali-g52")[0], "mali-g52") == []
 

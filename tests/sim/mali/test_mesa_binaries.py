@@ -1,31 +1,28 @@
 """The simulators earn their trust on code that another compiler wrote."""
 
-import importlib
-
 import pytest
 
+import mali_peer as peer
+from pictures import BODIES, picture_scene, picture_spirv, share_different
+from tepui.compiler import Compiler
 from tepui.frontend.shader import SourceOptions
 from tepui.script.reader import read_script
 from tepui.script.runner import run_file
 from tepui.script.shaders import script_shaders
+from tepui.sim.mali import load
 from tepui.targets.mali.bifrost.isa.decode import decode
 from tepui.targets.mali.bifrost.isa.encode import encode
 from tepui.targets.mali.bifrost.statistics import statistics
+from tepui.verify import trials
 
 TOO_SLOW_FOR_MESA = "pressure_320_divergent"
 # Mesa 25.0's pressure scheduler moves a load of shared memory below a store to the same place.
 MISCOMPILED = "prefix_sum"
 
-pytestmark = pytest.mark.parametrize("chip", ["mali-g52", "mali-g610"])
+pytestmark = [pytest.mark.parametrize("chip", peer.TARGETS), pytest.mark.usefixtures("panfrost")]
 
 
-@pytest.fixture
-def peer(panfrost, root, monkeypatch):
-    monkeypatch.syspath_prepend(root / "benchmarks")
-    return importlib.import_module("mali_peer")
-
-
-def test_cases_pass_from_mesas_binaries(peer, chip, cases):
+def test_cases_pass_from_mesas_binaries(chip, cases):
     paths = [path for name, path in cases.items() if name not in (TOO_SLOW_FOR_MESA, MISCOMPILED)]
     modules = [script_shaders(read_script(str(path)), SourceOptions())["compute"].spirv for path in paths]
     peer.prefetch(modules, chip)
@@ -39,7 +36,19 @@ def test_cases_pass_from_mesas_binaries(peer, chip, cases):
                 assert ours[key] == pytest.approx(binary.record[key], abs=1e-4)
 
 
-def test_mesas_prefix_sum_is_right_only_without_its_pressure_scheduler(peer, chip, cases, monkeypatch):
+def test_mesas_prefix_sum_is_right_only_without_its_pressure_scheduler(chip, cases, monkeypatch):
     assert "expected 1, actual 0" in run_file(str(cases[MISCOMPILED]), peer.mesa_backend(chip)).why
     monkeypatch.setenv("BIFROST_MESA_DEBUG", "nopsched")
     assert run_file(str(cases[MISCOMPILED]), peer.mesa_backend(chip)).status == "PASS"
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_the_same_picture_from_mesas_binary_and_ours(chip, name):
+    peer.prefetch([picture_spirv(each) for each in BODIES], chip)
+    trial, reference = picture_scene(name)
+    theirs = trials.run(peer.mesa_binary(picture_spirv(name), chip).simulator(), trial)
+    compiler = Compiler(chip)
+    ours = trials.run(load(compiler.compile(compiler.read(picture_spirv(name)))), trial)
+    assert ours.arrays.keys() == theirs.arrays.keys() >= reference.arrays.keys()
+    shares = [share_different(reference, *pair) for pair in ((reference, ours), (reference, theirs), (ours, theirs))]
+    assert shares == [0, 0, 0]
