@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from typing import final
 
@@ -13,6 +14,19 @@ from tepui.opt import manager
 from tepui.opt.pipeline import optimise
 from tepui.targets.base import Binary, Options
 from tepui.targets.registry import find_target
+
+
+@final
+class _CollectorPaused:
+    """Nearly all that a compile allocates is still in use, so looking for cycles in it is wasted time."""
+
+    def __enter__(self) -> None:
+        self.was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if self.was_enabled:
+            gc.enable()
 
 
 @final
@@ -36,12 +50,16 @@ class Compiler:
     ) -> Shader:
         """Unoptimised IR, folded in the target's float mode and at its subgroup size."""
         size = self._profile.subgroup_size
-        return read_spirv(spirv, entry, spec, stage=stage, subgroup_size=size, prepare=self._set_float_mode)
+        with _CollectorPaused():
+            return read_spirv(
+                spirv, entry, spec, stage=stage, subgroup_size=size, prepare=self._set_float_mode
+            )
 
     def compile(self, shader: Shader) -> Binary:
         """`shader` is optimised in place."""
-        optimise(shader, self.target.profile(shader.interface, self.options), self.passes)
-        return self.target.generate(shader, self.options)
+        with _CollectorPaused():
+            optimise(shader, self.target.profile(shader.interface, self.options), self.passes)
+            return self.target.generate(shader, self.options)
 
     def _set_float_mode(self, builder: Builder) -> None:
         builder.shader.flushed = self._profile.float_mode(builder.shader.interface)

@@ -47,6 +47,7 @@ class Emitter:
         self.out: list[Inst] = []
         self.origin = 0
         self.line = 0
+        self.last_move: Inst | None = None  # one that a second register could still join
 
     def run(self) -> Code:
         starts: list[int] = []
@@ -161,7 +162,7 @@ class Emitter:
             inst.src3 = code
 
     def _moves(self, moves: list[Move]) -> None:
-        previous: Inst | None = None
+        previous = self.last_move if self.out and self.out[-1] is self.last_move else None
         for move in moves:
             target = move.target + (VGPR if move.bank == VECTOR else 0)
             if move.source_bank == CONSTANT:
@@ -180,6 +181,7 @@ class Emitter:
                 previous = self._add(Inst(_V_MOV if move.bank == VECTOR else _S_MOV, target, source))
                 previous.literal = move.source if source == LITERAL else 0
             self.code.copies += 1
+        self.last_move = previous
 
     def _swap(self, a: int, b: int) -> None:
         if a >= VGPR:

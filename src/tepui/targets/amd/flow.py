@@ -9,7 +9,9 @@ from tepui.targets.amd.isa.inst import Inst
 class Tracker:
     """The state is a map to ages: where paths meet, an entry from either stays, at the lower age."""
 
-    def run_block(self, insts: list[Inst], state: dict[int, int]) -> tuple[list[Inst], dict[int, int]]:
+    def run_block(
+        self, index: int, insts: list[Inst], state: dict[int, int]
+    ) -> tuple[list[Inst], dict[int, int]]:
         """The block with what it needs added, and the state at its end. Neither argument is changed."""
         raise NotImplementedError
 
@@ -24,8 +26,8 @@ def run_over_paths(blocks: list[list[Inst]], tracker: Tracker) -> None:
         if stale[index]:
             stale[index] = False
             state = entries[index]
-            if blocks[index]:
-                finished[index], state = tracker.run_block(blocks[index], state)
+            if blocks[index] or state:
+                finished[index], state = tracker.run_block(index, blocks[index], state)
             for succ in successors(blocks, index):
                 if _merge(entries[succ], state):
                     stale[succ] = True

@@ -40,7 +40,9 @@ class _Hazards(Tracker):
         self.watches: dict[int, int] = {}
         self.out: list[Inst] = []
 
-    def run_block(self, insts: list[Inst], state: dict[int, int]) -> tuple[list[Inst], dict[int, int]]:
+    def run_block(
+        self, index: int, insts: list[Inst], state: dict[int, int]
+    ) -> tuple[list[Inst], dict[int, int]]:
         self.watches, self.out = dict(state), []
         for inst in insts:
             if inst.op.is_valu:

@@ -26,6 +26,8 @@ _PARAMETERS: Final = 3
 _EXPORTS: Final = 4  # these hold their sources, and may finish in any order
 _STORES: Final = 5
 _QUEUES: Final = 6
+_ALL_QUEUES: Final = (1 << _QUEUES) - 1
+_QUICK_QUEUES: Final = 1 << _LDS | 1 << _SMEM | 1 << _PARAMETERS
 _LIMITS: Final = [f.MAX_VM, f.MAX_LGKM, f.MAX_LGKM, f.MAX_EXP, f.MAX_EXP, f.MAX_VS]
 _ANY_ACCESS: Final = REGISTER_CODES  # a stand-in register that every access of a queue holds
 _NOT_NEEDED: Final = 99
@@ -35,7 +37,7 @@ _WAIT_STORES: Final = opcode("s_waitcnt_vscnt")
 
 
 def insert_waits(blocks: list[list[Inst]], chip: Chip) -> None:
-    run_over_paths(blocks, _Waits(chip))
+    run_over_paths(blocks, _Waits(blocks, chip))
 
 
 def _queue(inst: Inst) -> int:
@@ -51,94 +53,121 @@ def _queue(inst: Inst) -> int:
 
 @final
 class _Waits(Tracker):
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, blocks: list[list[Inst]], chip: Chip) -> None:
+        self.blocks = blocks
         self.chip = chip
+        self.loop_ends: dict[int, int] = {}  # by the block that a loop starts with
+        for index, insts in enumerate(blocks):
+            if insts and 0 <= insts[-1].target <= index:
+                self.loop_ends[insts[-1].target] = index
+        self.holders = [0] * (REGISTER_CODES + 1)  # a bit for each queue that holds the register
         # By queue: each held register's access, numbered in order of issue.
-        self.held: list[dict[int, int]] = []
+        self.held: list[dict[int, int]] = [{} for _ in range(_QUEUES)]
         self.issued = [0] * _QUEUES
-        self.busy = 0  # a bit for each queue that holds a real register
         self.needed = [_NOT_NEEDED] * _QUEUES
+        self.busy = 0  # how many real registers are held
 
-    def run_block(self, insts: list[Inst], state: dict[int, int]) -> tuple[list[Inst], dict[int, int]]:
-        self.held, self.issued, self.busy = [{} for _ in range(_QUEUES)], [0] * _QUEUES, 0
+    def run_block(
+        self, index: int, insts: list[Inst], state: dict[int, int]
+    ) -> tuple[list[Inst], dict[int, int]]:
+        self.issued = [0] * _QUEUES
         for key, age in state.items():
-            self.held[key & 7][key >> 3] = -age
-            self.busy |= int(key >> 3 != _ANY_ACCESS) << (key & 7)
+            self._hold(key & 7, key >> 3, -age)
         out: list[Inst] = []
         for position, inst in enumerate(insts):
             if inst.flags & FENCE:
                 self._need_fence(inst.control)
                 self._wait(inst, out)
                 continue
-            if self.busy and self._need_registers(inst, _QUEUES):
+            if self.busy and self._need_registers(inst, _ALL_QUEUES):
                 self._look_ahead(insts, position)
                 self._wait(inst, out)
             out.append(inst)
             if not inst.op.is_valu and not inst.op.is_salu:
                 self._issue(inst)
+        if self.busy and index + 1 in self.loop_ends and not (insts and insts[-1].target >= 0):
+            self._wait_before_loop(index + 1, out)
         left: dict[int, int] = {}
         for queue, held in enumerate(self.held):
             for register, number in held.items():
                 left[register << 3 | queue] = min(self.issued[queue] - number, _LIMITS[queue] - 1)
+            self._release(queue, self.issued[queue])
         return out, left
+
+    def _hold(self, queue: int, register: int, number: int) -> None:
+        self.held[queue][register] = number
+        if not self.holders[register] >> queue & 1:
+            self.holders[register] |= 1 << queue
+            self.busy += int(register != _ANY_ACCESS)
+
+    def _release(self, queue: int, finished: int) -> None:
+        held = self.held[queue]
+        if held:
+            for register in [register for register, number in held.items() if number <= finished]:
+                del held[register]
+                self.holders[register] &= ~(1 << queue)
+                self.busy -= int(register != _ANY_ACCESS)
 
     def _issue(self, inst: Inst) -> None:
         queue = _queue(inst)
         if queue < 0:
             return
         self.issued[queue] += 1
-        held, number = self.held[queue], self.issued[queue]
-        held[_ANY_ACCESS] = number
-        for register in (
+        held = (
             [EXEC, *registers_read(inst, self.chip)]
             if queue == _EXPORTS
             else registers_written(inst, self.chip)
-        ):
-            held[register] = number
-            self.busy |= 1 << queue
-
-    def _need(self, queue: int, register: int) -> bool:
-        held = self.held[queue]
-        if register not in held:
-            return False
-        unordered = (
-            queue == _SMEM or queue == _EXPORTS or (queue == _PARAMETERS and len(self.held[_EXPORTS]) > 0)
         )
-        later = 0 if unordered else min(self.issued[queue] - held[register], _LIMITS[queue] - 1)
-        self.needed[queue] = min(self.needed[queue], later)
-        return True
+        held.append(_ANY_ACCESS)
+        for register in held:
+            self._hold(queue, register, self.issued[queue])
+
+    def _need(self, register: int, queues: int) -> bool:
+        queues &= self.holders[register]
+        for queue in range(_QUEUES if queues else 0):
+            if queues >> queue & 1:
+                exports = queue == _EXPORTS or (queue == _PARAMETERS and len(self.held[_EXPORTS]) > 0)
+                later = 0 if exports or queue == _SMEM else self.issued[queue] - self.held[queue][register]
+                self.needed[queue] = min(self.needed[queue], later, _LIMITS[queue] - 1)
+        return queues != 0
 
     def _need_fence(self, spaces: int) -> None:
         if spaces & SPACE_SHARED:
-            self._need(_LDS, _ANY_ACCESS)
+            self._need(_ANY_ACCESS, 1 << _LDS)
         if spaces & ~SPACE_SHARED:
-            self._need(_VM, _ANY_ACCESS)
-            self._need(_STORES, _ANY_ACCESS)
+            self._need(_ANY_ACCESS, 1 << _VM | 1 << _STORES)
 
     def _need_registers(self, inst: Inst, queues: int) -> bool:
-        read, written = registers_read(inst, self.chip), registers_written(inst, self.chip)
-        found = False
-        for queue in range(queues):
-            if not self.busy >> queue & 1:
-                continue
-            if queue != _EXPORTS:
-                for register in read:
-                    found = self._need(queue, register) or found
-            if queue != _LDS or inst.op.format != o.DS:
-                for register in written:
-                    found = self._need(queue, register) or found
+        found, read = False, queues & ~(1 << _EXPORTS)
+        if inst.op.format == o.DS:  # one LDS load may overwrite another
+            queues &= ~(1 << _LDS)
+        for register in registers_read(inst, self.chip):
+            found = self._need(register, read) or found
+        for register in registers_written(inst, self.chip):
+            found = self._need(register, queues) or found
         return found
 
     def _look_ahead(self, insts: list[Inst], position: int) -> None:
         """Take now the waits that are about to follow, unless they are for a slower queue."""
-        slow = self.needed[_VM] != _NOT_NEEDED
-        for inst in insts[position + 1 : position + _LOOKAHEAD]:
-            if inst.op.is_vmem and inst.dst >= 0:
+        queues = _QUICK_QUEUES | (0 if self.needed[_VM] == _NOT_NEEDED else 1 << _VM)
+        for index in range(position + 1, min(position + _LOOKAHEAD, len(insts))):
+            inst = insts[index]
+            if (inst.op.is_vmem and inst.dst >= 0) or not self._would_leave_any(queues):
                 break
-            before = self.needed[_VM]
-            self._need_registers(inst, _EXPORTS)
-            if not slow:
-                self.needed[_VM] = before
+            self._need_registers(inst, queues)
+
+    def _would_leave_any(self, queues: int) -> bool:
+        for queue in range(_EXPORTS):
+            if queues >> queue & 1 and self.needed[queue] and len(self.held[queue]) > 1:
+                return True
+        return False
+
+    def _wait_before_loop(self, header: int, out: list[Inst]) -> None:
+        """Otherwise the wait would be made on every trip."""
+        for index in range(header, self.loop_ends[header] + 1):
+            for inst in self.blocks[index]:
+                self._need_registers(inst, _QUICK_QUEUES | 1 << _VM)
+        self._wait(self.blocks[self.loop_ends[header]][-1], out)
 
     def _wait(self, user: Inst, out: list[Inst]) -> None:
         needed = self.needed
@@ -158,9 +187,4 @@ class _Waits(Tracker):
             out[-1].line = user.line
         for queue, count in enumerate(counts):
             if count != _NOT_NEEDED and (count == 0 or (queue != _SMEM and queue != _EXPORTS)):
-                finished = self.issued[queue] - count
-                self.held[queue] = {
-                    register: at for register, at in self.held[queue].items() if at > finished
-                }
-                if len(self.held[queue]) < 2:
-                    self.busy &= ~(1 << queue)
+                self._release(queue, self.issued[queue] - count)
