@@ -48,6 +48,8 @@ def may_move(instr: Instr, crossed: int) -> bool:
         return False
     if traits & (CONVERGENT | SIDE_EFFECT) and crossed & OTHER_LANES:
         return False
+    if crossed & OTHER_LANES and is_coherent(instr):
+        return False  # a loop may be waiting for another workgroup's store
     space = instr.op.space
     if traits & WRITES_MEMORY:
         return not crossed & (space | space << READ_SHIFT)
@@ -90,6 +92,10 @@ def is_readonly(instr: Instr) -> bool:
 
 def is_volatile(instr: Instr) -> bool:
     return instr.op.space & (_DEVICE | SPACE_SHARED) != 0 and instr.get(memory.VOLATILE) != 0
+
+
+def is_coherent(instr: Instr) -> bool:
+    return instr.op.space & (_DEVICE | SPACE_SHARED) != 0 and instr.get(memory.COHERENT) != 0
 
 
 def _always_in_range(instr: Instr) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
@@ -34,7 +35,7 @@ def command(
 
     settings = settings_from(compiling)  # type: ignore[arg-type]
     if file == "-":
-        modules = load_modules("<stdin>", settings, click.get_binary_stream("stdin").read(limits.FILE_BYTES))
+        modules = load_modules("<stdin>", settings, sys.stdin.buffer.read(limits.FILE_BYTES))
     else:
         modules = modules_from(file, settings)
     names = None if passes is None else passes.replace(",", " ").split()

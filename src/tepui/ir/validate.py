@@ -116,7 +116,11 @@ def _shape_problem(instr: Instr, block: Block) -> str:
     if op is PHI and len(args) != len(block.preds):
         return "needs one operand for each predecessor"
     if op is EXTRACT:
-        return "" if instr.imm < args[0].comps and instr.bits == args[0].bits else "reads no such component"
+        return (
+            ""
+            if max(instr.imm, 1) < args[0].comps and instr.comps == 1 and instr.bits == args[0].bits
+            else "reads no such component"
+        )
     if op is VEC and len(args) != instr.comps:
         return "needs one operand for each component"
     lanewise = op is PHI or instr.has(ALU)

@@ -137,7 +137,7 @@ class _Addresses:
             constant *= args[1].imm if op is alu.IMUL else 1 << args[1].imm % value.bits
         elif not 0 <= constant <= self.ranges.of(args[0]).low:
             return self._opaque(value)
-        one, other = first.shape, parts[-1].shape
+        one, other = first.shape, value.bits if op is alu.U2U else parts[1].shape
         if op is alu.IADD and one < other:
             one, other = other, one
         shape = self._shape(op.id, one, other) if other else one

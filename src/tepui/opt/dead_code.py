@@ -15,11 +15,13 @@ from tepui.ir.ops.core import PHI
 from tepui.ir.ops.op import READS_MEMORY, SIDE_EFFECT
 from tepui.opt.manager import LAYOUT, USES, Context, Pass
 
+_ROOT: Final = 1 << 28
+
 
 @final
 class _Marker:
     def __init__(self, blocks: list[Block], count: int) -> None:
-        self.uses = [0] * count  # by what is live; a side effect counts as a use
+        self.uses = [0] * count  # by what is live, plus _ROOT for what has an effect
         self.needed = [False] * len(blocks)  # it matters whether the block runs
         self.branches = [False] * len(blocks)  # the `if` after the block is needed
         self._pending: list[Instr] = []
@@ -36,7 +38,8 @@ class _Marker:
         for instr in block.instrs:
             traits = instr.op.traits
             if traits & SIDE_EFFECT or (traits & READS_MEMORY and is_volatile(instr)):
-                self._mark(instr)
+                self.uses[instr.id] = _ROOT
+                self._pending.append(instr)
             elif traits & READS_MEMORY and block.loop is not None:
                 self._need(block.loop.header)
         if isinstance(block.construct, Loop) and not block.construct.after.preds:
@@ -106,8 +109,9 @@ def _survivors(instrs: list[Instr], uses: list[int], shader: Shader) -> list[Ins
     kept = []
     next_id = shader.next_id
     for instr in instrs:
-        instr.uses = uses[instr.id]
-        if instr.uses:
+        count = uses[instr.id]
+        if count:
+            instr.uses = count & (_ROOT - 1)
             instr.id = next_id
             next_id += 1
             kept.append(instr)

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.analysis.motion import WRITTEN, effects, is_volatile, loop_effects, may_move
+from tepui.analysis.motion import WRITTEN, effects, is_coherent, is_volatile, loop_effects, may_move
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
-from tepui.ir.ops import memory
 from tepui.ir.ops.op import BARRIER, PURE, READS_MEMORY, WRITES_MEMORY
 from tepui.ir.rewrite import rewrite_only
 from tepui.opt.addresses import Places, constant_of
@@ -50,7 +49,7 @@ class _Forwarder:
             self._clobber(self._loop_effects[self._entered], -1)
         op, traits = instr.op, instr.op.traits
         atomic = traits & READS_MEMORY and traits & WRITES_MEMORY
-        if op.offset_operand < 0 or atomic or is_volatile(instr) or _is_coherent(instr):
+        if op.offset_operand < 0 or atomic or is_volatile(instr) or is_coherent(instr):
             if not traits & PURE:
                 self._clobber(effects(instr), -1)
             return None
@@ -94,11 +93,7 @@ class _Forwarder:
 
 
 def _key(place: int, start: int, component: int, bits: int) -> int:
-    return place << 32 | (start + component * ((bits + 7) // 8)) & 0xFFFFFFFF
-
-
-def _is_coherent(instr: Instr) -> bool:
-    return memory.COHERENT in instr.op.fields and instr.get(memory.COHERENT) != 0
+    return (start + component * ((bits + 7) // 8)) << 24 | place
 
 
 def forward(context: Context) -> bool:

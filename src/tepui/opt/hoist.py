@@ -71,6 +71,7 @@ class _Hoister:
     def _move(self, instr: Instr, block: Block) -> None:
         for arg in instr.args:
             self._hoisted_uses[arg.id] += 1
+        self._may_follow[instr.id] = False
         instr.block = block
         block.instrs.append(instr)
         self.changed = True

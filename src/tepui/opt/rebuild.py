@@ -239,6 +239,9 @@ class Rebuilder:
         if mode != _FLATTENED and _better_swapped(branch, condition):
             first, second, condition = second, first, builder.alu(alu.INOT, condition)
             self.changed = True
+            if condition.is_floating():
+                self._open(branch, _TAKEN, condition)
+                return first if condition.imm else second
         frame = self._open(branch, mode, condition)
         frame.second = second
         if mode == _KEPT:

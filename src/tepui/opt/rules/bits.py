@@ -55,7 +55,8 @@ _SHIFTING: Final[list[Rule]] = exact(
     # Shifts that lose no bits, as index arithmetic is full of.
     "ushr(ishl(a, B), C) -> ishl(a, isub(B, C)) if ult(C, B) and ult(B, BITS) and uge(ushr(-1, B), a)",
     "ushr(ishl(a, B), C) -> ushr(a, isub(C, B)) if ult(B, C) and ult(C, BITS) and uge(ushr(-1, B), a)",
-    "ishl(ushr(a, B), C) -> ishl(a, isub(C, B)) if ult(B, C) and ult(C, BITS) and ieq(iand(a, inot(ishl(-1, B))), 0)",
+    "ishl(ushr(a, B), C) -> ishl(a, isub(C, B))"
+    " if ult(B, C) and ult(C, BITS) and ieq(iand(a, inot(ishl(-1, B))), 0)",
     "ushr(iadd(a[32], B), C) -> iadd(ushr(a, C), ushr(B, C))"
     " if ieq(iand(B, inot(ishl(-1, C))), 0) and uge(inot(B), a)",
     "ushr(iand(a, B), C) -> ushr(a, C) if ieq(ushr(inot(B), C), 0)",

@@ -31,7 +31,8 @@ _COMPARISONS: Final[list[Rule]] = exact(
         )
     ],
     *[
-        f"{op}(once(iadd(a[32], B)), C) -> {op}(a, isub(C, B)) if uge(C, B) and ige(C, 0) and ult(a, 0x40000000) and ult(B, 0x40000000)"
+        f"{op}(once(iadd(a[32], B)), C) -> {op}(a, isub(C, B))"
+        " if uge(C, B) and ige(C, 0) and ult(a, 0x40000000) and ult(B, 0x40000000)"
         for op in ("ult", "uge", "ilt", "ige")
     ],
     "iand(once(ieq(a, 0)), once(ieq(b[a], 0))) -> ieq(ior(a, b), 0)",

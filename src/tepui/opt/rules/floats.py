@@ -63,11 +63,14 @@ _ARITHMETIC: Final[list[Rule]] = exact(
     "fadd(a, fneg(ffloor(a))) -> ffract(a)",
     "fadd(a, fneg(ffract(a))) -> ffloor(a)",
     # Constants meet, unless that leaves the normal range or undoes a rounding by a magic number.
-    "fmul(fmul(a, B), C) -> fmul(a, fmul(B, C)) if flt(fabs(fmul(B, C)), 6e4) and flt(1e-4, fabs(fmul(B, C)))",
-    "fmul(fmul(a[32], B), C) -> fmul(a, fmul(B, C)) if flt(fabs(fmul(B, C)), 1e30) and flt(1e-30, fabs(fmul(B, C)))",
+    "fmul(fmul(a, B), C) -> fmul(a, fmul(B, C))"
+    " if flt(fabs(fmul(B, C)), 6e4) and flt(1e-4, fabs(fmul(B, C)))",
+    "fmul(fmul(a[32], B), C) -> fmul(a, fmul(B, C))"
+    " if flt(fabs(fmul(B, C)), 1e30) and flt(1e-30, fabs(fmul(B, C)))",
     "fadd(fadd(a, B), C) -> fadd(a, fadd(B, C)) if flt(fabs(B), 1024.0)",
     "fadd(fneg(fadd(a, B)), C) -> fadd(fneg(a), fadd(fneg(B), C)) if flt(fabs(B), 1024.0)",
-    "fmul(once(fadd(once(fmul(a, B)), C)), D) -> fadd(fmul(fmul(a, B), D), fmul(C, D)) if flt(fabs(fmul(C, D)), 6e4)",
+    "fmul(once(fadd(once(fmul(a, B)), C)), D) -> fadd(fmul(fmul(a, B), D), fmul(C, D))"
+    " if flt(fabs(fmul(C, D)), 6e4)",
     "fadd(once(fmul(a, B)), once(fmul(a, C))) -> fmul(a, fadd(B, C)) if flt(fabs(fadd(B, C)), 6e4)",
     "fmul(a, b2f(b)) -> bcsel(b, a, 0.0)",
     "fadd(bcsel(a, b, 0.0), bcsel(a, 0.0, c)) -> bcsel(a, b, c)",

@@ -12,7 +12,8 @@ _FIELDS: Final[list[Rule]] = exact(
     "ushr(once(iand(a[32], C)), B) -> ubfe(a, B, bit_count(ushr(C, B)))"
     " if ieq(iand(ushr(C, B), iadd(ushr(C, B), 1)), 0) and ine(ushr(C, B), -1)",
     "ushr(once(ishl(a[32], B)), C) -> ubfe(a, isub(C, B), isub(32, C)) if ult(B, C) and ult(C, 32)",
-    "ishr(once(ishl(a[32], B)), C) -> ibfe(a, isub(C, B), isub(32, C)) if uge(C, B) and ult(C, 32) and ine(C, 0)",
+    "ishr(once(ishl(a[32], B)), C) -> ibfe(a, isub(C, B), isub(32, C))"
+    " if uge(C, B) and ult(C, 32) and ine(C, 0)",
     "iand(a[32], once(iadd(once(ishl(1, b)), -1))) -> ubfe(a, 0, b)",
     "iadd(once(ishl(1, a)), -1) -> bit_mask(a, 0)",
     "ior(once(iand(a, b)), once(iand(inot(a), c))) -> bit_select(a, b, c)",

@@ -33,14 +33,14 @@ _INTEGERS: Final[list[Rule]] = exact(
     f"imul_high(a, b) -> isub(isub(umul_high(a, b), iand({_SIGN}, b)), iand(ishr(b, isub(BITS, 1)), a))",
     *[f"umul_high(a[{n}], b) -> u2u(ushr(imul(u2u[32](a), u2u(b)), {n}))" for n in (8, 16)],
     *[f"bit_reverse(a[{n}]) -> u2u(ushr(bit_reverse(u2u[32](a)), {32 - n}))" for n in (8, 16)],
-    "isub(a[32], b) -> iadd(a, iadd(inot(b), 1))",
 )
 
 _PAIRS: Final[list[Rule]] = exact(
     *[f"{op}(a[64], b) -> pack_64({op}({_A0}, {_B0}), {op}({_A1}, {_B1}))" for op in ("iand", "ior", "ixor")],
     f"inot(a[64]) -> pack_64(inot({_A0}), inot({_A1}))",
     f"bcsel(c, a[64], b) -> pack_64(bcsel(c, {_A0}, {_B0}), bcsel(c, {_A1}, {_B1}))",
-    f"iadd(a[64], b) -> pack_64(iadd({_A0}, {_B0}), iadd(iadd({_A1}, {_B1}), b2i(ult(iadd({_A0}, {_B0}), {_B0}))))",
+    f"iadd(a[64], b) -> pack_64(iadd({_A0}, {_B0}),"
+    f" iadd(iadd({_A1}, {_B1}), b2i(ult(iadd({_A0}, {_B0}), {_B0}))))",
     f"isub(a[64], b) -> pack_64(isub({_A0}, {_B0}), isub(isub({_A1}, {_B1}), b2i(ult({_A0}, {_B0}))))",
     f"imul(a[64], b) -> pack_64(imul({_A0}, {_B0}),"
     f" iadd(umul_high({_A0}, {_B0}), iadd(imul({_A0}, {_B1}), imul({_A1}, {_B0}))))",
