@@ -54,6 +54,7 @@ class _Scheduler:
         self.awaited: list[bool] = []
         self.cursor = 0
         self.order: list[MachineInstr] = []
+        self.surplus = [0, 0]  # by bank: the batch's addresses are all live before its first load
 
     def schedule(self, block: MachineBlock, loads: list[int]) -> None:
         self._prepare(block)
@@ -148,6 +149,7 @@ class _Scheduler:
         """Place what the loads need, then the loads themselves, quickest kind first."""
         batch: list[int] = []
         refusals = 0
+        self.surplus = [0, 0]
         for index in range(first, min(len(loads), first + 4 * _BATCH)):
             load = loads[index]
             if load - self.cursor > _WINDOW or len(batch) == _BATCH or refusals == _REFUSALS:
@@ -204,6 +206,8 @@ class _Scheduler:
         if legal and self._fits(0, needed, growth[0]) and self._fits(1, needed, growth[1]):
             self._grow(0, needed, growth[0])
             self._grow(1, needed, growth[1])
+            for bank in range(2):
+                self.surplus[bank] += max(0, -growth[bank][-1])
             return True
         for position in needed:
             self._count_uses(self.instrs[position], 1)
@@ -224,7 +228,7 @@ class _Scheduler:
         extra = 0
         for step in growth:  # the slice's own temporaries, at the cursor
             extra += step
-            if step > 0 and demand[self.cursor] + extra > limit:
+            if step > 0 and demand[self.cursor] + self.surplus[bank] + extra > limit:
                 return False
         start = self.cursor
         for index, end in enumerate(needed):

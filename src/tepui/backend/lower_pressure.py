@@ -1,6 +1,7 @@
 """Reorders the blocks that want too many registers, and keeps a new order only if it wants fewer.
 
-It schedules from the bottom up, each time taking the ready instruction that leaves least live.
+It tries two orders: from the bottom up, each time taking the ready instruction that leaves least live; and
+depth first from the block's effects.
 """
 
 from __future__ import annotations
@@ -20,13 +21,41 @@ def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0
     """Needs liveness, and keeps it. `local_state` is as for `remove_dead_code`."""
     live = [-1] * len(program.values)
     for block in program.blocks:
-        before = max(block_demand(block, live)[bank])
-        if before > limit:
-            original = block.instrs
-            block.instrs = _bottom_up(block, bank, _dependencies(original, local_state))
-            if max(block_demand(block, live)[bank]) >= before:
-                block.instrs = original
-                block_demand(block, live)
+        least = max(block_demand(block, live)[bank])
+        if least <= limit:
+            continue
+        best = original = block.instrs
+        needs = _dependencies(original, local_state)
+        for order in (_bottom_up(block, bank, needs), _on_demand(block, bank, needs)):
+            block.instrs = order
+            peak = max(block_demand(block, live)[bank])
+            if peak < least:
+                best, least = order, peak
+        block.instrs = best
+        block_demand(block, live)
+
+
+def _on_demand(block: MachineBlock, bank: int, needs: list[list[int]]) -> list[MachineInstr]:
+    """Each effect and outgoing value in turn, preceded by just what it still needs."""
+    instrs = block.instrs
+    outgoing = {value.id for value in block.live_out[bank]}
+    roots = [
+        position
+        for position, instr in enumerate(instrs)
+        if instr.flags & KEEP or any([value.id in outgoing for value in instr.results])
+    ]
+    pending = [*range(len(instrs) - 1, -1, -1), *reversed(roots)]
+    opened, placed = [False] * len(instrs), [False] * len(instrs)
+    order: list[MachineInstr] = []
+    while pending:
+        position = pending[-1]
+        if not opened[position]:
+            opened[position] = True
+            pending += sorted([before for before in needs[position] if not opened[before]])
+        elif not placed[pending.pop()]:
+            placed[position] = True
+            order.append(instrs[position])
+    return order
 
 
 def _dependencies(instrs: list[MachineInstr], local_state: int) -> list[list[int]]:

@@ -28,7 +28,7 @@ from tepui.backend.spill_slots import assign_slots
 
 _LEAVES_LOOP: Final = 1 << 24  # added to a distance for each loop that is left on the way
 _NEVER: Final = 1 << 40
-_REMAT_BONUS: Final = 1 << 20  # a repeat is far cheaper than a store and a load
+_REMAT_BONUS: Final = 1 << 34  # a repeat is far cheaper than a store and a load
 
 
 def spill(program: Program, bank: int, limit: int) -> list[int]:
