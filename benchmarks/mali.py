@@ -96,7 +96,12 @@ def case_runs(target):
         theirs = run_file(str(path), mali_peer.mesa_backend(target))
         if theirs.status != "SKIP":
             ours = run_file(str(path), TargetBackend(target))
-            yield path.name, ours.monitor.executed, theirs.monitor.executed, float(ours.status != theirs.status)
+            yield (
+                path.name,
+                ours.monitor.executed,
+                theirs.monitor.executed,
+                float(ours.status != theirs.status),
+            )
 
 
 def executed(options):

@@ -18,6 +18,8 @@ from tepui.verify import trials
 TOO_SLOW_FOR_MESA = "pressure_320_divergent"
 # Mesa 25.0's pressure scheduler moves a load of shared memory below a store to the same place.
 MISCOMPILED = "prefix_sum"
+# Mesa has no demote, and both compilers round the level that textureQueryLod reports.
+PICTURES = [name for name in BODIES if name not in ("demote", "query_level")]
 
 pytestmark = [pytest.mark.parametrize("chip", peer.TARGETS), pytest.mark.usefixtures("panfrost")]
 
@@ -42,13 +44,15 @@ def test_mesas_prefix_sum_is_right_only_without_its_pressure_scheduler(chip, cas
     assert run_file(str(cases[MISCOMPILED]), peer.mesa_backend(chip)).status == "PASS"
 
 
-@pytest.mark.parametrize("name", BODIES)
+@pytest.mark.parametrize("name", PICTURES)
 def test_the_same_picture_from_mesas_binary_and_ours(chip, name):
-    peer.prefetch([picture_spirv(each) for each in BODIES], chip)
+    peer.prefetch([picture_spirv(each) for each in PICTURES], chip)
     trial, reference = picture_scene(name)
     theirs = trials.run(peer.mesa_binary(picture_spirv(name), chip).simulator(), trial)
     compiler = Compiler(chip)
     ours = trials.run(load(compiler.compile(compiler.read(picture_spirv(name)))), trial)
     assert ours.arrays.keys() == theirs.arrays.keys() >= reference.arrays.keys()
-    shares = [share_different(reference, *pair) for pair in ((reference, ours), (reference, theirs), (ours, theirs))]
+    shares = [
+        share_different(reference, *pair) for pair in ((reference, ours), (reference, theirs), (ours, theirs))
+    ]
     assert shares == [0, 0, 0]

@@ -17,6 +17,7 @@ from tepui.sim.mali.memory import split_address
 from tepui.sim.resources import Image, Sampler
 
 _AXES: Final = {"1d": 1, "buffer": 1, "2d": 2, "cube": 2, "3d": 3}
+_GATHER_ORDER: Final = [3, 2, 0, 1]  # Mali returns the top row first, each from left to right
 _TEXEL_BYTES: Final = 16
 _LOD_ONE: Final = 256  # levels of detail are 8.8 fixed point
 
@@ -122,7 +123,7 @@ def _quad_lod(lanes: Lanes, image: Image, lookup: texture.Lookup) -> Floats:
 def _sample(lanes: Lanes, request: Request, image: Image, sampler: Sampler) -> Words:
     lookup, given = _lookup(lanes, request, image), lanes.spread(request.lod)
     if request.kind == "gather":
-        return texture.gather(image, sampler, lookup, request.component)
+        return texture.gather(image, sampler, lookup, request.component)[:, _GATHER_ORDER]
     if request.kind == "gradient":
         return _gradient(lanes, request, image, sampler, lookup)
     floor = None

@@ -224,7 +224,7 @@ def _texture_handles(op: Operation) -> tuple[Reader, Reader]:
 def _texture_operands(op: Operation) -> list[str]:
     """What the staging registers hold, in order."""
     axes = {"1d": 1, "3d": 3}.get(op.choice("1d", "3d"), 2)
-    names = ["coords"] * axes + ["ddy"] * (axes if "derivative_enable" in op.words else 0)
+    names = (["coords", "ddy"] if "derivative_enable" in op.words else ["coords"]) * axes
     flags = {"array_enable": ["layer"], "shadow": ["reference"], "texel_offset": ["offsets"]}
     flags |= {"explicit": ["lod"], "computed_bias": ["lod"], "grdesc": ["lod", "lod"]}
     return names + [name for flag, more in flags.items() if flag in op.words for name in more]
