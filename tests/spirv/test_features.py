@@ -109,7 +109,8 @@ def test_shared_memory_can_start_as_zeros(compute, agreed):
 
 def test_float_and_64_bit_atomics(compute, agreed):
     data = compute(
-        """atomicAdd(sum, float(x)); atomicMax(most, int64_t(x) << 32); atomicStore(mark, 5u, gl_ScopeDevice, 0, 0);
+        """atomicAdd(sum, float(x)); atomicMax(most, int64_t(x) << 32);
+        atomicStore(mark, 5u, gl_ScopeDevice, 0, 0);
         memoryBarrierBuffer(); barrier();
         data[i] = uint(sum) + uint(most >> 32) * 100 + atomicLoad(mark, gl_ScopeDevice, 0, 0) * 1000;""",
         "layout(binding = 1) coherent buffer B { int64_t most; float sum; uint mark; };",
@@ -211,7 +212,9 @@ def textured():
 def test_textures_are_sampled_gathered_fetched_and_measured(compute, agreed):
     data = compute(
         """vec2 at = (vec2(i & 3, i >> 2) + 0.5) / 4.0;
-        vec4 r = vec4(textureProjLodOffset(sampler2D(t[nonuniformEXT(i & 1)], s), vec3(at * 2.0, 2.0), 0.0, ivec2(0, 1)).g,
+        vec4 r = vec4(
+            textureProjLodOffset(sampler2D(t[nonuniformEXT(i & 1)], s),
+                vec3(at * 2.0, 2.0), 0.0, ivec2(0, 1)).g,
             texelFetch(both, ivec2(i & 3, 3), 0).b,
             textureGatherOffsets(both, at + 0.125, ivec2[](ivec2(0), ivec2(0, 2), ivec2(0), ivec2(0)), 3).y,
             (textureSize(both, 1).x + textureQueryLevels(both) * 10) / 255.0);
@@ -229,8 +232,10 @@ def test_storage_images_and_texel_buffers(compute, agreed):
     data = compute(
         """imageStore(layers, ivec3(i, 0, 1), ivec4(-int(x))); memoryBarrierImage(); barrier();
         imageAtomicMin(layers, ivec3(i, 0, 1), -3);  memoryBarrierImage(); barrier();
-        data[i] = -imageLoad(layers, ivec3(7 - i, 0, 1)).x + texelFetch(texels, int(i)).y + imageSize(layers).z * 100;""",
-        "layout(binding = 1, r32i) uniform coherent iimage2DArray layers; layout(binding = 2) uniform usamplerBuffer texels;",
+        data[i] = -imageLoad(layers, ivec3(7 - i, 0, 1)).x + texelFetch(texels, int(i)).y
+            + imageSize(layers).z * 100;""",
+        "layout(binding = 1, r32i) uniform coherent iimage2DArray layers;"
+        "layout(binding = 2) uniform usamplerBuffer texels;",
     )
     texels = Image("buffer", 8, format="rg16ui")
     texels.set_level(0, 1000)

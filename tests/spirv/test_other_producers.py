@@ -121,8 +121,10 @@ def test_a_texture_travels_in_a_local_structure_as_in_unlegalised_hlsl(kernel, i
 def test_integer_dot_products(name, kernel, agreed):
     start = 0xFFFF8000 if name[0] == "U" else 0x7FFFFF00
     data = kernel(
-        f"%r = Op{name} %uint %x %other {'%start' * name.endswith('Sat')} PackedVectorFormat4x8Bit\nOpStore %own %r",
-        head='OpCapability DotProduct\nOpCapability DotProductInput4x8BitPacked\nOpExtension "SPV_KHR_integer_dot_product"',
+        f"%r = Op{name} %uint %x %other {'%start' * name.endswith('Sat')} PackedVectorFormat4x8Bit\n"
+        "OpStore %own %r",
+        head="OpCapability DotProduct\nOpCapability DotProductInput4x8BitPacked\n"
+        'OpExtension "SPV_KHR_integer_dot_product"',
         declarations=f"%other = OpConstant %uint 0xFF80057F\n%start = OpConstant %uint {start}",
     )
     values, expected = [0, 1, 0x80, 0x7F7F7F7F, 0x80808080, 0xFFFFFFFF, 0x12345678, 0x00800000], []
@@ -159,7 +161,8 @@ def test_groups_of_decorations_null_constants_and_dynamic_components(kernel, agr
 def test_the_middle_of_three(kernel, interpret):
     data = kernel(
         "%r = OpExtInst %uint %amd SMid3AMD %u3 %x %u1\nOpStore %own %r",
-        head='OpExtension "SPV_AMD_shader_trinary_minmax"\n%amd = OpExtInstImport "SPV_AMD_shader_trinary_minmax"',
+        head='OpExtension "SPV_AMD_shader_trinary_minmax"\n'
+        '%amd = OpExtInstImport "SPV_AMD_shader_trinary_minmax"',
     )
     assert interpret(data, [0xFFFFFFFF, *range(7)]).tolist() == [1, 1, 1, 2, 3, 3, 3, 3]
 
@@ -169,7 +172,8 @@ def test_lines_and_text_come_from_non_semantic_debug_information(kernel):
         """%line = OpExtInst %void %debug DebugLine %source %u3 %u3 %u0 %u0
         %r = OpIMul %uint %x %x
         OpStore %own %r""",
-        head='OpExtension "SPV_KHR_non_semantic_info"\n%debug = OpExtInstImport "NonSemantic.Shader.DebugInfo.100"',
+        head='OpExtension "SPV_KHR_non_semantic_info"\n'
+        '%debug = OpExtInstImport "NonSemantic.Shader.DebugInfo.100"',
         notes='%name = OpString "café.hlsl"\n%start = OpString "one "\n%rest = OpString "two"',
         declarations="""%source = OpExtInst %void %debug DebugSource %name %start
         %more = OpExtInst %void %debug DebugSourceContinued %rest""",

@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+from tepui.analysis.types import infer_types
 from tepui.frontend.spirv import read_spirv
 from tepui.ir.declarations import format_declarations
 from tepui.ir.interface import FIRST_BUILT_IN
+from tepui.opt.pipeline import optimise
+from tepui.opt.profile import Profile
 from tepui.script.shaders import load_shaders
 from tepui.sim.interp import Interpreter
 from tepui.targets.spirv.listing import disassemble
+from tepui.targets.spirv.writer import write_spirv
 from tepui.verify import trials
 from tepui.verify.steering import Search
 
@@ -39,6 +43,7 @@ layout(location = 1) flat in uint which;
 layout(location = 2) sample in vec2 fine;
 layout(location = 0) out vec4 colour;
 layout(location = 1) out ivec2 counts;
+layout(depth_less) out float gl_FragDepth;
 layout(binding = 0) uniform sampler2DArrayShadow shadows;
 layout(binding = 1) uniform samplerCube sky;
 layout(binding = 2) uniform isampler2DMS marks;
@@ -51,7 +56,8 @@ void main() {
     colour.z += interpolateAtCentroid(at.x) + textureGather(shadows, at.xyz, at.w).y;
     if (at.x > 0.8) demote;
     if (at.y > 0.8) discard;
-    counts = texelFetch(marks, ivec2(which & 1), gl_SampleID).xy + textureSamples(marks) + int(helperInvocationEXT());
+    counts = texelFetch(marks, ivec2(which & 1), gl_SampleID).xy + textureSamples(marks);
+    counts.x += int(helperInvocationEXT());
     gl_FragDepth = gl_FrontFacing ? gl_FragCoord.z : 0.5;
     gl_SampleMask[0] = gl_SampleMaskIn[0];
 }"""
@@ -97,6 +103,29 @@ def test_the_results_are_kept(text, stage, glsl, rewritten):
                 for array in (after[name], before)
             ]
             np.testing.assert_allclose(*views, 1e-4, 1e-5 * is_float)
+
+
+def test_only_what_an_invariant_output_needs_is_exact(glsl):
+    data = glsl(
+        """#version 450
+        layout(location = 0) in float x; layout(location = 0) out float loose; invariant gl_Position;
+        void main() { gl_Position = vec4(x * 3.0); loose = x + 1.0; }""",
+        "vertex",
+    )
+    exact = {instr.op.name: instr.exact for instr in read_spirv(data).entry.instrs}
+    assert (exact["fmul"], exact["fadd"]) == (True, False)
+
+
+def test_a_composite_varying_that_has_lost_a_part_is_split(glsl):
+    shader = read_spirv(glsl(VERTEX.replace("turn * ", "").replace("turn[bones.y & 1]", "turn[0]"), "vertex"))
+    optimise(shader, Profile())
+    del shader.interface.inputs[[varying.name for varying in shader.interface.inputs].index("turn[1]")]
+    inputs = read_spirv(write_spirv(shader, infer_types(shader))).interface.inputs
+    assert {(varying.name, varying.location) for varying in inputs} == {
+        ("position", 0),
+        ("turn[0]", 1),
+        ("bones", 3),
+    }
 
 
 def test_every_case_is_valid(case, rewritten, spirv_val):

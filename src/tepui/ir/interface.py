@@ -49,6 +49,7 @@ class DataType:
         self.length = length
         self.stride = 0
         self.row_major = False
+        self.block = False  # a structure of varyings that is an interface block
         self.name = ""
         self.members: list[Member] = []
 
@@ -104,6 +105,7 @@ class Varying:
         self.interpolation = "smooth"  # or "flat", "noperspective"
         self.sampling = "center"  # or "centroid", "sample"
         self.invariant = False
+        self.layout: DataType | None = None  # of the matrix, array or structure that begins with it
 
 
 @final
@@ -119,6 +121,7 @@ class Interface:
         self.workgroup_size: list[int] = [1, 1, 1]
         self.shared_bytes = 0
         self.early_fragment_tests = False
+        self.depth_layout = ""  # a promise about written depth: "greater", "less" or "unchanged"
         self.dual_source = False  # output location 1 is the second colour for blending into target 0
         # Float controls. Each is an OR of bit sizes: 32 | 16 asks for both.
         self.denormals_kept = 0

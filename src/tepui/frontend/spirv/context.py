@@ -203,6 +203,7 @@ class Context:
         else:
             raise self.mismatch(index)
         pointer.alignment = pointer.pointee.alignment
+        pointer.access = pointer.root.escaped_access
         return pointer
 
     def full_offset(self, pointer: Pointer) -> Instr:
@@ -214,10 +215,13 @@ class Context:
 
     def _pointer_parts(self, pointer: Pointer) -> list[Instr]:
         root = pointer.root
+        root.escaped_access |= pointer.access
         if root is self.physical:
             return [self.full_offset(pointer)]
         if root.kind != values.MEMORY or pointer.matrix_stride or pointer.descriptor_levels:
             raise self.cursor.unsupported("a variable pointer to a matrix, or to anything outside memory")
+        if not pointer.descriptor.is_const():
+            root.escaped_access |= mem.NON_UNIFORM.of(1)
         if root.number < 0:
             self.roots.append(root)
             root.number = len(self.roots)

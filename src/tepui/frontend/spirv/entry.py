@@ -34,8 +34,9 @@ _CAPABILITIES: Final = frozenset(
         *[*range(6016, 6020), 6024, 6025, 6026, 6029, 6030],  # dot products ... FloatControls2, FMA
     ]
 )
+_DEPTH_LAYOUTS: Final = {mode: name for name, mode in enums.DEPTH_LAYOUTS.items()}
 # Modes that change nothing here, or ask for what Tepui always does.
-_HARMLESS_MODES: Final = frozenset([7, 12, 14, 15, 16, 18, 39, 4421, 4462, 5027, 5088, 5089, 6023])
+_HARMLESS_MODES: Final = frozenset([7, 12, 18, 39, 4421, 4462, 5027, 5088, 5089, 6023])
 
 
 @final
@@ -113,6 +114,8 @@ def _read_mode(context: Context, mode: int) -> None:
         stage.workgroup_size = [context.constant(index) for index in range(3, 6)]
     elif mode == enums.EARLY_FRAGMENT_TESTS:
         stage.early_fragment_tests = True
+    elif mode in _DEPTH_LAYOUTS:
+        stage.depth_layout = _DEPTH_LAYOUTS[mode]
     elif mode == enums.DENORM_PRESERVE:
         stage.denormals_kept |= cursor.word(3) & _FLOAT_SIZES
     elif mode == enums.DENORM_FLUSH_TO_ZERO:

@@ -14,6 +14,7 @@ MODEL_COMPUTE: Final = 5
 ORIGIN_UPPER_LEFT: Final = 7
 EARLY_FRAGMENT_TESTS: Final = 9
 DEPTH_REPLACING: Final = 12
+DEPTH_LAYOUTS: Final = {"greater": 14, "less": 15, "unchanged": 16}
 LOCAL_SIZE: Final = 17
 LOCAL_SIZE_ID: Final = 38
 DENORM_PRESERVE: Final = 4459

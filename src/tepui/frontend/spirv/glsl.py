@@ -76,6 +76,8 @@ def translate(context: Context) -> None:
     if translator is None:
         raise context.cursor.unsupported(f"GLSL.std.450 instruction {name or number}")
     result = context.result_type()
+    if translator in _FULL_PRECISION:
+        context.builder.relaxed = False
     context.define(result, translator(context, name, result))
 
 
@@ -332,3 +334,5 @@ _TRANSLATORS: Final[dict[str, Callable[[Context, str, Type], list[Instr]]]] = {
     "Reflect": _reflect,
     "Refract": _refract,
 }
+# A `mediump` result may be coarse, but the steps of these cannot be taken in 16 bits.
+_FULL_PRECISION: Final = [_wide_function, _atan2, _split, _pack, _unpack]

@@ -279,12 +279,14 @@ def _load(context: Context) -> None:
 
 
 def _store(context: Context) -> None:
+    context.builder.relaxed = False
     pointer = _with_operands(context, context.pointer(1), 3)
     store(context, pointer, context.parts(2, pointer.pointee))
 
 
 def _copy(context: Context) -> None:
     cursor = context.cursor
+    context.builder.relaxed = False
     source_operands = 3
     if cursor.size > 3:
         with_word = enums.ACCESS_ALIGNED | enums.MAKE_POINTER_AVAILABLE | enums.MAKE_POINTER_VISIBLE

@@ -51,6 +51,7 @@ class Root:
         self.kind = kind
         self.region = region
         self.number = -1  # given when a pointer to it is first used as a value
+        self.escaped_access = 0  # the `access` of all pointers that have been so used
         self.variables: list[int] = []
         self.members: list[Pointer] = []
         self.slots: list[Slot] = []

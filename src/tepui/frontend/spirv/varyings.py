@@ -9,7 +9,8 @@ from tepui.frontend.spirv import enums, maths, subgroups, types, values
 from tepui.frontend.spirv.composites import pick
 from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.grammar import name_of
-from tepui.frontend.spirv.module import Notes
+from tepui.frontend.spirv.invariance import make_exact
+from tepui.frontend.spirv.module import NO_NOTES, Notes
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Root, Slot
 from tepui.ir import interface
@@ -103,15 +104,17 @@ class _Placer:
     def run(self, type: Type, notes: Notes) -> list[Slot]:
         if type.is_unsized or type.count > interface.FIRST_BUILT_IN * 4:
             raise self.context.cursor.too_large("an input or output is too large")
-        self._decorated(type, notes.name or type.notes.name, notes, Notes())
+        self._decorated(type, notes.name or type.notes.name, notes, NO_NOTES)
+        first = self.slots[0].varying if self.slots and not type.numeric else None
+        if first is not None and self.slots[0].built_in < 0:
+            first.layout = types.reflect(type, NO_NOTES)
+            first.layout.block = type.notes.has(enums.BLOCK)
         return self.slots
 
     def _decorated(self, type: Type, name: str, own: Notes, inherited: Notes) -> None:
         notes = Notes()
         notes.decorations = {**inherited.decorations, **own.decorations}
         self.location = own.get(enums.LOCATION, self.location)
-        if notes.has(enums.INVARIANT) and not self.is_input:
-            self.context.all_exact = True
         if own.has(enums.BUILT_IN):
             self._built_in(type, name, notes)
         else:
@@ -285,21 +288,26 @@ def _resampled(context: Context, slot: Slot, op: Op, args: list[Instr]) -> Instr
 
 def store_outputs(context: Context) -> None:
     """One store for each run of neighbouring components that the shader wrote."""
+    context.builder.relaxed = False
     written: dict[int, Instr] = {}
+    invariant: list[Instr] = []
     for root in context.outputs:
         for index, slot in enumerate(root.slots):
-            _note_output(context, slot, context.builder.read(root.variables[index]), written)
-    for first in sorted(written):
-        if first in written:
-            run = [written.pop(first)]
-            while (
-                (first + len(run)) % 4
-                and first + len(run) in written
-                and written[first + len(run)].bits == run[0].bits
-            ):
-                run.append(written.pop(first + len(run)))
-            fields = stage.LOCATION.of(first // 4) | core.COMPONENT.of(first % 4)
-            context.builder.emit(stage.STORE_OUTPUT, 0, 1, run, fields)
+            value = context.builder.read(root.variables[index])
+            _note_output(context, slot, value, written)
+            if slot.varying is not None and slot.varying.invariant:
+                invariant.append(value)
+    while written:
+        first = min(written)
+        run = [written.pop(first)]
+        for place in range(first + 1, (first | 3) + 1):
+            if place not in written or written[place].bits != run[0].bits:
+                break
+            run.append(written.pop(place))
+        fields = stage.LOCATION.of(first // 4) | core.COMPONENT.of(first % 4)
+        context.builder.emit(stage.STORE_OUTPUT, 0, 1, run, fields)
+    if invariant:
+        make_exact(context.shader, invariant)
 
 
 def _note_output(context: Context, slot: Slot, value: Instr, written: dict[int, Instr]) -> None:

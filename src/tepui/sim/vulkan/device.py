@@ -14,7 +14,7 @@ from tepui.errors import SimulationError, TepuiError
 from tepui.sim.arrays import Bytes
 from tepui.sim.executable import StepLimitError
 
-TIMEOUT_SECONDS: Final = 60
+TIMEOUT_SECONDS: Final = 120  # a software driver compiles the shader within it
 _VERSION: Final = vk.VK_MAKE_VERSION(1, 3, 0)
 _MAPPABLE: Final = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 _EXTENSIONS: Final = {

@@ -8,6 +8,7 @@ from typing import Final, final
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.binary import MAGIC
+from tepui.ir.interface import DataType
 from tepui.targets.spirv import capabilities as caps
 
 _VERSION: Final = 0x10300
@@ -95,6 +96,22 @@ class Module:
             return self.type(opcode, operands)
         number = self.new_type(opcode, operands)
         self.decorate(number, enums.ARRAY_STRIDE, stride)
+        return number
+
+    def sequence(self, layout: DataType, element: int, stride: int) -> int:
+        """A vector, matrix or array."""
+        if layout.kind == "array":
+            return self.array(element, layout.length, stride)
+        return self.type(
+            spv.TYPE_VECTOR if layout.kind == "vector" else spv.TYPE_MATRIX, [element, layout.length]
+        )
+
+    def structure(self, layout: DataType, members: list[int]) -> int:
+        number = self.new_type(spv.TYPE_STRUCT, members)
+        self.name(number, layout.name)
+        for index, member in enumerate(layout.members):
+            if member.name:
+                self.names.extend(encode(spv.MEMBER_NAME, [number, index, *string_words(member.name)]))
         return number
 
     def block(self, member: int) -> int:

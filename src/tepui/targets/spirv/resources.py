@@ -16,7 +16,7 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import memory
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv.function import Function
-from tepui.targets.spirv.module import Module, encode, string_words
+from tepui.targets.spirv.module import Module
 
 _STORAGE_CLASSES: Final = {
     interface.STORAGE_BUFFER: enums.STORAGE_BUFFER,
@@ -40,21 +40,13 @@ def declare_block(module: Module, layout: DataType, storage: int) -> int:
 def _declare_layout(module: Module, layout: DataType, storage: int) -> int:
     element = layout.element
     if element is not None:
-        inner = _declare_layout(module, element, storage)
-        if layout.kind == "array":
-            return module.array(inner, layout.length, layout.stride)
-        return module.type(
-            spv.TYPE_VECTOR if layout.kind == "vector" else spv.TYPE_MATRIX, [inner, layout.length]
-        )
+        return module.sequence(layout, _declare_layout(module, element, storage), layout.stride)
     if layout.kind != "struct":
         need_storage(module, storage, layout.bits)
         return module.number(layout.kind, layout.bits)
     members = [_declare_layout(module, member.data_type, storage) for member in layout.members]
-    structure = module.new_type(spv.TYPE_STRUCT, members)
-    module.name(structure, layout.name)
+    structure = module.structure(layout, members)
     for index, member in enumerate(layout.members):
-        if member.name:
-            module.names.extend(encode(spv.MEMBER_NAME, [structure, index, *string_words(member.name)]))
         module.decorate_member(structure, index, enums.OFFSET, member.offset)
         matrix = member.data_type
         while matrix.kind == "array" and matrix.element is not None:
