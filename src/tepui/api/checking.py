@@ -21,8 +21,14 @@ from tepui.verify.reduce import Reducer
 from tepui.verify.trials import Trial
 
 
-def pipeline_for(target: str, settings: Settings) -> engine.Pipeline:
+def _pipeline(target: str, settings: Settings) -> engine.Pipeline:
     return engine.Pipeline(target, target_options(settings), pass_options(settings), settings.spec)
+
+
+def pipeline_to_check(target: str, settings: Settings) -> engine.Pipeline:
+    if target == "vulkan":
+        raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
+    return _pipeline(target, settings)
 
 
 def check(
@@ -39,10 +45,8 @@ def check(
     `inputs` is a `.shader_test` whose commands supply inputs; a `.shader_test` given as `source` supplies
     its own. More are generated until they are conclusive, for as long as `effort` allows.
     """
-    if target == "vulkan":
-        raise UsageError("a driver's floats cannot be checked bit for bit: use -t spirv")
     settings = settings_from(options)
-    pipeline = pipeline_for(target, settings)
+    pipeline = pipeline_to_check(target, settings)
     modules = modules_from(source, settings)
     given = _given_trials(modules, inputs, settings)
     verdicts = {}
@@ -91,6 +95,6 @@ def reduce(
     `on_progress` is called with each smaller text that is found.
     """
     settings, file = settings_from(options), os.fspath(path)
-    return Reducer(pipeline_for(target, settings), file, settings.source).reduce(
+    return Reducer(_pipeline(target, settings), file, settings.source).reduce(
         files.read_text(file), on_progress
     )

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import partial
-from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from tepui import files
 from tepui.cli import options
+
+if TYPE_CHECKING:
+    from tepui.api.settings import CompileOptions
 
 
 @click.command()
@@ -29,7 +31,15 @@ from tepui.cli import options
     show_default=True,
     help="How long to search for inputs; 0 uses only those given.",
 )
-def command(paths: tuple[str, ...], target: str, jobs: int, **settings: Any) -> None:
+def command(
+    paths: tuple[str, ...],
+    target: str,
+    jobs: int,
+    inputs: str | None,
+    seed: int,
+    effort: float,
+    **settings: Any,
+) -> None:
     """Run shaders after every pass and as machine code, and name the first stage that changes a result.
 
     `-t ir` checks the optimiser alone. A check is conclusive (PASS) when its inputs give defined results
@@ -39,15 +49,16 @@ def command(paths: tuple[str, ...], target: str, jobs: int, **settings: Any) -> 
     Example:
       tepui check examples/blur.comp -t gfx1030
     """
-    import tepui.api.checking  # noqa: F401  # before the workers fork
+    from tepui.api.checking import pipeline_to_check
+    from tepui.api.settings import settings_from
     from tepui.report.compiling import SUFFIXES
     from tepui.workers import map_isolated
 
+    pipeline_to_check(target, settings_from(cast("CompileOptions", settings)))  # wrong usage shows once, here
     found = files.find(paths, SUFFIXES)
-    first, rest = _check(target, settings, found[0]), found[1:]  # wrong usage shows here, once
-    others = map_isolated(partial(_check, target, settings), rest, _failed, jobs=jobs) if rest else ()
+    check = partial(_check, target, {**settings, "inputs": inputs, "seed": seed, "effort": effort})
     counts: Counter[str] = Counter()
-    for lines in chain([first], others):
+    for lines in map(check, found) if len(found) == 1 else map_isolated(check, found, _failed, jobs=jobs):
         for status, line in lines:
             counts[status] += 1
             click.echo(f"{status} {line}")
@@ -66,13 +77,10 @@ def _failed(path: str, why: str) -> list[tuple[str, str]]:
 def _check(target: str, settings: dict[str, Any], path: str) -> list[tuple[str, str]]:
     """A status and a line for each of the file's stages."""
     from tepui.api.checking import check
-    from tepui.errors import UsageError
     from tepui.verify.check import failure
 
     try:
         verdicts = check(path, target, **settings)
-    except UsageError:
-        raise
     except Exception as error:
         return _failed(path, failure(error).why)
     return [

@@ -107,14 +107,15 @@ class Checker:
 
     def _compare(self, stage: str, interpreter: Interpreter, evidence: Evidence, find_races: bool) -> None:
         trial, expected = evidence.trial, evidence.results
+        audit, limit = Audit(find_races), step_limit_after(expected)
         try:
             try:
-                actual = run_audited(interpreter, trial, Audit(find_races), step_limit_after(expected))
-            except UndefinedBehaviourError:
+                actual = run_audited(interpreter, trial, audit, limit)
+            except UndefinedBehaviourError as error:
+                if audit.racy and not expected.audit.racy:
+                    raise TepuiError(f"after a new data race, {error.message}") from None
                 # Poison is tracked a value at a time, so merging values can spread it. The results decide.
-                actual = run(
-                    Interpreter(interpreter.shader, self._subgroup_size), trial, step_limit_after(expected)
-                )
+                actual = run(Interpreter(interpreter.shader, self._subgroup_size), trial, limit)
         except InternalError:
             raise
         except TepuiError as error:

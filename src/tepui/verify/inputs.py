@@ -16,7 +16,7 @@ from tepui.ir.nodes import Shader
 from tepui.ir.ops.op import SPACE_GLOBAL
 from tepui.sim.arrays import Array, Bytes, Words, float_bits
 from tepui.sim.executable import QuadBatch, VertexBatch
-from tepui.sim.memory import allocate, windows
+from tepui.sim.memory import allocate, scatter, windows
 from tepui.sim.resources import (
     PUSH_CONSTANT_BYTES,
     Buffer,
@@ -33,7 +33,8 @@ from tepui.verify.trials import Trial, Work
 _BUFFER_BYTES: Final = {kinds.UNIFORM_BUFFER: 1 << 12, kinds.STORAGE_BUFFER: 1 << 15}
 ANY_INTEGER: Final = 1 << 32  # as a `data_limit`
 _AWKWARD_SHARE: Final = 0.08
-_UNSIZED_ARRAY: Final = 8
+_DISTINCT: Final = 8  # resources in an array of descriptors; a longer one repeats them
+_LONGEST_ARRAY: Final = 4096
 _HEAPS: Final = 8  # buffers for device addresses to point at
 _VERTICES: Final = 70  # more than a wave, and not a whole number of them
 _QUADS: Final = 19
@@ -58,7 +59,7 @@ class Recipe:
     groups: tuple[int, int, int]
     awkward: bool = False  # now and then a value at the edge of its type
     chosen: Mapping[Place, int] = field(default_factory=dict)  # bit patterns
-    sizes: Mapping[Slot, int] = field(default_factory=dict)  # of the buffers that must be larger
+    sizes: Mapping[tuple[int, ...], int] = field(default_factory=dict)  # by set and binding, where larger
 
 
 class Scalars(NamedTuple):
@@ -110,11 +111,11 @@ class Inputs:
             recipe, "push", self._interface.push_layout, size, heaps, True
         )
         for binding in self._interface.bindings:
-            for element in range(binding.count or _UNSIZED_ARRAY):
+            for element in range(min(binding.count or _DISTINCT, _LONGEST_ARRAY)):
                 self._bind(recipe, resources, binding, Slot(binding.set, binding.binding, element), heaps)
         for (slot, offset, bits), value in recipe.chosen.items():
             data = resources.push_constants if slot is None else resources.buffers[slot].data
-            data[offset : offset + bits // 8] = list((value % (1 << bits)).to_bytes(bits // 8, "little"))
+            scatter(data, np.array([offset]), np.array([[value]], np.uint64).view(np.uint8)[:, : bits // 8])
         return Trial(resources, self._work(recipe))
 
     def _heap(self, recipe: Recipe, resources: Resources, number: int) -> int:
@@ -124,9 +125,14 @@ class Inputs:
     def _bind(
         self, recipe: Recipe, resources: Resources, binding: Binding, slot: Slot, heaps: list[int]
     ) -> None:
+        original = slot._replace(element=slot.element % _DISTINCT)
+        if original in resources.buffers:
+            resources.buffers[slot] = resources.buffers[original]
+        if original in resources.images:
+            resources.images[slot] = resources.images[original]
         if binding.kind in _BUFFER_BYTES and slot not in resources.buffers:
             fixed = _extent(binding.layout) if binding.layout else 0
-            size = max(-(-fixed // 16) * 16 + _BUFFER_BYTES[binding.kind], recipe.sizes.get(slot, 0))
+            size = max(-(-fixed // 16) * 16 + _BUFFER_BYTES[binding.kind], recipe.sizes.get(slot[:2], 0))
             uniform = binding.kind == kinds.UNIFORM_BUFFER
             resources.buffers[slot] = Buffer(
                 self._contents(recipe, str(slot), binding.layout, size, heaps, uniform)

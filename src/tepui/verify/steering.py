@@ -45,6 +45,7 @@ _STYLES: Final = (
     Recipe(4, (1,), 8, (0.1, 1), (1, 1, 1)),
     Recipe(5, (256,), ANY_INTEGER, (-1, 1), (1, 1, 1)),
     Recipe(6, (3, 5, 7, 9), 64, (-8, 8), (2, 1, 2)),
+    Recipe(7, (0, 0x1B6DB6DB, 0x6DB6DB6D, 0x24924924, 0x5A3C96E1, 0x7FFFFFFF, 3), 4, (0, 1), (1, 1, 1)),
 )
 _INTEGERS: Final = (0, 0, 1, 1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 256, 512, 1024, 4096)
 _REALS: Final = (0.0, 1.0, -1.0, 0.5, 2.0, 0.01, 10.0, 64.0, 300.0)
@@ -124,7 +125,9 @@ class Search:
         results = self._interpret(trial, audit, self._step_limit)
         self._steps_left -= audit.steps + _ATTEMPT_OVERHEAD
         grown = {
-            slot: 1 << size.bit_length() for slot, size in audit.overruns.items() if size < _LARGEST_BUFFER
+            slot[:2]: 1 << size.bit_length()
+            for slot, size in audit.overruns.items()
+            if size < _LARGEST_BUFFER
         }
         if grown and self._steps_left > 0:
             self._try(replace(recipe, sizes={**recipe.sizes, **grown}))
@@ -224,6 +227,8 @@ class Search:
             return floats.encode(rng.choice(_REALS), place.bits)
         if constants and rng.random() < (0.5 if shared is None else 0.2):
             return max(0, rng.choice(constants) + rng.choice((0, 0, 0, 0, 1, -1)))
+        if shared is None and rng.random() < 0.15:  # it may be a set of flags
+            return rng.getrandbits(rng.choice((4, 8, 32)))
         return rng.choice(_INTEGERS) if shared is None else shared
 
     def _find_influences(self, goal: If | None) -> tuple[dict[Place, bool], list[int]]:
@@ -261,7 +266,7 @@ class Search:
             binding = self._shader.interface.bindings[load.get(memory.BINDING)]
             slot, layout = Slot(binding.set, binding.binding, load.args[0].imm), binding.layout
         start, size = load.args[-1].imm + load.get(memory.BASE), load.bits // 8
-        if start >= 1 << 12:
+        if start >= 1 << 12 or (slot and slot.element >= max(min(binding.count, 1 << 12), 1)):
             return []
         declared = scalars(layout, np.zeros(1, np.int64), start + size * load.comps) if layout else ()
         reals = {offset for part in declared if part.kind == "float" for offset in part.offsets.tolist()}

@@ -12,9 +12,12 @@ from typing import Final
 
 import numpy as np
 
+from tepui import limits
+from tepui.errors import LimitError
 from tepui.sim.arrays import Array, Mask
 
 WHOLE_RUN: Final = 1 << 62
+_BYTES_PER_CELL: Final = 32  # in the log, and while it is resolved
 _NOBODY: Final = -1
 _SEVERAL: Final = -2
 
@@ -41,8 +44,12 @@ class RaceLog:
         self._logs: list[list[Access]] = [[] for _ in scopes]
         self._writer = np.full(size, _NOBODY, np.int32)
         self._value = np.zeros(size, np.uint64)
+        self._logged = 0  # cells, since the widest scope was last closed
 
     def add(self, access: Access) -> None:
+        self._logged += access.cells.size
+        if self._logged * _BYTES_PER_CELL > limits.SIMULATED_BYTES:
+            raise LimitError("the launch makes too many accesses to look for races among them")
         for log in self._logs:
             log.append(access)
 
@@ -54,6 +61,8 @@ class RaceLog:
             self._resolve(log, self._scopes[level - 1] if level else 1)
             kept = [] if waiting is None else [a.keeping(~np.isin(a.lanes // scope, waiting)) for a in log]
             log[:] = [access for access in kept if len(access.lanes)]
+        if scope >= self._scopes[-1]:
+            self._logged = sum(access.cells.size for access in self._logs[-1])
 
     def _resolve(self, log: list[Access], actor_size: int) -> None:
         writes = [access for access in log if access.written is not None]

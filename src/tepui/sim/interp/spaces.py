@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from tepui.sim.resources import Buffer, Image, Resources, Slot
 if TYPE_CHECKING:
     from tepui.sim.interp.launch import Lanes, Launch, Poison
 
-_COMMON = SPACE_SSBO | SPACE_GLOBAL | SPACE_SHARED | SPACE_IMAGE
+_COMMON: Final = SPACE_SSBO | SPACE_GLOBAL | SPACE_SHARED | SPACE_IMAGE
 
 
 @dataclass
@@ -85,15 +85,22 @@ class Spaces:
 
     def bound(self, instr: Instr, element: int) -> Memory:
         slot = self._slot(instr, element)
-        return self._buffer(self._resources.buffer(slot), str(slot), slot[:2] in self._written, slot)
+        return self._buffer(self._resources.buffer(slot), str(slot), slot)
 
     def addressed(self, base: int) -> Memory:
-        buffer = self._resources.addressed[base]
-        return self._buffer(buffer, f"the buffer at {base:#x}", self._writes_by_address, None)
+        return self._buffer(self._resources.addressed[base], f"the buffer at {base:#x}", None)
 
-    def _buffer(self, buffer: Buffer, name: str, written: bool, slot: Slot | None) -> Memory:
+    @cached_property
+    def _writable(self) -> set[int]:
+        """The ids of the buffers and images that the shader may write, through any slot or address."""
+        resources = self._resources
+        bound = [*resources.buffers.items(), *resources.images.items()]
+        addressed = resources.addressed.values() if self._writes_by_address else ()
+        return {id(held) for slot, held in bound if slot[:2] in self._written} | set(map(id, addressed))
+
+    def _buffer(self, buffer: Buffer, name: str, slot: Slot | None) -> Memory:
         if id(buffer) not in self._outside:
-            size = len(buffer.data)
+            written, size = id(buffer) in self._writable, len(buffer.data)
             if written and self._audit and buffer.poison is None:
                 buffer.poison = np.zeros(size, np.bool_)
             log = self._log(size // self.cell_bytes + 1, WHOLE_RUN) if written else None
@@ -105,7 +112,7 @@ class Spaces:
         slot = self._slot(instr, element)
         image = self._resources.image(slot)
         if id(image) not in self._outside:
-            written, size = slot[:2] in self._written, len(image.texels)
+            written, size = id(image) in self._writable, len(image.texels)
             if written and self._audit and image.poison is None:
                 image.poison = np.zeros(size, np.bool_)
             log = self._log(size, WHOLE_RUN) if written else None
