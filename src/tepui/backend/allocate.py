@@ -150,6 +150,8 @@ class _Allocator:
                 self.local[value.id] = not value.mutable
                 if instr.unused >> position & 1:
                     file.release(value)
+        if instr.latency and instr.unused and self.rotate:
+            self._note_load(instr)
         if instr.kind == COPY:
             moves: list[Move] = []
             _add_moves(
@@ -161,6 +163,12 @@ class _Allocator:
             )
             instr.moves = instr.moves + sequence(moves)
         return True
+
+    def _note_load(self, instr: MachineInstr) -> None:
+        masks = [0, 0]
+        for position, value in enumerate(instr.results):
+            masks[instr.unused >> position & 1] |= window(instr.result_registers[position], value.size)
+        self.files[instr.results[0].bank].note_load(masks[0], masks[1])
 
     def _place_simple(self, instr: MachineInstr) -> bool:
         self._release_killed(instr)
@@ -186,7 +194,10 @@ class _Allocator:
         if instr.kills:
             for position, operand in enumerate(instr.operands):
                 if instr.kills >> position & 1:
-                    self.files[operand.bank].release(operand)
+                    file = self.files[operand.bank]
+                    file.release(operand)
+                    if file.cooling:
+                        file.note_arrival(self.where[operand.id])
 
     def _place_arranged(self, instr: MachineInstr) -> bool:
         arrangements: list[Arrangement] = []

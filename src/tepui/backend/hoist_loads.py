@@ -194,8 +194,8 @@ class _Scheduler:
         legal = True
         for index, position in enumerate(needed):
             instr = self.instrs[position]
-            for value in instr.results:
-                if value.bank >= 0:
+            for at, value in enumerate(instr.results):
+                if value.bank >= 0 and not instr.unused >> at & 1:
                     growth[value.bank][index] += value.size
             for value in instr.operands:
                 if value.bank >= 0:

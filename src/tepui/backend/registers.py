@@ -40,6 +40,9 @@ class RegisterFile:
         self.used = 0
         self.reserved = 0  # free or not, these are wanted for a value still to come
         self.ever_used = 0
+        # A load's unused results are still on their way: reusing their registers would mean waiting.
+        self.cooling = 0
+        self._loads: list[tuple[int, int]] = []  # the used and the unused results of each
         self.turn = 0
         self.owners = [UNDEF] * _MOST  # meaningful only where `used`
 
@@ -55,6 +58,17 @@ class RegisterFile:
     def release(self, value: Value) -> None:
         self.used &= ~window(self.where[value.id], value.size)
 
+    def note_load(self, used: int, unused: int) -> None:
+        self._loads.append((used, unused))
+        self.cooling |= unused
+
+    def note_arrival(self, register: int) -> None:
+        for used, unused in self._loads:
+            if used >> register & 1:
+                self.cooling &= ~unused
+                self._loads.remove((used, unused))
+                return
+
     def holds(self, value: Value) -> bool:
         register = self.where[value.id]
         return register >= 0 and self.owners[register] is value and self.used >> register & 1 != 0
@@ -68,12 +82,12 @@ class RegisterFile:
     def find(self, size: int, align: int, busy: int) -> int:
         """The lowest place outside `busy`, reserved registers last; or -1."""
         free = self.allowed & ~busy
-        base = lowest_window(free & ~self.reserved, size, align)
+        base = lowest_window(free & ~(self.reserved | self.cooling), size, align)
         return base if base >= 0 else lowest_window(free, size, align)
 
     def find_next(self, busy: int) -> int:
         """One register, going round the bank, so that the one just freed is not reused at once."""
-        free = self.allowed & ~(busy | self.reserved)
+        free = self.allowed & ~(busy | self.reserved | self.cooling)
         ahead = free >> self.turn
         if not ahead:
             self.turn, ahead = 0, free

@@ -65,12 +65,13 @@ class _Waits(Tracker):
         self.held: list[dict[int, int]] = [{} for _ in range(_QUEUES)]
         self.issued = [0] * _QUEUES
         self.needed = [_NOT_NEEDED] * _QUEUES
+        self.sampled: dict[int, int] = {}  # a load may overwrite one of its own kind, from this block
         self.busy = 0  # how many real registers are held
 
     def run_block(
         self, index: int, insts: list[Inst], state: dict[int, int]
     ) -> tuple[list[Inst], dict[int, int]]:
-        self.issued = [0] * _QUEUES
+        self.issued, self.sampled = [0] * _QUEUES, {}
         for key, age in state.items():
             self._hold(key & 7, key >> 3, -age)
         out: list[Inst] = []
@@ -121,6 +122,8 @@ class _Waits(Tracker):
         held.append(_ANY_ACCESS)
         for register in held:
             self._hold(queue, register, self.issued[queue])
+            if queue == _VM:
+                self.sampled[register] = inst.op.traits & o.SAMPLER
 
     def _need(self, register: int, queues: int) -> bool:
         queues &= self.holders[register]
@@ -144,7 +147,8 @@ class _Waits(Tracker):
         for register in registers_read(inst, self.chip):
             found = self._need(register, read) or found
         for register in registers_written(inst, self.chip):
-            found = self._need(register, queues) or found
+            in_order = inst.op.is_vmem and self.sampled.get(register, -1) == inst.op.traits & o.SAMPLER
+            found = self._need(register, queues & ~(1 << _VM) if in_order else queues) or found
         return found
 
     def _look_ahead(self, insts: list[Inst], position: int) -> None:
