@@ -10,14 +10,12 @@ a fragment shader gives "the same picture" if the same pixels live and no channe
 import argparse
 import sys
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-import numpy as np
 from amd_peer import aco_backend, aco_binary, add_chip, prefetch, tepui_backend, tepui_simulator
 from mesa import CORPUS, add_selection, select
-
+from pictures import share_different
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import read_spirv
 from tepui.script.runner import run_file
@@ -30,7 +28,6 @@ from tepui.verify.steering import Search
 CASES = sorted((Path(__file__).resolve().parent.parent / "tests/cases").glob("*.shader_test"))
 MODELLED = ("latency", "inverse_throughput")
 SEARCH_EFFORT = 0.15
-TOLERANCE = 1 / 255
 
 
 @dataclass
@@ -40,31 +37,6 @@ class Comparison:
     figures: dict = field(default_factory=dict)  # by key: Tepui's and ACO's
     different: float | None = None  # the share of results that differ, if both binaries ran
     error: str = ""
-
-
-def close(a, b):
-    """Which of these words are equal, or near as floats or as pairs of halves."""
-    with np.errstate(all="ignore"):
-        near = partial(np.isclose, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
-        x, y = a.view(np.float32), b.view(np.float32)
-        are_integers = (a < 1 << 23) & (b < 1 << 23) & (a * b != 0)
-        halves = near(a.view(np.float16), b.view(np.float16)).reshape(-1, 2).all(axis=1)
-        return (a == b) | (near(x, y) | halves) & ~are_integers
-
-
-def share_different(reference, one, other):
-    """Of the results that the interpreter's `reference` defines."""
-    wrong = total = 0
-    for name, expected in reference.arrays.items():
-        defined = ~reference.poison.get(name, np.zeros(expected.shape, bool))
-        a, b = (results.arrays.get(name, expected) for results in (one, other))
-        if expected.dtype == np.uint8:
-            size = len(expected) // 4 * 4
-            a, b, defined = a[:size].view(np.uint32), b[:size].view(np.uint32), defined[:size:4]
-        a, b = a[defined], b[defined]
-        wrong += np.count_nonzero(a != b if a.dtype == bool else ~close(a, b))
-        total += len(a)
-    return wrong / max(total, 1)
 
 
 def compare_case(chip, path):

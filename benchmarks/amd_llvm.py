@@ -18,7 +18,6 @@ from collections.abc import Sequence
 
 from amd_peer import add_chip, tepui_simulator
 from mesa import CORPUS, add_selection, select
-
 from tepui.errors import TepuiError
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o

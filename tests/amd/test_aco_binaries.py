@@ -3,8 +3,8 @@
 import struct
 
 import pytest
-from amd_peer import CHIPS, aco_backend, aco_binary, label, prefetch
 
+from amd_peer import CHIPS, aco_backend, aco_binary, label, prefetch
 from tepui.script.program import Stage
 from tepui.script.runner import run_file
 from tepui.script.shaders import load_shaders

@@ -1,9 +1,9 @@
 """The static cost model and occupancy."""
 
-import amd_llvm
 import pytest
-from amd_peer import CHIPS
 
+import amd_llvm
+from amd_peer import CHIPS
 from tepui.targets.amd.cost import estimate, weights
 from tepui.targets.amd.isa.decode import decode
 from tepui.targets.amd.statistics import vgprs_for_waves, waves_for_vgprs

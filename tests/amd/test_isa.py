@@ -7,9 +7,9 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from amd_llvm import encoded, misreadings
 from amd_peer import CHIPS, label
-
 from tepui.errors import TepuiError
 from tepui.sim.amd.batch import Batch
 from tepui.sim.amd.driver import DriverMemory

@@ -1,10 +1,10 @@
 """The simulator on small programs that LLVM assembles."""
 
-import amd_llvm
 import numpy as np
 import pytest
-from amd_peer import CHIPS
 
+import amd_llvm
+from amd_peer import CHIPS
 from tepui.errors import SimulationError
 from tepui.ir import interface as io
 from tepui.sim.amd.stages import Simulator
@@ -188,13 +188,15 @@ EXEC_HALVES = f"s_mov_b32 exec_lo, 0xffff; {LOAD}; s_not_b32 exec_lo, exec_lo; v
             "s_load_dword s20, s[4:5]; s_load_dword s21, s[4:5]; s_waitcnt lgkmcnt(1); v_mov_b32 v2, s20",
             "lgkmcnt",
         ),
+        (GFX1030, "buffer_store_dword v0, off, s[12:15], 0", "nothing has written s12"),
+        (GFX1030, "s_cbranch_vccz next; next:", "nothing has written vcc_lo"),
         (GFX1030, "ds_write_b32 v1, v0; s_barrier", "needs a wait on lgkmcnt"),
         (GFX1100, f"{EXEC_HALVES}; s_waitcnt vmcnt(0)", "vmcnt"),
         (GFX1100, "v_rcp_f32 v3, v0; v_mov_b32 v2, v3", "too soon after the transcendental"),
         (GFX1100, "v_cmpx_le_u32 0, v0; v_permlane16_b32 v2, v0, 0, 0", "follows the v_cmpx"),
         (GFX1100, "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_nop"),
-        (GFX1100, "v_mov_b32 v3, 0; lds_param_load v3, attr0.x wait_vdst:1", "wait_vdst:0"),
-        (GFX1100, "ds_store_b32 v1, v3; lds_param_load v3, attr0.x", "0xffe3"),
+        (GFX1100, "s_mov_b32 m0, 0; v_mov_b32 v3, 0; lds_param_load v3, attr0.x wait_vdst:1", "wait_vdst:0"),
+        (GFX1100, "s_mov_b32 m0, 0; ds_store_b32 v1, v3; lds_param_load v3, attr0.x", "0xffe3"),
         (
             GFX1100_WAVE64,
             "v_mov_b32 v3, 0; s_mov_b64 exec, -1; v_mov_b32 v4, 0; v_or_b32 v2, v3, v4",

@@ -83,7 +83,8 @@ def _swizzle_sources(offset: int, lane: Array) -> Array:
         raise Fault("the simulator has no FFT swizzle")
     if offset >= 0xC000:
         fixed, step = offset & 31, (offset >> 5 & 31) * (-1 if offset & 1024 else 1)
-        return lane & (32 | fixed) | lane + step & 31 & ~fixed
+        rotated: Array = lane & (32 | fixed) | lane + step & 31 & ~fixed
+        return rotated
     if offset & 0x8000:
         return _dpp16_sources(offset & 255, lane)
     sources: Array = lane & 32 | (lane & offset | offset >> 5) & 31 ^ offset >> 10 & 31

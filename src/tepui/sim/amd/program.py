@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Callable
 
 from tepui.errors import SimulationError, TepuiError, UnsupportedError
@@ -13,9 +14,9 @@ from tepui.sim.arrays import Array, Mask
 from tepui.targets.amd.abi import Launch
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.decode import decode
-from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.operands import EXEC, SCC, VCC
-from tepui.targets.amd.isa.printer import instruction_text
+from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
+from tepui.targets.amd.isa.operands import EXEC, SCC, VCC, VGPR
+from tepui.targets.amd.isa.printer import instruction_text, register_name
 from tepui.targets.amd.isa.rules import violation
 
 
@@ -101,10 +102,30 @@ class Program:
         for index, inst in enumerate(self.code):
             if reason := violation(inst, self.launch.chip):
                 raise self.error(index, reason)
+        self._check_initialised()
         try:
             check_hazards(self.code, self.successors, self.launch.chip)
         except Hazard as hazard:
             raise self.error(hazard.index, str(hazard)) from None
+
+    def _check_initialised(self) -> None:
+        """Code may copy and compute with undefined values, but not branch on them or find memory by them."""
+        chip = self.launch.chip
+        written = {0: (1 << len(self.launch.sgprs)) - 1 | 3 << EXEC}  # on some path here: a bit a register
+        work = [0]
+        while work:
+            index = heapq.heappop(work)
+            after = written[index] | sum(1 << code for code in set(registers_written(self.code[index], chip)))
+            for successor in self.successors[index]:
+                if after & ~written.get(successor, 0):
+                    written[successor] = written.get(successor, 0) | after
+                    heapq.heappush(work, successor)
+        for index, registers in written.items():
+            inst = self.code[index]
+            if not inst.op.is_salu and (not inst.op.is_valu or inst.op.traits & o.READS_M0):
+                for code in registers_read(inst, chip):
+                    if code < VGPR and not registers >> code & 1:
+                        raise self.error(index, f"nothing has written {register_name(code)}")
 
     def prepare(self, index: int) -> Step:
         step = self.steps[index] = Step(self.code[index], self.launch)

@@ -189,7 +189,9 @@ def _memory_violation(inst: Inst, chip: Chip) -> str:
 def _misplaced(code: int, count: int) -> bool:
     if code >= VGPR:
         return code + count > REGISTER_CODES
-    return 0 <= code < ZERO and code != NULL and count > 1 and code & (min(count, 4) - 1) != 0
+    if not 0 <= code < ZERO or code == NULL or count < 2:
+        return False
+    return code & (min(count, 4) - 1) != 0 or code + count > (ZERO if code == EXEC else VCC + 2)
 
 
 def violation(inst: Inst, chip: Chip) -> str:
