@@ -13,6 +13,7 @@ from tepui.errors import SimulationError, TepuiError
 from tepui.sim.mali import alu, bifrost_operations
 from tepui.sim.mali.hazards import COLOUR_SLOT, DEPTH_SLOT, GENERAL_SLOTS
 from tepui.sim.mali.lanes import Lanes
+from tepui.sim.mali.messages import blend_target
 from tepui.sim.mali.operands import key_of, reader, writer
 from tepui.sim.mali.program import EXIT, Action, Block, Operation, Step, register_mask
 from tepui.targets.mali import instruction as isa
@@ -148,8 +149,9 @@ class _ClauseBuilder:
     def _message(self, op: Operation, partner: Operation | None, step: Step) -> None:
         instruction, slot = op.instruction, self.clause.slot
         if op.name == "BLEND":
-            instruction.reads = bifrost_operations.blend_registers(op, self.launch)
-            step.blends, step.loses, step.writes = True, register_mask(0, 16), register_mask(instruction.dest)
+            step.blends = blend_target(op.sources[1])
+            instruction.reads = 2 if step.blends in self.launch.half_targets else 4
+            step.loses, step.writes = register_mask(0, 16), register_mask(instruction.dest)
         if slot != _FIXED_SLOTS.get(op.name, min(slot, 5)):
             raise step.error(f"cannot use slot {slot}")
         self.block.barrier, self.block.discards = op.name == "BARRIER", op.family == "DISCARD"

@@ -215,10 +215,6 @@ def _request(operation: TextureOperation, coords: list[Words], given: dict[str, 
     return request
 
 
-def blend_registers(op: Operation, launch: Launch) -> int:
-    return 2 if messages.blend_target(op.sources[1]) in launch.half_targets else 4
-
-
 def preload(lanes: Lanes, first: int, message: Preload) -> None:
     """Do one of the reads that the hardware makes before a fragment shader starts."""
     count = 2 if message.texture >= 0 else message.components

@@ -62,7 +62,7 @@ class Step:
     needs_idle: int = 0  # slots that must have been awaited before it
     waits: int = 0  # slots awaited after it
     staging_barrier: bool = False
-    blends: bool = False
+    blends: int = -1  # the colour target
     results: dict[str, int] = field(default_factory=dict)  # for a trace: names and sources beside registers
 
     def error(self, problem: str) -> SimulationError:

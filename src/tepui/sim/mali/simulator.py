@@ -16,7 +16,7 @@ from tepui.sim.mali.bindings import Bindings
 from tepui.sim.mali.fragments import Fragments
 from tepui.sim.mali.hazards import check_hazards
 from tepui.sim.mali.lanes import SHARED_BASE, Batch, Lanes
-from tepui.sim.mali.program import SECOND_COLOUR, Block
+from tepui.sim.mali.program import SECOND_COLOUR, Block, register_mask
 from tepui.sim.mali.scheduler import Scheduler
 from tepui.sim.mali.vertices import Vertices, system_values
 from tepui.sim.resources import Resources
@@ -57,11 +57,18 @@ class Simulator:
 
     def _build(self, code: bytes, start: int) -> list[Block]:
         blocks = valhall.build(code, start) if self.valhall else bifrost.build(code, start, self.launch)
-        if self.interface.dual_source:
-            for step in (step for block in blocks for step in block.steps if step.blends):
-                step.sends |= step.sends << SECOND_COLOUR
+        for step in (step for block in blocks for step in block.steps if step.blends >= 0):
+            step.sends = self._colour_registers(step.blends, step.sends)
         check_hazards(blocks, self.launch.registers, guards_staging=not self.valhall)
         return blocks
+
+    def _colour_registers(self, target: int, sent: int) -> int:
+        """Those whose values matter to a BLEND. A channel that the shader lacks may hold anything."""
+        ends = [
+            output.component + output.count for output in self.interface.outputs if output.location == target
+        ]
+        used = sent & register_mask(0, max(ends, default=0))
+        return used | used << SECOND_COLOUR if self.interface.dual_source else used
 
     def _line_at(self, address: int) -> int:
         return self._lines[bisect.bisect_right(self._lines, (address, math.inf)) - 1][1]

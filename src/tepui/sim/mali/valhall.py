@@ -131,8 +131,8 @@ def _step(instruction: Instruction, address: int) -> Step:
         step.slot = instruction.slot
         step.sends = register_mask(instruction.staging, instruction.reads)
         step.receives = register_mask(instruction.dest, instruction.writes)
-        step.blends = op.name == "BLEND"
-        step.loses |= _BLEND_CLOBBERS if step.blends else 0
+        if op.name == "BLEND":
+            step.blends, step.loses = messages.blend_target(op.sources[0]), step.loses | _BLEND_CLOBBERS
     else:
         step.writes = register_mask(instruction.dest, form.dest_count)
     try:
