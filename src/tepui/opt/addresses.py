@@ -44,6 +44,16 @@ def element_bits(access: Instr) -> int:
     return access.bits or access.args[access.op.data_operand].bits
 
 
+def element_count(access: Instr) -> int:
+    return access.comps if access.bits else len(access.args) - access.op.data_operand
+
+
+def element_keys(access: Instr, place: int) -> list[int]:
+    """A number for each element that it touches, given the number of its place."""
+    start, size = constant_of(access), (element_bits(access) + 7) // 8
+    return [(start + position * size) << 24 | place for position in range(element_count(access))]
+
+
 @final
 class Places:
     """Numbers accesses so that two with one number either touch the same element or do not overlap."""

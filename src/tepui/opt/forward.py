@@ -14,7 +14,7 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops.op import BARRIER, PURE, READS_MEMORY, WRITES_MEMORY
 from tepui.ir.rewrite import rewrite_only
-from tepui.opt.addresses import Places, constant_of
+from tepui.opt.addresses import Places, element_keys
 from tepui.opt.manager import LAYOUT, Context, Pass
 
 _SPACES: Final = WRITTEN.bit_length()
@@ -53,14 +53,12 @@ class _Forwarder:
             if not traits & PURE:
                 self._clobber(effects(instr), -1)
             return None
-        place, start = self._places.of(instr), constant_of(instr)
+        place = self._places.of(instr)
         if not traits & WRITES_MEMORY:
-            return self._load(builder, instr, place, start)
+            return self._load(builder, instr, place)
         self._clobber(effects(instr), place)
-        for position, value in enumerate(instr.args[op.data_operand :]):
-            self._known[_key(place, start, position, value.bits)] = _Known(
-                value, 0, builder.block, self._time
-            )
+        for position, key in enumerate(element_keys(instr, place)):
+            self._known[key] = _Known(instr.args[op.data_operand + position], 0, builder.block, self._time)
         return None
 
     def _clobber(self, crossed: int, place: int) -> None:
@@ -72,12 +70,11 @@ class _Forwarder:
                         self._elsewhere[space] = self._latest[space]
                     self._latest[space], self._latest_place[space] = self._time, place
 
-    def _load(self, builder: Builder, instr: Instr, place: int, start: int) -> Instr | None:
+    def _load(self, builder: Builder, instr: Instr, place: int) -> Instr | None:
         space = instr.op.space.bit_length() - 1
         written = self._elsewhere[space] if self._latest_place[space] == place else self._latest[space]
         found: list[_Known] = []
-        for component in range(instr.comps):
-            key = _key(place, start, component, instr.bits)
+        for component, key in enumerate(element_keys(instr, place)):
             known = self._known.get(key)
             if (
                 known
@@ -90,10 +87,6 @@ class _Forwarder:
         if len(found) < instr.comps:
             return None
         return builder.vector([builder.extract(known.vector.resolved(), known.component) for known in found])
-
-
-def _key(place: int, start: int, component: int, bits: int) -> int:
-    return (start + component * ((bits + 7) // 8)) << 24 | place
 
 
 def forward(context: Context) -> bool:

@@ -16,7 +16,7 @@ from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.op import PURE, READS_MEMORY, WRITES_MEMORY
 from tepui.ir.rewrite import rewrite_only
-from tepui.opt.addresses import Places, base_of, constant_of, element_bits
+from tepui.opt.addresses import Places, base_of, constant_of, element_bits, element_count
 from tepui.opt.manager import LAYOUT, Context, Pass
 from tepui.opt.shrink import used_components
 
@@ -97,7 +97,7 @@ class _Merger:
         run.accesses.append(instr)
         if instr.get(memory.ALIGN) > run.best_aligned.get(memory.ALIGN):
             run.best_aligned = instr
-        for component in range(_count(instr)):
+        for component in range(element_count(instr)):
             offset = start + component * run.size
             used = instr.comps == 1 or self._used[instr.id] >> component & 1
             if instr.bits == 0 or (used and offset not in run.elements):
@@ -110,7 +110,7 @@ class _Merger:
         while position < len(offsets):
             pieces.append(self._widest(run, offsets[position : position + 4 * _WIDEST]))
             position += len(pieces[-1].offsets)
-        whole = len(pieces) == 1 and pieces[0].bits == run.bits and pieces[0].comps == _count(first)
+        whole = len(pieces) == 1 and pieces[0].bits == run.bits and pieces[0].comps == element_count(first)
         if not pieces or (whole and len(run.accesses) == 1):
             return
         for access in run.accesses:
@@ -170,10 +170,6 @@ def _close_runs(
             alike.clear()
             if own is not None and kept:
                 alike[places.of(instr)] = own
-
-
-def _count(access: Instr) -> int:
-    return access.comps if access.bits else len(access.args) - access.op.data_operand
 
 
 def _address(access: Instr) -> list[Instr]:

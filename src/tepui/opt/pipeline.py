@@ -9,6 +9,7 @@ from tepui.ir.nodes import If, Shader
 from tepui.opt.addresses import ADDRESSES
 from tepui.opt.arrays import LOWER_ARRAYS, SPLIT_ARRAYS
 from tepui.opt.dead_code import DEAD_CODE
+from tepui.opt.dead_stores import DEAD_STORES
 from tepui.opt.forward import FORWARD
 from tepui.opt.from_ssa import FROM_SSA
 from tepui.opt.fuse import FUSE
@@ -42,6 +43,7 @@ PASSES: Final = [
     SUBGROUPS,
     ADDRESSES,
     FORWARD,
+    DEAD_STORES,
     SHRINK,
     MERGE,
     LOWER,
@@ -84,8 +86,10 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
     _run(context, [REASSOCIATE, SUBGROUPS, ADDRESSES])
-    if context.run(FORWARD):
+    if _run(context, [FORWARD, DEAD_STORES]):
         context.run(DEAD_CODE)
+        if context.run(SPLIT_ARRAYS):  # forwarding may have left an array that nothing reads
+            _tidy(context)
     _run(context, [SHRINK, MERGE, *profile.lowerings, LOWER])
     _tidy(context)
     _run(context, [FUSE, *profile.late_passes])
