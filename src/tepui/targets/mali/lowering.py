@@ -85,7 +85,11 @@ def _sine_or_cosine(b: Builder, angle: Instr, cosine: bool) -> Instr:
     value, slope = (cos, b.alu(alu.FNEG, sine)) if cosine else (sine, cos)
     bent = b.alu(alu.FFMA, b.alu(alu.FMUL, rest, b.real(32, -0.5)), value, slope)
     corrected = b.alu(alu.FFMA, rest, bent, value)
-    return b.alu(alu.FMIN, b.alu(alu.FMAX, corrected, b.real(32, -1.0)), b.real(32, 1.0))
+    return _within_one(b, corrected)
+
+
+def _within_one(b: Builder, value: Instr) -> Instr:
+    return b.alu(alu.FMIN, b.alu(alu.FMAX, value, b.real(32, -1.0)), b.real(32, 1.0))
 
 
 def _lower_input(b: Builder, instr: Instr) -> Instr | None:
@@ -105,7 +109,7 @@ def _lower_input(b: Builder, instr: Instr) -> Instr | None:
 
 
 def _on_pixel_grid(b: Builder, offset: Instr) -> Instr:
-    steps = b.alu(alu.FFLOOR, b.alu(alu.FMUL, offset, b.real(32, 256.0)))
+    steps = b.alu(alu.FFLOOR, b.alu(alu.FMUL, _within_one(b, offset), b.real(32, 256.0)))
     return b.alu(alu.FMUL, steps, b.real(32, 1 / 256))
 
 
@@ -182,19 +186,4 @@ def _lower_floats(context: Context) -> bool:
     return rewrite(Builder(context.shader), _lower)
 
 
-_HALF_PRECISION: Final = (alu.FADD, alu.FMUL, alu.FFMA, alu.FMIN, alu.FMAX, alu.FSAT, alu.FNEG, alu.FABS)
-
-
-def _narrow(b: Builder, instr: Instr) -> Instr | None:
-    if not instr.relaxed or instr.exact or instr.bits != 32 or instr.op not in _HALF_PRECISION:
-        return None
-    halves = [arg.args[0] if arg.op is alu.F2F else b.convert(alu.F2F, 16, arg) for arg in instr.args]
-    return b.convert(alu.F2F, 32, b.emit(instr.op, 16, 1, halves, 0))
-
-
-def _use_mediump(context: Context) -> bool:
-    return rewrite(Builder(context.shader), _narrow)
-
-
 LOWER_FLOATS: Final = Pass("mali_floats", _lower_floats)
-USE_MEDIUMP: Final = Pass("mali_mediump", _use_mediump)

@@ -17,7 +17,8 @@ from tepui.ir.ops.op import (
     Op,
 )
 from tepui.opt.profile import Profile
-from tepui.targets.mali.lowering import LOWER_FLOATS, USE_MEDIUMP
+from tepui.targets.mali.lowering import LOWER_FLOATS
+from tepui.targets.mali.mediump import PAIR_CONVERSIONS, USE_MEDIUMP
 from tepui.targets.mali.select.accesses import ACCESS_BITS
 from tepui.targets.mali.select.addresses import LARGEST_OFFSET
 from tepui.targets.mali.select.program import ARITHMETIC
@@ -61,6 +62,7 @@ def make_profile(valhall: bool, lanes: int, mediump: bool) -> Profile:
     profile.select_array_bytes = 64
     profile.register_array_bytes = 192
     profile.float_lowerings = [USE_MEDIUMP, LOWER_FLOATS] if mediump else [LOWER_FLOATS]
+    profile.late_passes = [PAIR_CONVERSIONS]
     _declare_operations(profile, valhall)
     return profile
 

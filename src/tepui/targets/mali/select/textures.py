@@ -102,6 +102,11 @@ def _send(
     return results_of(message)
 
 
+def _channels(instr: Instr) -> list[int]:
+    """Which of the hardware's channels each component is. It gathers texels row by row, unlike Vulkan."""
+    return ([2, 3, 1, 0] if instr.op is tex.GATHER else [0, 1, 2, 3])[: instr.comps]
+
+
 # Valhall
 
 
@@ -148,12 +153,10 @@ def _valhall_read(s: Selection, lookup: Lookup) -> list[int]:
     ):
         modifiers += flag if present else ""
     staged = lookup.packed_coordinates(s) + lookup.layer + lookup.reference + offsets + lookup.level
-    mask = s.v.used_components(instr)
+    used = s.v.used_components(instr)
+    mask = sum([1 << channel for at, channel in enumerate(_channels(instr)) if used >> at & 1])
     packed = _valhall(s, lookup, name, modifiers + lookup.skip, staged, mask)
-    return [
-        packed[(mask & (1 << at) - 1).bit_count()] if mask >> at & 1 else NO_SOURCE
-        for at in range(instr.comps)
-    ]
+    return [packed[(mask & (1 << at) - 1).bit_count()] if mask >> at & 1 else NO_SOURCE for at in range(4)]
 
 
 # Bifrost
@@ -252,6 +255,8 @@ def _gradient(s: Selection, lookup: Lookup, derivatives: list[int], clamped: boo
     sources = derivatives or lookup.packed_coordinates(s)
     if s.e.valhall:
         modifiers = ".lod_bias_disable.derivative_enable" if derivatives else ""
+        if len(derivatives) == 4:  # both derivatives of s, then both of t
+            sources = [derivatives[0], derivatives[2], derivatives[1], derivatives[3]]
         return _valhall(
             s, lookup, "TEX_GRADIENT", modifiers + ("" if clamped else ".lod_clamp_disable"), sources, 3
         )
@@ -263,7 +268,7 @@ def _gradient(s: Selection, lookup: Lookup, derivatives: list[int], clamped: boo
 def read_texture(s: Selection, instr: Instr) -> None:
     lookup = Lookup(s, instr)
     words = _valhall_read(s, lookup) if s.e.valhall else _bifrost_read(s, lookup)
-    s.v.define_components(instr, words[: instr.comps])
+    s.v.define_components(instr, [words[channel] for channel in _channels(instr)])
 
 
 def _query_lod(s: Selection, instr: Instr) -> None:
