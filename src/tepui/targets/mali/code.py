@@ -63,8 +63,8 @@ class CodeBlock:
         self.predecessors: list[CodeBlock] = []
 
     def reconverges(self) -> bool:
-        """Whether the set of active lanes may change after this block."""
-        return len(self.successors) != 1 or len(self.successors[0].predecessors) > 1
+        """Whether the active lanes may change after this block. A jump may pass waiting lanes."""
+        return self.jumps or len(self.successors) != 1 or len(self.successors[0].predecessors) > 1
 
 
 def link(blocks: list[CodeBlock]) -> None:
