@@ -18,6 +18,7 @@ from tepui.targets.mali.operation import (
     ANY_LOCAL,
     ATOMIC,
     FIRST_LOCAL_BIT,
+    LIVE_LANES,
     LOCAL_BITS,
     NO_IMMEDIATES,
     SEGMENT,
@@ -26,7 +27,7 @@ from tepui.targets.mali.operation import (
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.addresses import LARGEST_ATOMIC_OFFSET, LARGEST_OFFSET, Address
 from tepui.targets.mali.select.context import Selection
-from tepui.targets.mali.select.emitter import NO_SOURCE, order, results_of
+from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
 from tepui.targets.mali.select.integers import pack_word
 from tepui.targets.mali.select.sources import TRUE
 from tepui.targets.mali.select.values import Values, part_of
@@ -47,6 +48,15 @@ _WITH_ONE: Final = {"aadd": "ainc", "asmax": "asmax1", "aumax": "aumax1", "aor":
 _UNIFORMS_KEPT_FREE: Final = 16  # for system values, beyond the push constants
 
 
+def _order(message: MachineInstr, loads: int, stores: int) -> MachineInstr:
+    """A store counts only in lanes that are alive."""
+    message.reads, message.writes = loads | LIVE_LANES if stores else loads, stores
+    if stores:
+        message.flags |= KEEP
+        message.latency = 0
+    return message
+
+
 def ordered(s: Selection, message: MachineInstr, instr: Instr, writes: bool) -> MachineInstr:
     """Keep an access in order with those that it may conflict with."""
     op = instr.op
@@ -54,7 +64,7 @@ def ordered(s: Selection, message: MachineInstr, instr: Instr, writes: bool) -> 
         return message
     if op.space == SPACE_LOCAL:
         touched = _local_bits(s, instr)
-        return order(message, 0 if writes else touched, touched if writes else 0)
+        return _order(message, 0 if writes else touched, touched if writes else 0)
     spaces = (
         GLOBAL_MEMORY | SHARED_MEMORY
         if s.fenced
@@ -63,8 +73,8 @@ def ordered(s: Selection, message: MachineInstr, instr: Instr, writes: bool) -> 
         else GLOBAL_MEMORY
     )
     if writes or instr.get(memory.VOLATILE) or (s.fenced and instr.get(memory.COHERENT)):
-        return order(message, 0, spaces)
-    return order(message, spaces, 0)
+        return _order(message, 0, spaces)
+    return _order(message, spaces, 0)
 
 
 def _local_bits(s: Selection, instr: Instr) -> int:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend import mir
-from tepui.backend.mir import KEEP, MACHINE, REMAT, VECTOR, Group, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.mir import MACHINE, REMAT, VECTOR, Group, MachineBlock, MachineInstr, Program, Value
 from tepui.targets.mali.instruction import (
     CONSTANT,
     KIND_MASK,
@@ -25,7 +25,7 @@ from tepui.targets.mali.instruction import (
     register,
 )
 from tepui.targets.mali.layout import Layout
-from tepui.targets.mali.operation import LIVE_LANES, NO_IMMEDIATES, Operation, bare
+from tepui.targets.mali.operation import NO_IMMEDIATES, Operation, bare
 from tepui.targets.mali.select import sources as legal
 from tepui.targets.mali.valhall.isa.encoder import may_share
 from tepui.targets.mali.valhall.isa.table import form_named
@@ -130,10 +130,11 @@ class Emitter:
 
     def _dominator_of(self, block: MachineBlock) -> MachineBlock:
         """The nearest block that dominates both the current one and this earlier one."""
-        depth = len(self.scope) - 1
-        while self.scope[depth].index > block.index:
-            depth -= 1
-        return self.scope[depth]
+        low, high = 0, len(self.scope) - 1
+        while low < high:  # the last in scope that is not after it
+            middle = (low + high + 1) // 2
+            low, high = (middle, high) if self.scope[middle].index <= block.index else (low, middle - 1)
+        return self.scope[low]
 
     def remember(self, key: str, sources: list[int]) -> list[int]:
         """Note what has just been computed, as in `recall(key) or remember(key, ...)`."""
@@ -196,11 +197,7 @@ class Emitter:
         """
         operands = [self.operand(source) for source in staged]
         if pair is not None:
-            direct = pair[0] & KIND_MASK not in (REGISTER, CONSTANT) and _is_pair(pair[0], pair[1])
-            operation.sources.insert(0, pair[0] if direct else register(0))
-            if not direct:
-                operation.pairs = 1
-                operands += [self.operand(pair[0]), self.operand(pair[1])]
+            operands += self.put_pair_first(operation, pair[0], pair[1])
         operation.staged, operation.is_message = len(staged), True
         instr = self.append(operation, [self.new_value() for _ in range(count)], operands)
         reads = instr.add_group(self._staging(False, len(staged))) if staged else None
@@ -211,6 +208,15 @@ class Emitter:
             writes.tied = None if self.valhall else reads  # Bifrost's header names one run of registers
             instr.latency = _MESSAGE_LATENCY
         return instr
+
+    def put_pair_first(self, operation: Operation, low: int, high: int) -> list[Value]:
+        """Valhall: add a 64-bit source. Gives its operands, of which one uniform pair has none."""
+        if low & KIND_MASK not in (REGISTER, CONSTANT) and _is_pair(low, high):
+            operation.sources.insert(0, low)
+            return []
+        operation.sources.insert(0, register(0))
+        operation.pairs = 1
+        return [self.operand(low), self.operand(high)]
 
     def _staging(self, results: bool, count: int) -> Group:
         return Group(results, 0, count, 2 if self.valhall and count > 1 else 1)
@@ -304,12 +310,3 @@ def _is_pair(low: int, high: int) -> bool:
 
 def results_of(instr: MachineInstr) -> list[int]:
     return [register(value.id) for value in instr.results]
-
-
-def order(instr: MachineInstr, loads: int, stores: int) -> MachineInstr:
-    """Say which memories a message reads and writes. A store counts only in lanes that are alive."""
-    instr.reads, instr.writes = loads | LIVE_LANES if stores else loads, stores
-    if stores:
-        instr.flags |= KEEP
-        instr.latency = 0
-    return instr

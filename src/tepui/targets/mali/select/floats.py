@@ -108,7 +108,7 @@ def _round(v: Values, instr: Instr) -> None:
 def _reciprocal(v: Values, instr: Instr) -> None:
     name, arg = "FRCP" if instr.op is alu.FRCP else "FRSQ", instr.args[0]
     if instr.bits == 16:
-        v.define(instr, v.e.op(name + ".f16", "", [idioms.half_lane(v.e, v.view(arg, FLOAT))]))
+        v.define(instr, v.e.op(name + ".f16", "", [idioms.low_lane(v.e, v.view(arg, FLOAT))]))
     else:
         v.define(instr, v.fitted(name + ".f32", "", [v.real(arg)], instr.args))
 

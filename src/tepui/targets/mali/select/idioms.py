@@ -15,7 +15,6 @@ from tepui.targets.mali.instruction import (
     VALUE_SHIFT,
     ZERO,
     constant,
-    register,
     swizzle,
 )
 from tepui.targets.mali.operation import ADDRESS, LIVE_LANES, NO_IMMEDIATES, Operation, bare, in_register
@@ -26,7 +25,6 @@ from tepui.targets.mali.select.sources import (
     BYTES,
     H1,
     H10,
-    H11,
     TRUE,
     valhall_constant,
 )
@@ -34,7 +32,6 @@ from tepui.targets.mali.select.sources import (
 MINUS_ZERO: Final = ZERO | NEG
 
 _LOW_WORD: Final = swizzle("w0")
-_B1: Final = BYTES[1]
 
 
 def is_constant(source: int) -> bool:
@@ -129,8 +126,8 @@ def choose_by_mask(e: Emitter, mask: int, if_true: int, if_false: int) -> int:
     return choose(e, "u32", "ne", mask, ZERO, if_true, if_false)
 
 
-def multiply(e: Emitter, a: int, b: int, clamp: str = "") -> int:
-    return e.op("FMA.f32", clamp, [a, b, MINUS_ZERO])
+def multiply(e: Emitter, a: int, b: int) -> int:
+    return e.op("FMA.f32", "", [a, b, MINUS_ZERO])
 
 
 def float_add(e: Emitter, a: int, b: int) -> int:
@@ -140,18 +137,13 @@ def float_add(e: Emitter, a: int, b: int) -> int:
     return e.op("FADD.f32", "", [a, b])
 
 
-def half_lane(e: Emitter, source: int) -> int:
-    """A 16-bit source for the conversions and MKVEC, where Valhall spells the high half as a pair."""
-    return source & ~SWIZZLE_MASK | H11 if e.valhall and source & SWIZZLE_MASK == H1 else source
+def low_lane(e: Emitter, source: int) -> int:
+    """A 16-bit source where one lane is read. Valhall spells the high half as a swap."""
+    return source & ~SWIZZLE_MASK | H10 if e.valhall and source & SWIZZLE_MASK == H1 else source
 
 
 def widen_half(e: Emitter, source: int) -> int:
     return e.op("U16_TO_U32", "", [low_lane(e, source)])
-
-
-def low_lane(e: Emitter, source: int) -> int:
-    """Likewise, but only the low lane of the pair matters."""
-    return source & ~SWIZZLE_MASK | H10 if e.valhall and source & SWIZZLE_MASK == H1 else source
 
 
 def pack_halves(e: Emitter, low: int, high: int) -> int:
@@ -170,7 +162,7 @@ def pack_bytes(e: Emitter, parts: list[int]) -> int:
     padded = parts + [ZERO] * (4 - len(parts))
     if e.valhall:
         return e.op("MKVEC.v2i8", "", [padded[0], padded[1], pack_bytes(e, parts[2:])])
-    odd = (_B1, BYTES[3])  # Bifrost's MKVEC picks only even bytes
+    odd = (BYTES[1], BYTES[3])  # Bifrost's MKVEC picks only even bytes
     return e.op(
         "MKVEC.v4i8", "", [e.op("U8_TO_U32", "", [p]) if p & SWIZZLE_MASK in odd else p for p in padded]
     )
@@ -188,11 +180,9 @@ def offset_address(e: Emitter, low: int, high: int, offset: int, shift: int, sig
         return results_of(
             e.two_results(Operation(ADDRESS, "s32" if signed else "u32", [low, high, offset], [shift]), [])
         )
-    pair = [e.operand(low), e.operand(high)] if in_register(low) or is_constant(low) else []
-    sources = [register(0) if pair else low, e.in_register(offset) | _LOW_WORD]
-    operation = Operation("SHADDX.s64" if signed else "SHADDX.u64", "", sources, [shift])
-    operation.pairs = int(bool(pair))
-    return _aligned(e.two_results(operation, pair))
+    name = "SHADDX.s64" if signed else "SHADDX.u64"
+    operation = Operation(name, "", [e.in_register(offset) | _LOW_WORD], [shift])
+    return _aligned(e.two_results(operation, e.put_pair_first(operation, low, high)))
 
 
 def multiply_wide(e: Emitter, a: int, b: int) -> list[int]:
