@@ -211,6 +211,10 @@ class Emitter:
 
     def put_pair_first(self, operation: Operation, low: int, high: int) -> list[Value]:
         """Valhall: add a 64-bit source. Gives its operands, of which one uniform pair has none."""
+        if low & KIND_MASK == UNIFORM and high & KIND_MASK == UNIFORM and not _is_pair(low, high):
+            repeated = self.layout.together(low, high)
+            if repeated != NO_SOURCE:
+                low, high = repeated, repeated ^ 1 << VALUE_SHIFT
         if low & KIND_MASK not in (REGISTER, CONSTANT) and _is_pair(low, high):
             operation.sources.insert(0, low)
             return []
