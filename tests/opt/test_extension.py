@@ -33,7 +33,7 @@ def test_check_names_a_wrong_pass(cli, shader, tmp_path):
     plugin = tmp_path / "hasty.py"
     plugin.write_text(
         "from tepui import rewriting\n"
-        "PASSES = [rewriting('hasty', lambda builder, instr: instr.args[0] if instr.op.name == 'ior' else None)]\n"
+        "PASSES = [rewriting('hasty', lambda _, op: op.args[0] if op.op.name == 'ior' else None)]\n"
     )
     result = cli("opt", shader, "--check", "--plugin", plugin, "--passes", "dead_code,hasty,algebra")
     assert result.exit_code == 1

@@ -48,6 +48,8 @@ class Builder:
         self.relaxed = False
         # Sees each scalar ALU instruction before it is placed, and may return a value to use instead.
         self.simplify: Callable[[Builder, Instr], Instr | None] | None = None
+        # Says whether an instruction from a closed arm may move up, to serve here too.
+        self.may_lift: Callable[[Instr], bool] | None = None
         self.scope: list[Block] = []
         self._numbered: dict[int, Instr] = {}
         self._variables = Variables(shader)
@@ -124,9 +126,9 @@ class Builder:
             twin = self._numbered.get(key)
             if (
                 twin is not None
-                and twin.block.in_scope
                 and twin.forward is None
                 and same_operation(twin, instr)
+                and self._reaches_here(twin)
             ):
                 twin.exact = twin.exact or instr.exact
                 twin.relaxed = twin.relaxed and instr.relaxed
@@ -135,6 +137,22 @@ class Builder:
         instr.block = self.block
         self.block.instrs.append(instr)
         return instr
+
+    def _reaches_here(self, twin: Instr) -> bool:
+        """Whether `twin` is in scope, or has now been lifted to the last block before both places."""
+        if twin.block.in_scope:
+            return True
+        if self.may_lift is None or not self.may_lift(twin):
+            return False
+        for arg in twin.args:
+            if not arg.block.in_scope:
+                return False
+        block = twin.block
+        while not block.in_scope and block.dominator is not None:
+            block = block.dominator
+        twin.block = block  # `finish` drops it from where it was
+        block.instrs.append(twin)
+        return True
 
     def _simplified(self, instr: Instr) -> Instr | None:
         op, args = instr.op, instr.args
@@ -260,6 +278,7 @@ class Builder:
         """Append to `block` from now on. The blocks still in scope must dominate it."""
         self.block = block
         block.in_scope = True
+        block.dominator = self.scope[-1] if self.scope else None
         self.scope.append(block)
 
     def leave(self, scope_size: int) -> None:

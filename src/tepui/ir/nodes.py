@@ -101,6 +101,7 @@ class Block:
         self.succ: Block | None = None
         self.is_header = False  # of a loop
         self.in_scope = False  # while building: its values may be used at the insertion point
+        self.dominator: Block | None = None  # while building: the block before it in the scope
         # Set by Shader.layout.
         self.index = 0
         self.parent: If | Loop | None = None
@@ -219,10 +220,10 @@ class Shader:
             self.next_id += 1
 
     def resolve(self) -> None:
-        """Make every operand skip the values that have been replaced, and drop those."""
+        """Make every operand skip the values that have been replaced, and drop those that have gone."""
         for block in self.layout():
-            block.phis = _resolved(block.phis)
-            block.instrs = _resolved(block.instrs)
+            block.phis = _resolved(block.phis, block)
+            block.instrs = _resolved(block.instrs, block)
             construct = block.construct
             if isinstance(construct, If):
                 construct.condition = construct.condition.resolved()
@@ -234,8 +235,8 @@ def _placed(block: Block, parent: If | Loop | None, loop: Loop | None) -> Block:
     return block
 
 
-def _resolved(instrs: list[Instr]) -> list[Instr]:
-    kept = [instr for instr in instrs if instr.forward is None]
+def _resolved(instrs: list[Instr], block: Block) -> list[Instr]:
+    kept = [instr for instr in instrs if instr.forward is None and instr.block is block]
     for instr in kept:
         instr.resolve_args()
     return kept

@@ -72,14 +72,13 @@ class _Splitter:
 
     def _decide(self, array: _Array, indexed_too: bool, profile: Profile) -> None:
         select_bytes, end = profile.select_array_bytes, 0
-        too_large = array.size > profile.register_array_bytes and not array.constants
         for offset in sorted(array.slots):
             bits = array.slots[offset]
             fits = array.indexed_bits == 0 or (array.indexed_bits == bits and offset % _bytes(bits) == 0)
             array.regular = array.regular and offset >= end and fits
             end = offset + _bytes(bits)
         regular = array.regular and array.indexed_bits & (array.indexed_bits - 1) == 0
-        if not array.loaded or (regular and not array.indexed_bits and not too_large):
+        if not array.loaded or (regular and not array.indexed_bits):
             array.in_registers = True
         elif (
             indexed_too

@@ -12,10 +12,14 @@ from tepui.opt.cost import cost
 _NEVER: Final = 1 << 30
 _HINTED_FACTOR: Final = 8  # how much more the author's `flatten` is worth
 
+KEEP: Final = 0
+FLATTEN: Final = 1
+COLLAPSE: Final = 2  # `if a { cheap; if b { ... } }` becomes `cheap; if a and b { ... }`
 
-def flattened_ifs(blocks: list[Block], limit: int) -> list[bool]:
+
+def plan_ifs(blocks: list[Block], limit: int) -> list[int]:
     """By the index of the block before each `if`. Inner ifs are decided first."""
-    flattened = [False] * len(blocks)
+    plans = [KEEP] * len(blocks)
     remaining = [0] * len(blocks)  # the cost from each block to the end of its region
     for index in range(len(blocks) - 1, -1, -1):
         block = blocks[index]
@@ -23,15 +27,32 @@ def flattened_ifs(blocks: list[Block], limit: int) -> list[bool]:
         rest = 0 if branch is None and block.jump == FALL else _NEVER
         if isinstance(branch, If) and len(branch.after.preds) == 2:
             arms = remaining[branch.then_block.index] + remaining[branch.else_block.index]
-            flattened[index] = arms <= (
-                limit * _HINTED_FACTOR if branch.flatten > 0 else 0 if branch.flatten else limit
-            )
-            if flattened[index]:
+            if arms <= (limit * _HINTED_FACTOR if branch.flatten > 0 else 0 if branch.flatten else limit):
+                plans[index] = FLATTEN
                 rest = arms + len(branch.after.phis) + remaining[branch.after.index]
+            elif limit and plans[branch.then_block.index] != FLATTEN and _collapses(branch, limit // 2):
+                plans[index] = COLLAPSE
         if isinstance(block.parent, If) and rest < _NEVER:
             rest += _speculation_cost(block, limit * _HINTED_FACTOR)
         remaining[index] = min(rest, _NEVER)
-    return flattened
+    return plans
+
+
+def _collapses(outer: If, limit: int) -> bool:
+    inner = outer.then_block.construct
+    if not isinstance(inner, If) or outer.flatten < 0 or inner.flatten < 0:
+        return False
+    if not (outer.else_block.is_empty() and inner.else_block.is_empty() and inner.after.is_empty()):
+        return False
+    skipped, entered = outer.after.preds.index(outer.else_block), outer.after.preds.index(inner.after)
+    for phi in outer.after.phis:  # it must not matter which test failed
+        value = phi.args[entered]
+        if value.block is inner.after:
+            value = value.args[inner.after.preds.index(inner.else_block)]
+        if value is not phi.args[skipped]:
+            return False
+    kills = any([instr.has(KILLS_LANES) for instr in outer.then_block.instrs])
+    return not kills and _speculation_cost(outer.then_block, limit) < _NEVER
 
 
 def _speculation_cost(block: Block, most: int) -> int:

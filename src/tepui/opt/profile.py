@@ -42,10 +42,11 @@ class Profile:
         self.wrapping_spaces = 0  # the SPACE_ bits where the target's `offset + BASE` wraps as iadd does
         self.hole_bytes = 0  # what a merged load may fetch for nothing
         self.select_array_bytes = 0  # indexed local arrays up to this size become selects
-        self.register_array_bytes = 1 << 30  # a larger local array stays in memory, as it would only spill
+        self.register_array_bytes = 1 << 30  # no loop is unrolled for the sake of a larger local array
 
         self.flatten_cost = 14  # an `if` whose arms cost no more becomes selects
         self.unroll_cost = 832  # a loop that costs no more when unrolled is unrolled
+        self.overlapping_unroll_cost = 0  # likewise, if its loads could then be in flight together
         self.hoist_budget = 8  # the registers that hoisting may add to a loop
 
         # The target's own steps, in the order that they run.

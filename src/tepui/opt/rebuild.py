@@ -22,6 +22,7 @@ from tepui.ir.nodes import BREAK, CONTINUE, Block, If, Instr, Loop
 from tepui.ir.ops import alu
 from tepui.ir.ops.core import LOAD_REGISTER, PHI, STORE_REGISTER
 from tepui.ir.ops.op import ALU, KILLS_LANES
+from tepui.opt.flatten import COLLAPSE, FLATTEN
 from tepui.opt.manager import Context
 from tepui.opt.unroll import Unroller, Unrolling
 
@@ -58,7 +59,7 @@ class Rebuilder:
         context: Context,
         ranges: Ranges,
         unroller: Unroller,
-        flattened: list[bool],
+        if_plans: list[int],
         visit: Callable[[Builder, Instr], Instr | None],
     ) -> None:
         """`visit` may replace any instruction outside the ALU, as in `rewrite`."""
@@ -68,7 +69,7 @@ class Rebuilder:
         self._blocks = context.blocks()
         self._ranges = ranges
         self._unroller = unroller
-        self._flattened = flattened
+        self._if_plans = if_plans
         self._visit = visit
         shader.restart()
         self.builder = Builder(shader)
@@ -77,6 +78,7 @@ class Rebuilder:
         self._frames: list[_Frame | None] = [None] * len(self._blocks)  # by the block before
         self._copying = 0  # how many loops are being unrolled
         self._known_in: dict[int, Block] = {}  # by 2 * id + truth: where a condition has that value
+        self._outer_condition: Instr | None = None  # of a collapsed `if`, for the next one to take
         self._carried: list[Instr] = []
 
     def run(self) -> None:
@@ -220,28 +222,19 @@ class Rebuilder:
         return frame
 
     def _begin_if(self, branch: If) -> Block:
-        builder, condition = self.builder, self._value(branch.condition)
+        builder = self.builder
         loop = None if branch.before.loop is None else self._frame(branch.before.loop)
-        unrolling = None if loop is None else loop.unrolling
-        if loop is not None and unrolling is not None:
-            way_out = unrolling.way_out
-            if way_out and way_out.branch is branch and (unrolling.certain or loop.trip == unrolling.trips):
-                condition = builder.boolean((loop.trip == unrolling.trips) == way_out.by_then)
+        condition, mode = self._condition(branch, loop), self._mode(branch, loop)
+        first, second = branch.then_block, branch.else_block
+        if not condition.is_floating():
+            if mode == _KEPT and self._if_plans[branch.before.index] == COLLAPSE:
+                self._outer_condition, condition = condition, builder.boolean(True)
+            elif mode != _FLATTENED and _better_swapped(branch, condition):
+                first, second, condition = second, first, builder.alu(alu.INOT, condition)
+                self.changed = True
         if condition.is_floating():
             self._open(branch, _TAKEN, condition)
-            return branch.then_block if condition.imm else branch.else_block
-        first, second = branch.then_block, branch.else_block
-        mode = _FLATTENED if self._flattened[branch.before.index] else _KEPT
-        if unrolling is not None and self._unroller.splits[branch.before.index]:
-            mode = _SPLIT
-        elif len(branch.after.preds) < 2:
-            mode = _SPLIT if loop is not None and self._at_tail(loop) and self._skips_rest(branch) else _GUARD
-        if mode != _FLATTENED and _better_swapped(branch, condition):
-            first, second, condition = second, first, builder.alu(alu.INOT, condition)
-            self.changed = True
-            if condition.is_floating():
-                self._open(branch, _TAKEN, condition)
-                return first if condition.imm else second
+            return first if condition.imm else second
         frame = self._open(branch, mode, condition)
         frame.second = second
         if mode == _KEPT:
@@ -251,6 +244,26 @@ class Rebuilder:
             self._assume(condition, True)
         self.changed = self.changed or (mode == _GUARD and not second.is_empty())
         return first
+
+    def _condition(self, branch: If, loop: _Frame | None) -> Instr:
+        condition, outer = self._value(branch.condition), self._outer_condition
+        self._outer_condition = None
+        if outer is not None:
+            return self.builder.alu(alu.IAND, outer, condition)
+        unrolling = None if loop is None else loop.unrolling
+        way_out = None if unrolling is None else unrolling.way_out
+        if loop is None or unrolling is None or way_out is None or way_out.branch is not branch:
+            return condition
+        last = loop.trip == unrolling.trips
+        return self.builder.boolean(last == way_out.by_then) if last or unrolling.certain else condition
+
+    def _mode(self, branch: If, loop: _Frame | None) -> int:
+        index = branch.before.index
+        if loop is not None and loop.unrolling is not None and self._unroller.splits[index]:
+            return _SPLIT
+        if len(branch.after.preds) == 2:
+            return _FLATTENED if self._if_plans[index] == FLATTEN else _KEPT
+        return _SPLIT if loop is not None and self._at_tail(loop) and self._skips_rest(branch) else _GUARD
 
     def _skips_rest(self, branch: If) -> bool:
         jumps = (branch.then_block.last_in_region().jump, branch.else_block.last_in_region().jump)

@@ -11,6 +11,7 @@ from typing import Final, final
 
 from tepui.analysis.motion import OTHER_LANES, effects, may_move
 from tepui.ir.builder import Builder, hash_of, same_operation
+from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.op import CONVERGENT, NEEDS_HELPERS, PURE, SIDE_EFFECT, TEXTURE
@@ -33,6 +34,7 @@ _COPIES: Final = (
 class _Simplifier:
     def __init__(self, context: Context, movable: Callable[[Instr, int], bool], across: bool) -> None:
         self._movable = movable
+        self._in_compute = context.shader.interface.stage == COMPUTE  # elsewhere a quad op wakes helpers
         self._divergent = context.divergent() if across else []
         self._block: Block | None = None
         self._stretch = 0  # counts the stretches of code in which the active lanes stay the same
@@ -91,9 +93,22 @@ class _Simplifier:
         lane = args[1]
         if lane.op is stage.LANE_ID:
             return args[0]
+        place = _place_in_quad(lane) if self._in_compute else -1
+        if place >= 0:
+            return builder.emit(subgroup.QUAD_BROADCAST, instr.bits, 1, [args[0], builder.u32(place)], 0)
         if lane.op is alu.IXOR and lane.args[0].op is stage.LANE_ID and lane.args[1].is_const():
             return builder.emit(subgroup.SHUFFLE_XOR, instr.bits, 1, [args[0], lane.args[1]], 0)
         return None
+
+
+def _place_in_quad(lane: Instr) -> int:
+    """K if `lane` is `(lane_id & ~3) + K` with K below 4, else -1."""
+    place = 0
+    if (lane.op is alu.IADD or lane.op is alu.IOR) and lane.args[1].is_const():
+        lane, place = lane.args[0], lane.args[1].imm
+    if lane.op is not alu.IAND or lane.args[0].op is not stage.LANE_ID or not lane.args[1].is_const():
+        return -1
+    return place if place < 4 and lane.args[1].imm & 0x7F == 0x7C else -1
 
 
 def simplify_subgroups(context: Context, movable: Callable[[Instr, int], bool] = may_move) -> bool:

@@ -11,11 +11,12 @@ from typing import Final, final
 from tepui import limits
 from tepui.analysis.divergence import contains
 from tepui.analysis.loops import Exit, exits, step_of, trips
+from tepui.analysis.motion import WRITTEN, may_move
 from tepui.analysis.ranges import Ranges
 from tepui.ir.nodes import BREAK, FALL, Block, If, Instr, Loop
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST, PHI
-from tepui.ir.ops.op import ALU, SPACE_LOCAL
+from tepui.ir.ops.op import ALU, SPACE_GLOBAL, SPACE_IMAGE, SPACE_LOCAL, SPACE_SSBO
 from tepui.opt.cost import cost
 from tepui.opt.manager import Context
 
@@ -42,6 +43,7 @@ class Unroller:
     def __init__(self, context: Context, ranges: Ranges, enabled: bool) -> None:
         blocks = context.blocks()
         self._limit = context.profile.unroll_cost
+        self._overlapping_limit = context.profile.overlapping_unroll_cost
         self._flush = context.shader.flushed
         self._ranges = ranges
         self._enabled = enabled
@@ -57,6 +59,7 @@ class Unroller:
         self._holds_loop = [False] * len(blocks)
         self._indexes_array = [False] * len(blocks)
         self._indexes_memory = [False] * len(blocks)  # an array too large for registers
+        self._waits = [False] * len(blocks)  # every trip reads memory that copies could read together
         self._planned: list[Unrolling | None] = [None] * len(blocks)
         for index in range(len(blocks) - 1, -1, -1):
             loop = blocks[index].loop
@@ -83,6 +86,8 @@ class Unroller:
         if self._enabled:
             for instr in block.instrs:
                 self._cost[header] += cost(instr)
+                if block.parent is loop and _is_slow_load(instr):
+                    self._waits[header] = True
                 if instr.op.space == SPACE_LOCAL and instr.args[0].op is not CONST:
                     self._note_counters(instr.args[0], self._fits_registers[instr.get(memory.ARRAY)])
             self._own_cost[header] += len(block.instrs) + 1
@@ -144,6 +149,8 @@ class Unroller:
             return max(1, min(_MOST_NEEDED_TRIPS, _LARGEST_NEEDED // size))
         if loop.unroll < 0 or self._holds_loop[header]:
             return 1
+        if self._waits[header] and len(loop.after.preds) == 1 and self._overlapping_limit:
+            return max(1, min(4 * _MOST_TRIPS, self._overlapping_limit // size))
         return max(1, min(_MOST_TRIPS, self._limit // size))
 
     def _bounded_trips(self, loop: Loop, way_out: Exit, most: int) -> int:
@@ -161,6 +168,12 @@ class Unroller:
         count = max(0, (limit.high - start.low + step - 1) // step)
         overflows = max(limit.high, start.high + count * step) >> (counter.bits - 1) != 0
         return -1 if overflows or count > most else count
+
+
+def _is_slow_load(instr: Instr) -> bool:
+    if not instr.op.space & (SPACE_IMAGE | SPACE_SSBO | SPACE_GLOBAL):
+        return False
+    return may_move(instr, WRITTEN)
 
 
 def _made_of_counters(value: Instr, depth: int, counters: list[Instr]) -> bool:
