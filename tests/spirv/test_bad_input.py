@@ -114,6 +114,10 @@ def nested_ifs(depth):
 
 
 HUGE = "%many = OpConstant %uint 1000000000\n%huge = OpTypeArray %uint %many\n"
+LONG = """%many = OpConstant %uint 32773
+%long = OpTypeArray %uint %many
+%p = OpTypePointer Private %long
+%v = OpVariable %p Private"""
 WIDE = "%s0 = OpTypeStruct\n" + "".join(f"%s{n + 1} = OpTypeStruct %s{n} %s{n}\n" for n in range(40))
 
 
@@ -124,6 +128,7 @@ WIDE = "%s0 = OpTypeStruct\n" + "".join(f"%s{n + 1} = OpTypeStruct %s{n} %s{n}\n
         (nested_ifs(1100), "nested"),
         ({"declarations": HUGE + "%zeros = OpConstantNull %huge"}, "components"),
         ({"declarations": HUGE + "%p = OpTypePointer Private %huge\n%v = OpVariable %p Private"}, "KiB"),
+        ({"declarations": LONG, "body": "%copy = OpLoad %long %v"}, "one load or store"),
         ({"declarations": WIDE}, "too many members"),
         ({"notes": "OpExecutionMode %main LocalSize 64 64 64"}, "invocations"),
     ],

@@ -22,6 +22,7 @@ NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)
 DECLARED: Final = 1 << 31  # tells the handle of binding 0 from a null one
 
 _MAX_BASE: Final = 1 << 31
+_MAX_COPIED: Final = 1 << 13  # each run of them becomes an instruction
 _LOG2: Final = {1: 0, 2: 1, 4: 2, 8: 3, 16: 4}
 
 
@@ -104,6 +105,8 @@ def _vectors(context: Context, pointer: Pointer, out: list[Pointer]) -> None:
 def _runs(context: Context, pointer: Pointer) -> list[Pointer]:
     if pointer.descriptor_levels or pointer.pointee.is_unsized:
         raise context.cursor.unsupported("copying an array of buffers, or one without a length,")
+    if pointer.pointee.count > _MAX_COPIED and pointer.root.load is not None:
+        raise context.cursor.too_large(f"one load or store has more than {_MAX_COPIED:,} components")
     runs: list[Pointer] = []
     _vectors(context, pointer, runs)
     return runs
@@ -211,6 +214,8 @@ def _load_handles(context: Context, pointer: Pointer) -> list[Instr]:
 
 def store(context: Context, pointer: Pointer, parts: list[Instr]) -> None:
     root = pointer.root
+    if root.is_table:
+        return
     if len(parts) > 4:
         context.spend(len(parts))
     if root.kind == values.VARIABLES:
@@ -221,7 +226,7 @@ def store(context: Context, pointer: Pointer, parts: list[Instr]) -> None:
             store(context, member, parts[first : first + member.pointee.count])
     elif root.kind != values.MEMORY:
         raise context.cursor.invalid("this variable cannot be written")
-    elif not root.is_table:
+    else:
         _store_memory(context, pointer, parts)
 
 
