@@ -97,14 +97,14 @@ def picture_scene(name):
     return trial, reference
 
 
-def close(a, b):
-    """Which of these words are equal, or near as floats or as pairs of halves."""
+def close(a, b, may_be_halves=False):
+    """Which of these words are equal, or near as floats or perhaps as pairs of halves."""
     with np.errstate(all="ignore"):
         near = partial(np.isclose, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
         x, y = a.view(np.float32), b.view(np.float32)
         are_integers = (a < 1 << 23) & (b < 1 << 23) & (a * b != 0)
         halves = near(a.view(np.float16), b.view(np.float16)).reshape(-1, 2).all(axis=1)
-        return (a == b) | (near(x, y) | halves) & ~are_integers
+        return (a == b) | (near(x, y) | halves & may_be_halves) & ~are_integers
 
 
 def share_different(reference, one, other):
@@ -117,6 +117,6 @@ def share_different(reference, one, other):
             size = len(expected) // 4 * 4
             a, b, defined = a[:size].view(np.uint32), b[:size].view(np.uint32), defined[:size:4]
         a, b = a[defined], b[defined]
-        wrong += np.count_nonzero(a != b if a.dtype == bool else ~close(a, b))
+        wrong += np.count_nonzero(a != b if a.dtype == bool else ~close(a, b, expected.dtype == np.uint8))
         total += len(a)
     return wrong / max(total, 1)

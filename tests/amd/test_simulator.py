@@ -174,6 +174,7 @@ def test_atomics_apply_in_lane_order():
 
 LOAD = "buffer_load_dword v2, v1, s[8:11], 0 offen"
 EXEC_HALVES = f"s_mov_b32 exec_lo, 0xffff; {LOAD}; s_not_b32 exec_lo, exec_lo; v_mov_b32 v2, 0"
+RESTORE = "v_mov_b32 v2, v0; s_mov_b32 exec_lo, -1; s_waitcnt vmcnt(0)"
 
 
 @pytest.mark.parametrize(
@@ -214,7 +215,8 @@ def test_broken_rules_are_errors_with_an_address(chip, body, complaint):
     ("chip", "body"),
     [
         (GFX1030, f"{LOAD}; {LOAD}; buffer_load_dword v3, v1, s[8:11], 0 offen; s_waitcnt vmcnt(1)"),
-        (GFX1030, f"{EXEC_HALVES}; v_mov_b32 v2, v0; s_mov_b32 exec_lo, -1; s_waitcnt vmcnt(0)"),
+        (GFX1030, f"{EXEC_HALVES}; {RESTORE}"),
+        (GFX1030, f"{EXEC_HALVES}; v_readfirstlane_b32 s20, v2; {RESTORE}"),
         (GFX1030, "v_rcp_f32 v3, v0; v_mov_b32 v2, v3; v_mov_b32 v2, v0"),
         (GFX1100, "v_rcp_f32 v3, v0; s_waitcnt_depctr 0xfff; v_mov_b32 v2, v3; v_mov_b32 v2, v0"),
     ],

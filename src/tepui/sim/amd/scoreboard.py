@@ -72,7 +72,8 @@ class Effects:
             self.reads |= {_SCRATCH_CONTENTS}
         self.touches = self.reads | self.writes
         # RDNA 2 lets other lanes use a VGPR while a load to it is outstanding.
-        self.by_lane = not chip.gfx11 and not (op.traits & o.CROSS_LANE or inst.flags & i.DPP)
+        reads_any_lane = (op.traits & o.CROSS_LANE and op.name != "v_readfirstlane_b32") or inst.flags & i.DPP
+        self.by_lane = not chip.gfx11 and not reads_any_lane
         # While it is outstanding: what may not be touched, and what may not be written.
         self.results, self.held = self.writes, frozenset[int]()
         if op.format == o.DS and not op.traits & o.CROSS_LANE:

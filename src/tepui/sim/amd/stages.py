@@ -27,6 +27,8 @@ _LOCATIONS: Final = 32
 _RING_INDEX_STRIDE: Final = 32
 _RING_UNIT: Final = 512  # of `attribute_offset`
 _RING_ADDRESS: Final = 0x7100 << 32
+# `ps_state` has the number of samples, and from bit 4 those that one invocation shades.
+_ONE_SAMPLE: Final[dict[str, int | Array]] = {"prim_mask": PRIMITIVE_MASK, "ps_state": 0x11, "ancillary": 0}
 
 
 def _in_waves(values: Array, width: int) -> Array:
@@ -149,8 +151,7 @@ class Simulator:
         for chunk in self._chunks(len(lanes)):
             waves = self._batch(memory, monitor, lanes, chunk)
             waves.attributes = terms[:, :, chunk]
-            arguments: dict[str, int | Array] = {"prim_mask": PRIMITIVE_MASK, "ps_state": 1, "ancillary": 0}
-            waves.pass_arguments(arguments | {name: words[chunk] for name, words in inputs.items()})
+            waves.pass_arguments(_ONE_SAMPLE | {name: words[chunk] for name, words in inputs.items()})
             machine.run(self.program, waves)
             alive[chunk] &= waves.final_lanes
             exports.add(waves, chunk)
