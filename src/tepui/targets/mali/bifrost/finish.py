@@ -31,6 +31,8 @@ def finish(blocks: list[CodeBlock], has_helpers: bool) -> tuple[list[Clause], li
 
     Afterwards each block has one step for each of its clauses.
     """
+    for block in blocks:
+        _read_pairs_together(block.steps)
     live_out = code.live_registers(blocks)
     clauses: list[Clause] = []
     lines: list[list[int]] = []
@@ -50,6 +52,13 @@ def finish(blocks: list[CodeBlock], has_helpers: bool) -> tuple[list[Clause], li
         lines.append([0, 0])
     _set_flow(blocks, clauses, starts)
     return clauses, lines
+
+
+def _read_pairs_together(steps: list[Step]) -> None:
+    """The second of a pair reads old values, even of the register that the first writes."""
+    for index, step in enumerate(steps):
+        if step.leads:
+            step.reads |= steps[index + 1].reads
 
 
 def _make_clauses(pairings: list[Pairing], clauses: list[Clause], lines: list[list[int]]) -> list[Step]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.errors import InternalError
 from tepui.targets.mali.bifrost.graph import LATER_CLAUSE, LONG_AGO, SAME_TUPLE, Choice, Node, Value
 from tepui.targets.mali.bifrost.isa.clause import MAX_TUPLES
 from tepui.targets.mali.bifrost.isa.constants import TUPLES_AND_CONSTANTS
@@ -86,10 +87,9 @@ class _Scheduler:
     def run(self) -> list[Pairing]:
         while self.ready:
             self._next_tuple()
-        if self.start < len(self.tuples) and not self._can_end_now():
-            if not self._has_room(0):
-                self._cut(self._latest_cut(self.start))
-            self._commit(Pairing(None, None, 0))
+        if not self._can_end_now():
+            self._make_room()
+            self._end_clause()
         return self.tuples
 
     # Clauses
@@ -124,11 +124,21 @@ class _Scheduler:
         if position < len(self.tuples):
             self.tuples[position].starts_clause = True
 
-    def _next_tuple(self) -> None:
-        now = len(self.tuples)
+    def _end_clause(self) -> None:
+        if not self._can_end_now():
+            self._commit(Pairing(None, None, 0))
+        self._cut(len(self.tuples))
+
+    def _make_room(self) -> None:
+        """A cut in hindsight may leave too little room for constants, but always enough for an empty tuple."""
         if not self._has_room(0):
-            cut = self._latest_cut(self.start)
-            self._cut(now if cut == _NO_CUT else cut)
+            self._cut(max(self._latest_cut(self.start), self.start))
+        if not self._has_room(0):
+            self._end_clause()
+
+    def _next_tuple(self) -> None:
+        self._make_room()
+        now = len(self.tuples)
         cut = self._latest_cut(self.message) if self.message >= self.start else _NO_CUT
         cornered = not self._has_room(1) and self._latest_cut(self.start) == _NO_CUT
         best = self._choose(self.start < now, max(self.start, cut), 1 if cornered else 2)
@@ -137,6 +147,8 @@ class _Scheduler:
             if fresh.score > best.score:
                 best = fresh
                 self._cut(now)
+        if not best.score and self._can_end_now():
+            raise InternalError("no tuple can hold any of the instructions that are ready")
         if max(_after_clause(best.fma), _after_clause(best.add)) >= self.start:
             self._cut(cut)
         self._commit(best)
