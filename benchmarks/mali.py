@@ -3,8 +3,8 @@
     python benchmarks/mali.py encodings -t mali-g52 [--sample 30]
     python benchmarks/mali.py executed -t mali-g610 [--cases] [--stage frag] [--sample 60]
 
-`encodings` checks that Mesa's binaries decode and encode to the same bytes, and that Mesa's disassembler reads
-Tepui's as Tepui does. `executed` runs both compilers' binaries on the same inputs, and compares the number of
+`encodings` checks that Mesa's binaries decode and encode to the same bytes, and that Mesa's disassembler
+reads Tepui's as Tepui does. `executed` runs both compilers' binaries on the same inputs, and compares the
 instructions run and the results. The two round floats differently, so results agree if they are close.
 """
 

@@ -72,7 +72,7 @@ def _our_line(line: str) -> str:
 
 
 def _mesa_line(line: str, ours: str, labels: dict[str, str]) -> str:
-    """In Tepui's syntax. Mesa gives every instruction a bypass result, and every message staging registers."""
+    """In Tepui's syntax. Mesa gives every instruction a bypass result, and every message `@` registers."""
     line = re.sub(r" /\*.*?\*/|\(INVALID\)" if "CLPER" in line else r" /\*.*?\*/", "", line)
     mnemonic, _, rest = line.strip().partition(" ")
     for pattern, replacement in (

@@ -151,8 +151,7 @@ def one_at_a_time(steps):
     return groups
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_scheduling_keeps_the_meaning_of_random_code(seed):
-    expected = results(clauses_of(*one_at_a_time(random_steps(seed))))
-    assert any(expected)
-    assert results(clauses_of(random_steps(seed))) == expected
+def test_scheduling_keeps_the_meaning_of_random_code():
+    expected = {seed: results(clauses_of(*one_at_a_time(random_steps(seed)))) for seed in range(40)}
+    assert len({word for words in expected.values() for word in words}) > 60
+    assert {seed: results(clauses_of(random_steps(seed))) for seed in expected} == expected

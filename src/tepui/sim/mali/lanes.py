@@ -34,6 +34,11 @@ _POINTERS: Final = {"workgroup_local_pointer": SHARED_BASE, "thread_local_pointe
 _UNSET: Final = 0x7FA5A5A5  # a NaN, and no index or address
 
 
+def window_of(address: ArrayLike) -> int:
+    """A number for the window that an address is in or has strayed from, if there is such a window."""
+    return int(np.ravel(address)[0]) + (1 << 35) >> 36
+
+
 def word(value: ArrayLike) -> Words:
     """Integers as a register's contents."""
     return np.atleast_1d(np.asarray(value).astype(np.uint32))
@@ -62,7 +67,7 @@ class Batch:
     places: Array  # for each lane: its warp x the warp size + its lane id
     first: int  # the first lane's number in the launch, as `Monitor.trace_lane` counts
     registers: dict[int, Words] = field(default_factory=dict)  # by source
-    windows: dict[int, Window] = field(default_factory=dict)  # by the high word of the address
+    windows: dict[int, Window] = field(default_factory=dict)  # by `window_of`
     vertices: Vertices | None = None
     fragments: Fragments | None = None
 
@@ -76,8 +81,7 @@ class Batch:
         )
 
     def add_window(self, name: str, base: int, size: int, owners: Array) -> Window:
-        self.windows[base >> 32] = Window(name, base, size, owners)
-        return self.windows[base >> 32]
+        return self.windows.setdefault(window_of(base), Window(name, base, size, owners))
 
     def preload(self, first: int, *values: ArrayLike) -> None:
         for number, value in enumerate(values, first):

@@ -11,7 +11,7 @@ import numpy as np
 from tepui.errors import SimulationError
 from tepui.sim import memory
 from tepui.sim.arrays import Array, Bytes, Mask, Words
-from tepui.sim.mali.lanes import SCRATCH_BASE, Lanes, Window, word
+from tepui.sim.mali.lanes import SCRATCH_BASE, Lanes, Window, window_of, word
 from tepui.sim.mali.operands import merge, reader
 from tepui.sim.mali.program import Action, Operation, Reader
 
@@ -44,7 +44,7 @@ class _Access:
 
     def __init__(self, lanes: Lanes, addresses: Array, size: int, chosen: Mask | slice = slice(None)) -> None:
         self.lanes, self.size = lanes, size
-        self.window: Window | None = lanes.batch.windows.get(int(addresses[0]) + _SIGN >> 32)
+        self.window: Window | None = lanes.batch.windows.get(window_of(addresses))
         self.addresses = self.places = addresses[chosen]
         if self.window is not None:
             offsets = self.addresses - self.window.base
@@ -92,7 +92,7 @@ def _keep_order(lanes: Lanes, addresses: Array, size: int, writes: bool) -> None
 
 def _effective(lanes: Lanes, addresses: Array) -> Mask | slice:
     """A helper lane writes only its own scratch memory."""
-    return slice(None) if int(addresses[0]) + _SIGN >> 32 == SCRATCH_BASE >> 32 else lanes.writers()
+    return slice(None) if window_of(addresses) == window_of(SCRATCH_BASE) else lanes.writers()
 
 
 def store_words(lanes: Lanes, addresses: Array, words: list[Words], size: int) -> None:

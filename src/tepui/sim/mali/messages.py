@@ -9,7 +9,7 @@ from tepui.errors import SimulationError
 from tepui.sim.arrays import Array, Words
 from tepui.sim.mali import alu, memory, textures
 from tepui.sim.mali.fragments import fragments_of
-from tepui.sim.mali.lanes import OUTPUT_BASE, Lanes, word
+from tepui.sim.mali.lanes import OUTPUT_BASE, Lanes, window_of, word
 from tepui.sim.mali.operands import in_format, reader, unpack_halves, widen_halves
 from tepui.sim.mali.program import SECOND_COLOUR, Action, Operation, Reader
 from tepui.sim.mali.vertices import vertices_of
@@ -107,7 +107,7 @@ def store_converted(op: Operation, address: Reader, conversion: Reader) -> Actio
         words = staged(op, lanes, (count + 1) // 2 if half else count)
         words = widen_halves(unpack_halves(words, count), _HALF_FORMATS[half]) if half else words
         addresses: Array = address(lanes)
-        if addresses[0] >> 32 == OUTPUT_BASE >> 32:
+        if window_of(addresses) == window_of(OUTPUT_BASE):
             memory.store_words(lanes, addresses, words, 4 * count)
         else:
             textures.store_texel(lanes, addresses, conversion(lanes), words)

@@ -130,7 +130,7 @@ class _Scheduler:
         self._cut(len(self.tuples))
 
     def _make_room(self) -> None:
-        """A cut in hindsight may leave too little room for constants, but always enough for an empty tuple."""
+        """A cut in hindsight may leave no room for constants, but always leaves it for an empty tuple."""
         if not self._has_room(0):
             self._cut(max(self._latest_cut(self.start), self.start))
         if not self._has_room(0):
