@@ -159,6 +159,13 @@ def test_waves_part_and_meet_again():
     assert monitor.executed == 5 * 12 + 10 * 5
 
 
+def test_long_runs_finish_in_every_workgroup():
+    body = """s_mov_b32 s20, s3; s_movk_i32 s21, 0
+        again: s_add_u32 s20, s20, 2; s_add_u32 s21, s21, 1; s_barrier; s_cmpk_lt_u32 s21, 4100
+        s_cbranch_scc1 again; v_mov_b32 v2, s20"""
+    assert run(body, size=64, groups=3)[::32] == [8200, 8200, 8201, 8201, 8202, 8202]
+
+
 def test_a_barrier_holds_the_wave_that_is_ahead():
     body = """v_lshlrev_b32 v3, 2, v0; v_readfirstlane_b32 s20, v0; s_cmp_eq_u32 s20, 0; s_cbranch_scc0 late
         meet: s_waitcnt lgkmcnt(0); s_barrier; ds_read_b32 v2, v3 offset:128

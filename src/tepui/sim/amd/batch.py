@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Final
 
 import numpy as np
 
 from tepui.errors import UnsupportedError
+from tepui.ir.interface import COMPUTE
 from tepui.sim.amd.driver import DriverMemory
 from tepui.sim.arrays import Array, Mask, Words
 from tepui.sim.executable import Monitor, OutOfRange
@@ -46,7 +46,7 @@ class Batch:
         self.scratch = _junk(launch.scratch_bytes * self.count)
         self.scratch_address = self.space.map(self.scratch, _SCRATCH_ADDRESS)
         self.traced: tuple[int, int] | None = None  # a wave and lane
-        self.line_of: Callable[[int], int] = lambda _: 0
+        self.lines: dict[int, int] = {}  # in the source, by address
         self.attributes: Words = np.zeros((0, 3, self.count, self.width // 4), np.uint32)  # P0, P10, P20
         self.exports: dict[int, Words] = {}  # by target: (waves, lanes, 4)
         self.exported: dict[int, int] = {}  # by target: the channels
@@ -75,7 +75,7 @@ class Batch:
         )
         values = self.memory.arguments | values
         values["scratch_offset"] = np.arange(self.count)[:, None] * launch.scratch_bytes
-        if launch.stage == "compute" and launch.scratch_bytes and not launch.chip.gfx11:
+        if launch.stage == COMPUTE and launch.scratch_bytes and not launch.chip.gfx11:
             values["ring_offsets.0"], values["ring_offsets.1"] = base
         for first, names in ((0, launch.sgprs), (VGPR, launch.vgprs)):
             for code, name in enumerate(names, first):
@@ -85,4 +85,4 @@ class Batch:
                     raise UnsupportedError(f"the simulator cannot pass the argument {name}")
 
     def report(self, inst: Inst, what: str) -> None:
-        self.monitor.report(OutOfRange(what, f"{inst.address:#x}", self.line_of(inst.address)))
+        self.monitor.report(OutOfRange(what, f"{inst.address:#x}", self.lines.get(inst.address, 0)))

@@ -24,7 +24,6 @@ _TEXEL_BUFFER_TAG: Final = 0x7E8E
 _UNBOUND: Final = 0x7DEA << 32
 _TABLE_GAP: Final = 1 << 21  # more than a scalar load's offset reaches
 _RING_TABLE_WORDS: Final = 64
-_SETS: Final = 32
 # A buffer descriptor's dword 3: how ranges are checked, and swizzling.
 RANGE_CHECK_SHIFT: Final = 28
 STRUCTURED_WITH_OFFSET: Final = 0
@@ -83,11 +82,12 @@ class DriverMemory:
         }
         arguments |= {f"push_constant@{4 * n}": word for n, word in enumerate(push.view(np.uint32).tolist())}
         numbers = sorted({descriptor.set for descriptor in launch.descriptors})
-        pointers = np.zeros(_SETS, np.uint32)
-        for number in numbers:
-            pointer = self.table(self._set([d for d in launch.descriptors if d.set == number]))
-            arguments[f"set{number}"] = pointers[number % _SETS] = pointer
-        arguments["set_table"] = self.table(pointers)
+        sets = {n: self.table(self._set([d for d in launch.descriptors if d.set == n])) for n in numbers}
+        arguments |= {f"set{number}": pointer for number, pointer in sets.items()}
+        if "set_table" in launch.sgprs:
+            pointers = allocate(4 * max(numbers) + 4).view(np.uint32)
+            pointers[numbers] = list(sets.values())
+            arguments["set_table"] = self.table(pointers)
         return arguments
 
     def _set(self, descriptors: list[abi.Descriptor]) -> Words:

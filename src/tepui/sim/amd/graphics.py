@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tepui.ir.interface import COMPUTE, FRAGMENT
 from tepui.sim.amd.batch import PRIMITIVE_MASK
 from tepui.sim.amd.vector import fused_multiply_add
 from tepui.sim.amd.waves import Action, Fault, Waves
@@ -11,7 +12,6 @@ from tepui.sim.arrays import Array, float_bits
 from tepui.targets.amd.abi import Launch
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
-from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import M0
 
@@ -70,19 +70,18 @@ def _channel(inst: Inst, waves: Waves, n: int) -> Array:
 
 def _check_target(inst: Inst, launch: Launch) -> None:
     target, gfx11 = inst.control, launch.chip.gfx11
-    if launch.stage == "fragment":
+    if launch.stage == FRAGMENT:
         valid = target <= f.EXP_MRTZ or (target == f.EXP_NULL and not gfx11)
         if inst.flags & i.DONE and not gfx11 and not inst.flags & i.VALID_MASK:
             raise Fault("the last export must say which pixels are valid")
     else:
         is_parameter = 0 <= target - f.EXP_PARAM0 < len(launch.params) and not gfx11
         valid = 0 <= target - f.EXP_POS0 < 4 or is_parameter or (target == f.EXP_PRIM and launch.ngg)
-    if not valid or launch.stage == "compute":
+    if not valid or launch.stage == COMPUTE:
         raise Fault("this launch has no such export target")
 
 
 def export(inst: Inst, launch: Launch) -> Action:
-    assert inst.op.format == o.EXP
     _check_target(inst, launch)
     target, channels = inst.control, [n for n in range(4) if inst.mask >> n & 1]
 

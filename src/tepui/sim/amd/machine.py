@@ -7,6 +7,7 @@ always goes next, so the others are found waiting where their paths meet.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Final
 
 import numpy as np
 
@@ -14,17 +15,22 @@ from tepui.sim.amd.batch import Batch
 from tepui.sim.amd.program import Program, Step
 from tepui.sim.amd.scoreboard import Scoreboard
 from tepui.sim.amd.waves import Fault, Waves
-from tepui.sim.arrays import Array
+from tepui.sim.arrays import Array, Mask
 from tepui.sim.executable import TraceStep
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.operands import SCC, VGPR
 from tepui.targets.amd.isa.printer import instruction_text, register_name
+
+_LONG_RUN: Final = 20_000  # steps
 
 
 @dataclass
 class _Group:
     numbers: Array
     board: Scoreboard
+
+    def part(self, chosen: Mask) -> _Group:
+        return _Group(self.numbers[chosen], self.board.part(self.numbers[chosen]))
 
 
 def _park(groups: dict[int, _Group], index: int, group: _Group) -> None:
@@ -34,6 +40,17 @@ def _park(groups: dict[int, _Group], index: int, group: _Group) -> None:
         other.board.join(group.board)
 
 
+def _set_aside(groups: dict[int, _Group], keep: Mask) -> dict[int, _Group]:
+    """Takes out of `groups`, and returns, the waves that `keep` does not mark."""
+    others: dict[int, _Group] = {}
+    for index in list(groups):
+        group = groups.pop(index)
+        for side, chosen in ((groups, keep[group.numbers]), (others, ~keep[group.numbers])):
+            if chosen.any():
+                side[index] = group.part(chosen)
+    return others
+
+
 class _Machine:
     def __init__(self, program: Program, batch: Batch) -> None:
         self.program, self.batch = program, batch
@@ -41,6 +58,7 @@ class _Machine:
         self.at_barrier: dict[int, _Group] = {}  # by the instruction after it
         self.steps = np.zeros(batch.count, np.int64)
         self.index = 0
+        self.scouted = batch.count == batch.waves_per_group
 
     def run(self) -> None:
         while self.ready or self.at_barrier:
@@ -55,6 +73,17 @@ class _Machine:
                 raise self.program.error(self.index, str(fault)) from None
             self.steps[group.numbers] += count
             self.batch.monitor.executed += count * waves.count
+            if not self.scouted and self.steps[group.numbers].max() > _LONG_RUN:
+                self._scout()
+
+    def _scout(self) -> None:
+        """Finishes the busiest workgroup alone. If its loop is endless, that is far quicker to find out."""
+        self.scouted = True
+        workgroups = np.arange(self.batch.count) // self.batch.waves_per_group
+        alone = workgroups == workgroups[self.steps.argmax()]
+        others = _set_aside(self.ready, alone), _set_aside(self.at_barrier, alone)
+        self.run()
+        self.ready, self.at_barrier = others
 
     def _run_group(self, group: _Group, waves: Waves) -> int:
         """Runs until the group ends, parts, waits or passes another. Returns how many instructions it ran."""
@@ -81,6 +110,8 @@ class _Machine:
             monitor.check_steps(before + count)
             if not self._transfer(step, group, waves):
                 return count
+            if count > _LONG_RUN and not self.scouted:
+                break
         waves.put_back()
         _park(self.ready, self.index, group)
         return count
@@ -104,8 +135,8 @@ class _Machine:
             if taken is None or takers in (0, waves.count):
                 self.index = target if takers else following
                 return True
-            for index, numbers in ((target, group.numbers[taken]), (following, group.numbers[~taken])):
-                _park(self.ready, index, _Group(numbers, group.board.part(numbers)))
+            _park(self.ready, target, group.part(taken))
+            _park(self.ready, following, group.part(~taken))
         waves.put_back()
         return False
 
@@ -119,11 +150,11 @@ class _Machine:
             "scc" if code == SCC else register_name(code): int(waves[code][row, lane if code >= VGPR else 0])
             for code in sorted(step.effects.writes)
         }
-        text, line = instruction_text(inst, self.program.launch.chip), self.batch.line_of(inst.address)
+        text, line = instruction_text(inst, self.program.launch.chip), self.batch.lines.get(inst.address, 0)
         self.batch.monitor.trace.append(TraceStep(f"{inst.address:#x}", text, values, line))
 
 
 def run(program: Program, batch: Batch) -> None:
-    batch.line_of = lambda address: program.lines.get(address, 0)
+    batch.lines = program.lines
     with np.errstate(all="ignore"):
         _Machine(program, batch).run()

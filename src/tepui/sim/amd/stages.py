@@ -20,6 +20,7 @@ from tepui.sim.memory import allocate
 from tepui.sim.resources import Resources
 from tepui.targets.amd import abi
 from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.isa.inst import IDXEN
 
 _BATCH_LANES: Final = 1 << 14  # enough to hide Python's overhead, few enough to stay in the cache
 _BATCH_BYTES: Final = 64 << 20
@@ -87,7 +88,10 @@ class Simulator:
     def _vertex_buffer(self, memory: DriverMemory, vertices: VertexBatch) -> int:
         """Maps the attributes so that each vertex's index finds its own. Returns the descriptor table."""
         index = vertices.vertex_index.astype(np.int64)
-        locations = max(vertices.attributes, default=0) + 1
+        reach = max((inst.imm + 15 for inst in self.program.code if inst.flags & IDXEN), default=0)
+        locations = (
+            max([reach // abi.VERTEX_ATTRIBUTE_BYTES, *vertices.attributes]) + 1
+        )  # absent ones are zero
         first, stride = int(index.min()), locations * abi.VERTEX_ATTRIBUTE_BYTES
         data = allocate((int(index.max()) - first + 1) * stride).view(np.uint32).reshape(-1, locations, 4)
         for location, words in vertices.attributes.items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Final
 
+from tepui.targets.amd.isa.assemble import CODE_END
 from tepui.targets.amd.isa.chip import Chip
 
 _MACHINE_AMDGPU: Final = 224
@@ -26,7 +27,10 @@ def code_object(data: bytes, code_bytes: int, chip: Chip, entry: str = "main") -
     strings = b"\0" + b"".join([name.encode() + b"\0" for name in names])
     name_at = [strings.index(name.encode() + b"\0") for name in names]
     symbols = bytes(24) + struct.pack("<IBBHQQ", name_at[4], _GLOBAL_FUNCTION, 0, 1, 0, code_bytes)
-    symbols += struct.pack("<IBBHQQ", name_at[3], _GLOBAL_OBJECT, 0, 1, code_bytes, len(data) - code_bytes)
+    start = code_bytes
+    while int.from_bytes(data[start : start + 4], "little") == CODE_END:
+        start += 4
+    symbols += struct.pack("<IBBHQQ", name_at[3], _GLOBAL_OBJECT, 0, 1, start, len(data) - start)
     body, headers = bytes(_CODE_ALIGNMENT - _HEADER_BYTES), bytes(64)
     for name, kind, flags, contents, link, alignment, entry_size in (
         (name_at[0], _PROGBITS, _ALLOCATED_CODE, data, 0, _CODE_ALIGNMENT, 0),
