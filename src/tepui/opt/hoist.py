@@ -15,6 +15,8 @@ from tepui.ir.ops.core import EXTRACT, VEC
 from tepui.ir.ops.op import ALU, COMPARISON, MODIFIER, SYSTEM_VALUE
 from tepui.opt.manager import DIVERGENCE, LAYOUT, USES, Context, Pass
 
+_DEEPEST: Final = 8  # a value leaves one loop at a time, so this keeps the time linear
+
 
 @final
 class _Hoister:
@@ -23,10 +25,10 @@ class _Hoister:
         self._budget = context.profile.hoist_budget
         self._effects = loop_effects(context.blocks())
         self._may_follow = [False] * context.shader.next_id  # invariant, but still in the loop
-        self._hoisted_uses = [0] * context.shader.next_id
+        self._hoisted_uses: dict[int, int] = {}  # of each value, from the loop in hand
 
     def hoist_from(self, loop: Loop) -> None:
-        gained = 0
+        gained, self._hoisted_uses = 0, {}
         crossed = self._effects[loop.header.index] | OTHER_LANES
         block: Block | None = loop.header
         spine: list[Block] = []  # the blocks outside the loop's ifs and inner loops
@@ -56,7 +58,7 @@ class _Hoister:
             return 0
         gain = 1 if instr.has(ALU) else instr.comps
         for arg in instr.args:
-            gain -= int(not arg.is_floating() and self._hoisted_uses[arg.id] + 1 >= arg.uses)
+            gain -= int(not arg.is_floating() and self._hoisted_uses.get(arg.id, 0) + 1 >= arg.uses)
         if gain > 0 and gained + gain > self._budget:
             return 0
         pending = [instr]
@@ -70,7 +72,7 @@ class _Hoister:
 
     def _move(self, instr: Instr, block: Block) -> None:
         for arg in instr.args:
-            self._hoisted_uses[arg.id] += 1
+            self._hoisted_uses[arg.id] = self._hoisted_uses.get(arg.id, 0) + 1
         self._may_follow[instr.id] = False
         instr.block = block
         block.instrs.append(instr)
@@ -84,7 +86,8 @@ def hoist(context: Context) -> bool:
     context.census()
     hoister = _Hoister(context)
     for loop in reversed(loops):
-        hoister.hoist_from(loop)
+        if loop.depth <= _DEEPEST:
+            hoister.hoist_from(loop)
     return hoister.changed
 
 
