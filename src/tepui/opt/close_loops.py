@@ -8,13 +8,19 @@ from __future__ import annotations
 
 from tepui.analysis.divergence import contains
 from tepui.ir.nodes import Block, If, Instr, Shader
+from tepui.ir.ops.alu import PACK_64
 from tepui.ir.ops.core import PHI
+from tepui.ir.ops.op import PURE
 
 
 def close_loops(shader: Shader) -> bool:
     blocks = shader.layout()
     first_new = shader.next_id
     exit_phis: dict[int, Instr] = {}
+    if not any([block.loop is not None for block in blocks]):
+        return False
+    for block in blocks:
+        _keep_wide_values_inside(shader, block)
     for block in blocks:
         for phi in block.phis:
             for position, arg in enumerate(phi.args):
@@ -28,6 +34,23 @@ def close_loops(shader: Shader) -> bool:
         if isinstance(construct, If):
             construct.condition = _closed(shader, construct.condition, block, exit_phis)
     return shader.next_id != first_new
+
+
+def _keep_wide_values_inside(shader: Shader, block: Block) -> None:
+    """Back ends have no phi for a vector or a pair, so only its parts may leave a loop."""
+    instrs: list[Instr] = []
+    for instr in block.instrs:
+        for position, arg in enumerate(instr.args):
+            loop = arg.block.loop
+            if loop is None or arg.bits * arg.comps <= 32 or contains(loop, block):
+                continue
+            if arg.op is PACK_64:
+                instr.args[position] = shader.new(PACK_64, 64, 1, list(arg.args), 0, block)
+                instrs.append(instr.args[position])
+            elif len(instr.args) == 1 and instr.bits and instr.has(PURE):
+                instr.block = arg.block
+        (instrs if instr.block is block else instr.block.instrs).append(instr)
+    block.instrs = instrs
 
 
 def _closed(shader: Shader, value: Instr, used_in: Block, exit_phis: dict[int, Instr]) -> Instr:

@@ -10,6 +10,7 @@ from tepui.opt.manager import LAYOUT, USES, Pass
 from tepui.opt.profile import Profile
 from tepui.opt.rule import inexact
 from tepui.targets.amd import lowering
+from tepui.targets.amd.denormals import keep_denormals
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.select.floats import PACKED_OPS
 
@@ -74,6 +75,7 @@ def make_profile(chip: Chip) -> Profile:
     profile.wrapping_spaces = SPACE_SHARED | SPACE_SSBO
     profile.hole_bytes = 8
     profile.select_array_bytes = 256
+    profile.overlapping_unroll_cost = 2400
 
     profile.lacks(_ABSENT)
     profile.lacks(_ONLY_32_BITS, 8 | 16 | 64)
@@ -85,7 +87,10 @@ def make_profile(chip: Chip) -> Profile:
         profile.set_native(op, 16, 16, True)
         profile.set_native(op, 32, 32, True)
 
-    profile.float_lowerings = [Pass("amd_textures", lowering.lower_textures)]
+    profile.float_lowerings = [
+        Pass("amd_textures", lowering.lower_textures),
+        Pass("amd_denormals", keep_denormals),
+    ]
     profile.lowerings = [Pass("amd_accesses", lowering.lower_accesses)]
     if chip.wave == 64:
         profile.lowerings.append(Pass("amd_wide_shuffles", lowering.lower_wide_shuffles))

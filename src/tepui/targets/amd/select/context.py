@@ -92,6 +92,7 @@ class Selector:
         self.whole_wave_vgprs = 0
         self.scc: Instr | None = None  # the boolean that SCC holds
         self.scc_inverted = False
+        self._last_defined = UNDEF
         self._scoped: dict[int, Value] = {}
         self._scoped_keys: list[int] = []
         self._vector_copies: dict[int, Value] = {}  # these two last for a block
@@ -146,9 +147,15 @@ class Selector:
     def define(self, instr: Instr, value: Value) -> None:
         self.values[instr.id] = self.holders[instr.id] = value
         instrs = self.block.instrs
-        if instrs and instrs[-1].results and instrs[-1].results[0] is value and instrs[-1].slot == 0:
+        # A later alias of the value has no say in how it is made.
+        if (
+            value is not self._last_defined
+            and instrs
+            and instrs[-1].results
+            and instrs[-1].results[0] is value
+        ):
             self.producers[instr.id] = instrs[-1]
-            instrs[-1].slot = -1  # claimed: a later alias of the value has no say in how it is made
+            self._last_defined = value
 
     def value(self, instr: Instr) -> Value:
         if instr.op is core.CONST:

@@ -74,7 +74,6 @@ def select_elect(s: Selector, instr: Instr) -> None:
         first = s.salu(opcode("s_ctz_i32_b32" if s.mask_size == 1 else "s_ctz_i32_b64"), s.exec)
         result = s.salu(s.mask_op("s_lshl"), one, first)
     result.number = machine.LANE_MASK
-    s.clean.add(result.id)
     booleans.define_boolean(s, instr, result)
 
 

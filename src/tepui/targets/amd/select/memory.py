@@ -151,7 +151,7 @@ def _access(
     made = s.emit(inst, results, address + (s.vgprs(data) or [UNDEF]) + rest)
     if len(address) > 1:
         made.add_group(Group(False, 0, 2))
-    if space == spaces.SPACE_SHARED and not inst.op.traits & o.ATOMIC:
+    if space == spaces.SPACE_SHARED and not inst.op.traits & o.ATOMIC and not instr.get(memory.VOLATILE):
         made.address, made.start = address[0], inst.imm
         made.end = inst.imm + 4 * max(len(results), len(data))
     return made
@@ -164,10 +164,11 @@ def _in_sgpr(s: Selector, value: Value) -> Value:
 def _buffer_address(
     s: Selector, instr: Instr, inst: Inst, offset: Value, resource: Value
 ) -> tuple[list[Value], list[Value]]:
-    if offset.bank != VECTOR:
+    may_wrap = offset.bank == SCALAR and inst.imm != 0 and instr.op.space == spaces.SPACE_SSBO
+    if offset.bank != VECTOR and not may_wrap:  # only a vector offset wraps around with the immediate
         return [UNDEF], [resource, s.sgpr(offset)]
     inst.flags |= i.OFFEN
-    return [offset], [resource, ZERO]
+    return [s.vgpr(offset)], [resource, ZERO]
 
 
 def _pair(s: Selector, low: Value, high: Value) -> Value:
@@ -248,7 +249,8 @@ def _two_address_access(
         offset, immediate = _add_constant(s, offset, immediate % half), immediate - immediate % half
     inst = Inst(opcode(f"ds_{verb}_2addr_b{8 * half}"), imm=immediate // half | (immediate // half + 1) << 8)
     made = s.emit(inst, results, [s.vgpr(offset), *data])
-    made.address, made.start, made.end = made.operands[0], immediate, immediate + 2 * half
+    if not instr.get(memory.VOLATILE):
+        made.address, made.start, made.end = made.operands[0], immediate, immediate + 2 * half
     for first in range(1, len(data) + 1, half // 4):
         made.add_group(Group(False, first, half // 4))
     return made
