@@ -132,8 +132,9 @@ class _Expander:
         if isinstance(operation, Operation):
             self._operation(instr, operation)
         elif instr.kind == mir.SPILL:
-            store = self._spill_slot("STORE.i32", NO_REGISTER, instr.slot)
-            self._message(store, instr.operand_registers[0], 1, 0).stores = LOCAL_MEMORY
+            count = len(instr.operands)
+            store = self._spill_slot(f"STORE.i{32 * count}", NO_REGISTER, instr.slot)
+            self._message(store, instr.operand_registers[0], count, 0).stores = LOCAL_MEMORY
         elif instr.kind == mir.RELOAD:
             load = self._spill_slot("LOAD.i32", instr.result_registers[0], instr.slot)
             self._message(load, NO_REGISTER, 0, 1).loads = LOCAL_MEMORY

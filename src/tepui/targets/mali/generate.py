@@ -32,6 +32,7 @@ from tepui.targets.mali.select import outputs
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.emitter import Emitter
 from tepui.targets.mali.select.program import select
+from tepui.targets.mali.spills import merge_spills
 from tepui.targets.mali.valhall import finish as valhall_finish
 from tepui.targets.mali.valhall.isa.encoder import encode as encode_instructions
 
@@ -92,6 +93,8 @@ class _Generator:
         count_uses(ir_blocks)
         loops = len([block for block in ir_blocks if isinstance(block.construct, Loop)])
         program, registers = fit_registers(self._select, self.options, not self.valhall)
+        if program.spilled:
+            merge_spills(program, 2 if self.valhall else 1)
         launch.registers = max(launch.registers, registers)
         launch.scratch_bytes = max(
             launch.scratch_bytes, self.layout.scratch_bytes(program.spill_slots[VECTOR])

@@ -10,6 +10,7 @@ from tepui.ir.interface import Binding
 from tepui.ir.nodes import Shader
 from tepui.targets.mali import abi
 from tepui.targets.mali.instruction import VALUE_SHIFT, uniform
+from tepui.targets.mali.spills import MOST_SLOTS
 
 UNIFORM_WORDS: Final = 128
 UNSIZED_DESCRIPTORS: Final = 256  # the elements that an unsized descriptor array is given
@@ -18,7 +19,7 @@ _FIRST_PAGE: Final = 64  # Valhall cannot read a later word together with a cons
 _SETS: Final = 15
 _USER_SLOTS: Final = 32
 _DESCRIPTORS: Final = 1 << 16
-_NEAR_SCRATCH: Final = 1 << 14  # spill slots must be within Valhall's 16-bit offsets
+_NEAR_SCRATCH: Final = 4 * MOST_SLOTS  # spill slots go after local arrays of up to this size, else before
 
 
 @final
