@@ -42,9 +42,16 @@ def alignment(value: Range) -> int:
     return value.ones & -value.ones if value.ones else 1 << 32
 
 
+def all_constant(ranges: list[Range]) -> bool:
+    for each in ranges:
+        if each.low != each.high:
+            return False
+    return True
+
+
 def apply(op: Op, bits: int, source_bits: int, args: list[Range]) -> Range:
     """A range that holds the result of an integer op for all operands in `args`."""
-    if all([arg.is_constant() for arg in args]):
+    if all_constant(args):
         return exactly(fold(op, bits, source_bits, [arg.low for arg in args], 0))
     if len(args) == 1:
         return _unary(op, bits, source_bits, args[0])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.analysis.intervals import Range, alignment, anything, apply, exactly, union, up_to
+from tepui.analysis.intervals import Range, alignment, all_constant, anything, apply, exactly, union, up_to
 from tepui.analysis.loops import exits, step_of
 from tepui.ir.expr import CALL, VARIABLE
 from tepui.ir.fold import fold
@@ -52,7 +52,7 @@ class Ranges:
         args = [self.of_term(arg, values, sizes) for arg in term.args]
         if op.operand_types[0] != "f":
             return apply(op, bits, source_bits, args)
-        if not all([arg.is_constant() for arg in args]):
+        if not all_constant(args):
             return anything(bits)
         return exactly(fold(op, bits, source_bits, [arg.low for arg in args], self._shader.flushed))
 

@@ -57,7 +57,8 @@ class _Marker:
             self._pending_blocks.append(block)
 
     def _follow(self, instr: Instr) -> None:
-        self._need(instr.block)
+        if not self.needed[instr.block.index]:
+            self._need(instr.block)
         for arg in instr.args:
             self._mark(arg)
         if instr.op is PHI:

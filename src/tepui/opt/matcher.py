@@ -11,7 +11,7 @@ from typing import Final, final
 
 from tepui.analysis.ranges import Ranges
 from tepui.ir.builder import Builder
-from tepui.ir.expr import CALL, VARIABLE
+from tepui.ir.expr import CALL, FLOAT, INTEGER, VARIABLE
 from tepui.ir.nodes import Instr
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import COMMUTATIVE, CONVERSION, Op
@@ -31,6 +31,17 @@ class Variant:
     def __init__(self, rule: BoundRule, pattern: Term) -> None:
         self.rule = rule
         self.pattern = pattern
+        # Most near misses differ in a literal, or in two operands that should be one.
+        args = pattern.args
+        self._literal = args[-1] if args[-1].kind == INTEGER or args[-1].kind == FLOAT else None
+        twice = len(args) == 2 and args[0].kind == VARIABLE and args[1].kind == VARIABLE
+        self._repeats = twice and args[0].value == args[1].value
+
+    def is_ruled_out(self, args: list[Instr]) -> bool:
+        last = args[len(args) - 1]
+        if self._literal is not None:
+            return last.bits == 32 and last.imm != self._literal.word32
+        return self._repeats and last is not args[0]
 
 
 @final
@@ -117,10 +128,11 @@ class Matcher:
     def apply(self, builder: Builder, instr: Instr) -> Instr | None:
         """The value of the first rule's replacement that applies, if any does."""
         for variant in self.rules.candidates(instr):
-            rule = variant.rule
+            if variant.is_ruled_out(instr.args):
+                continue
             self._bound = self._sized = 0
             self._precise = False
-            if self._match(variant.pattern, instr) and self._allowed(rule, instr):
+            if self._match(variant.pattern, instr) and self._allowed(variant.rule):
                 return self._replace(builder, instr, variant)
         return None
 
@@ -162,15 +174,14 @@ class Matcher:
         self._values[term.value] = value
         return value.op is CONST or not term.constant
 
-    def _allowed(self, rule: BoundRule, instr: Instr) -> bool:
-        if not self.lowering:
-            if not rule.exact and (self._precise or not self._may_change(rule)):
+    def _allowed(self, rule: BoundRule) -> bool:
+        if not self.lowering and not rule.exact and (self._precise or not self._may_change(rule)):
+            return False
+        for condition in rule.conditions:
+            if self.ranges.of_term(condition, self._values, self._sizes).low != 1:
                 return False
-            runaway = self._depth >= _DEEPEST or (self._depth > 0 and self._applied >= _MOST_APPLIED)
-            if runaway or not self._target_has(rule.replacement):
-                return False
-        guard = rule.guard
-        return guard is None or self.ranges.of_term(guard, self._values, self._sizes).low == 1
+        runaway = self._depth >= _DEEPEST or (self._depth > 0 and self._applied >= _MOST_APPLIED)
+        return self.lowering or (not runaway and self._target_has(rule.replacement))
 
     def _may_change(self, rule: BoundRule) -> bool:
         for term in rule.float_terms:

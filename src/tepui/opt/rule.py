@@ -12,6 +12,7 @@ from typing import Final, final
 
 from tepui.errors import TepuiError
 from tepui.ir.expr import CALL, parse
+from tepui.ir.ops.alu import IAND
 from tepui.ir.terms import Binder, Term
 
 MOST_VARIABLES: Final = 12
@@ -75,6 +76,7 @@ class BoundRule:
         self.names = binder.names
         self.variables = binder.variables
         self.slots = binder.slots
+        self.conditions = [] if self.guard is None else _conjuncts(self.guard)
         self.float_terms = _float_terms(self.pattern)
         if self.pattern.kind != CALL:
             raise TepuiError("the pattern must be an operation")
@@ -84,6 +86,12 @@ class BoundRule:
             raise TepuiError(f"`{binder.names[matched]}` is not in the pattern")
         if len(_matched_slots(self.pattern)) < binder.slots:
             raise TepuiError("the pattern leaves a size open: give it in brackets, as in u2u[32](a)")
+
+
+def _conjuncts(guard: Term) -> list[Term]:
+    if guard.kind == CALL and guard.op is IAND:
+        return _conjuncts(guard.args[0]) + _conjuncts(guard.args[1])
+    return [guard]
 
 
 def _float_terms(term: Term) -> list[Term]:
