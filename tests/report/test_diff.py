@@ -104,3 +104,9 @@ def test_a_bad_record_is_named(cli, tmp_path, line):
     result = cli("diff", path, path)
     assert result.exit_code == 1
     assert f"{path}:3: not a stats record" in result.stderr
+
+
+def test_a_shader_listed_twice_counts_twice():
+    old = [record("a", wave=32, spills=1), record("a", wave=64, spills=2)]
+    (part,) = compare(old, [record("a", wave=32, spills=5), old[1]]).targets
+    assert (part.statistics["spills"].old, part.statistics["spills"].new) == (3, 7)

@@ -31,6 +31,7 @@ def shaders(root, tmp_path_factory):
     for name, size in (("b.spv", "64"), ("a.spv", "7"), ("données/c.spv", "32")):
         (folder / name).write_bytes(tepui.compile(saxpy.replace("64", size), "spirv").binary)
     (folder / "notes.txt").write_text("not a shader")
+    (folder / "common.glsl").write_text("float twice(float x) { return x + x; }")
     return folder
 
 

@@ -10,8 +10,8 @@ from typing import Any, Unpack
 from tepui import files
 from tepui.api.settings import CompileOptions, names, settings_from
 from tepui.report import diff_text, gates, records
-from tepui.report.compiling import SUFFIXES, check_target
-from tepui.report.corpus import Job, Plan, run_locally
+from tepui.report.compiling import check_target
+from tepui.report.corpus import Job, Plan, find_shaders, run_locally
 from tepui.report.diff import compare
 from tepui.workers import cores
 
@@ -37,8 +37,10 @@ def stats(
     plan = Plan(names(targets), settings_from(options), max(repeat, 1), timeout)
     for target in plan.targets:
         check_target(target, plan.settings)
-    found = files.find([paths] if isinstance(paths, str | os.PathLike) else paths, SUFFIXES)
-    found, counter = list(dict.fromkeys(found)), itertools.count(1)
+    found = find_shaders(
+        [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    )
+    counter = itertools.count(1)
 
     def on_done() -> None:
         if progress:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from tepui import files
 from tepui.errors import describe
-from tepui.report.compiling import Module, Settings, load_modules, measure
+from tepui.report.compiling import SUFFIXES, Module, Settings, load_modules, measure
 from tepui.report.records import FORMAT, Record
 from tepui.workers import map_isolated
 
@@ -26,6 +28,16 @@ class Job(NamedTuple):
 
     file: str
     contents: bytes | list[Module] | None = None
+
+
+def find_shaders(paths: Sequence[str]) -> list[str]:
+    """The files named, and the shaders in the folders named, without the GLSL that is only there to be included."""
+
+    def is_header(path: str) -> bool:
+        return path.endswith(".glsl") and os.path.isfile(path) and b"main" not in files.read_bytes(path)
+
+    found = dict.fromkeys(files.find(paths, SUFFIXES))
+    return [path for path in found if path in paths or not is_header(path)]
 
 
 def failure(file: str, target: str, why: str, stage: str | None = None) -> Record:

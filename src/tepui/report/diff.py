@@ -83,6 +83,17 @@ class Total:
         return "hurt" if min(ends) > 0 else "helped" if max(ends) < 0 else "inconclusive"
 
 
+def _by_stage(records: list[Record]) -> dict[tuple[object, int], Record]:
+    """Those that compiled. A stage that comes again, as when two runs share a file, pairs in order."""
+    seen: Counter[object] = Counter()
+    keyed = {}
+    for record in records:
+        if "error" not in record:
+            seen[record.get("stage")] += 1
+            keyed[record.get("stage"), seen[record.get("stage")]] = record
+    return keyed
+
+
 @dataclass
 class TargetDiff:
     """`lost` fail now and `gained` failed before; `added` and `removed` are in one file only."""
@@ -104,8 +115,8 @@ class TargetDiff:
 
     def add_file(self, old: list[Record], new: list[Record]) -> None:
         """Pair the shaders of one file by stage. A failure may stand for the whole file."""
-        before = {record.get("stage"): record for record in old if "error" not in record}
-        after = {record.get("stage"): record for record in new if "error" not in record}
+        before = _by_stage(old)
+        after = _by_stage(new)
         failed_before = any("error" in record for record in old)
         failure = next((str(record["error"]) for record in new if "error" in record), None)
         for stage, record in after.items():

@@ -52,9 +52,7 @@ def _scratch(analysis: Analysis) -> Iterator[Finding]:
     ]
     if accesses:
         text = f"A local array{_at(analysis.where(accesses), 'used at')} stays in memory, as it is large"
-        yield Finding(
-            "scratch", f"{text} or its index is not a constant.", tuple(accesses)
-        )
+        yield Finding("scratch", f"{text} or its index is not a constant.", tuple(accesses))
 
 
 def _pressure(analysis: Analysis) -> Iterator[Finding]:
