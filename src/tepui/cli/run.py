@@ -23,17 +23,20 @@ if TYPE_CHECKING:
     from tepui.script.runner import RunOptions
 
 
-def _lane(_: click.Context, __: click.Parameter, text: str | None) -> int | tuple[int, int] | None:
-    if text is None:
-        return None
-    found = re.fullmatch(r"([0-9]{1,10})(?:,([0-9]{1,10}))?", text)
+def _lane_and_paths(
+    trace: str | None, paths: tuple[str, ...]
+) -> tuple[int | tuple[int, int] | None, tuple[str, ...]]:
+    """The lane is optional, so what follows a bare `--trace` may be the first file."""
+    if trace is None:
+        return None, paths
+    found = re.fullmatch(r"([0-9]{1,10})(?:,([0-9]{1,10}))?", trace)
     if not found:
-        raise click.BadParameter(f"{text!r} is neither an invocation, such as 5, nor a pixel, such as 10,20")
-    return (int(found[1]), int(found[2])) if found[2] else int(found[1])
+        return 0, (trace, *paths)
+    return (int(found[1]), int(found[2])) if found[2] else int(found[1]), paths
 
 
 @click.command()
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.argument("paths", metavar="FILE...", nargs=-1)
 @options.target("ir")
 @click.option("--image", metavar="OUT.png", help="Save the framebuffer as the script leaves it.")
 @click.option(
@@ -41,7 +44,6 @@ def _lane(_: click.Context, __: click.Parameter, text: str | None) -> int | tupl
     metavar="[LANE|X,Y]",
     is_flag=False,
     flag_value="0",
-    callback=_lane,
     help="Show the instructions and values of one invocation, vertex or pixel.  [default: lane 0]",
 )
 @click.option(
@@ -58,7 +60,7 @@ def command(
     target: str,
     jobs: int,
     image: str | None,
-    trace: int | tuple[int, int] | None,
+    trace: str | None,
     steps: int,
     **compiling: Any,
 ) -> None:
@@ -78,12 +80,15 @@ def command(
     from tepui.script.runner import RunOptions
     from tepui.workers import map_isolated
 
+    lane, paths = _lane_and_paths(trace, paths)
+    if not paths:
+        raise click.UsageError("Missing argument 'FILE...'.")
     scripts = files.find(paths, (".shader_test",))
     if image and len(scripts) > 1:
         raise click.UsageError("--image takes one file")
     settings = settings_from(cast("CompileOptions", compiling))
     backend = TargetBackend(target, target_options(settings), settings.spec, pass_options(settings))
-    run = partial(_run, backend, RunOptions(settings.source, steps, trace, picture=bool(image)))
+    run = partial(_run, backend, RunOptions(settings.source, steps, lane, picture=bool(image)))
     outcomes = (
         map(run, scripts)
         if len(scripts) == 1

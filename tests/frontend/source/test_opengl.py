@@ -124,6 +124,14 @@ PROGRAMS = {
         "gl_FragColor = vec4(a[2], n, 0, a.length() - 2); }",
         GREEN,
     ),
+    "functions in constant expressions": (
+        "4.00",
+        VERTEX,
+        "const uint TOP = bitfieldReverse(3u); const ivec2 F = bitfieldExtract(ivec2(0xf0, 0x70), 4, 4);\n"
+        "void main() { float a[bitfieldInsert(0xff, 0, 1, 7)];\n"
+        "gl_FragColor = vec4(TOP != 0xc0000000u, a.length(), F != ivec2(-1, 7), 1); }",
+        GREEN,
+    ),
     "two units in a stage": (
         "1.20",
         VERTEX,

@@ -91,7 +91,7 @@ def _typed_variables(unit: Unit, types: set[str]) -> Iterator[tuple[Token, str]]
         visible = dict(uniforms)
         for token in declaration.tokens:
             before = unit.word(token.index - 1)
-            if before.isidentifier() and before not in ("return", "else", "do"):
+            if unit.is_declared(token.index):
                 visible[token.word] = before
             elif before != "." and visible.get(token.word) in types:
                 yield token, visible[token.word]

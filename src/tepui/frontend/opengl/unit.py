@@ -23,6 +23,7 @@ _USERS_LINE: Final = re.compile(r"^[ \t]*#[ \t]*line\b.*", re.MULTILINE)
 # glslang expands this macro, but says that it is not defined.
 _VERSION_DEFINED: Final = re.compile(r"\b(?:ifdef|defined)\s+__VERSION__\b|\bdefined\s*\(\s*__VERSION__\s*\)")
 _CONTINUED_LINES: Final = re.compile(r"^(?:.*\\\n)+.*", re.MULTILINE)
+_BEFORE_EXPRESSIONS: Final = ("return", "else", "do", "case")
 _FIRST_WITH_PASTING: Final = 130
 _FIRST_WITH_COMPUTE: Final = 420
 
@@ -54,6 +55,11 @@ class Unit:
 
     def matching(self, pattern: re.Pattern[str]) -> Iterator[Token]:
         return self.each(*filter(pattern.fullmatch, self.words))
+
+    def is_declared(self, index: int) -> bool:
+        """Whether the token is the name in a declaration: only there does one word follow another."""
+        before = self.word(index - 1)
+        return self.word(index).isidentifier() and before.isidentifier() and before not in _BEFORE_EXPRESSIONS
 
     def is_call(self, token: Token) -> bool:
         """Whether a name that no rewrite has claimed is followed by a whole argument list."""
