@@ -49,7 +49,7 @@ class SpirvTarget(Target):
             "instructions": len([opcode for opcode in opcodes if opcode != spv.LABEL and opcode != spv.LINE]),
             "bitcasts": opcodes.count(spv.BITCAST),
             "loops": opcodes.count(spv.LOOP_MERGE),
-            "code_size": len(binary.code),
+            "code_bytes": len(binary.code),
             "spills": 0,
             "occupancy": 1.0,
         }
