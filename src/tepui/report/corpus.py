@@ -31,7 +31,7 @@ class Job(NamedTuple):
 
 
 def find_shaders(paths: Sequence[str]) -> list[str]:
-    """The files named, and the shaders in the folders named, without the GLSL that is only there to be included."""
+    """The files named, and the shaders in the folders named, which leaves out their headers."""
 
     def is_header(path: str) -> bool:
         return path.endswith(".glsl") and os.path.isfile(path) and b"main" not in files.read_bytes(path)
