@@ -21,7 +21,8 @@ from tepui.targets.registry import find_target
 LANES = 8
 WORDS = 16  # each lane has this many to itself, in the buffer and in a local array
 VARIABLES = 4
-ARITHMETIC = [alu.IADD, alu.IADD, alu.ISUB, alu.IMUL, alu.IAND, alu.IOR, alu.IXOR, alu.ISHL, alu.USHR, alu.ISHR, alu.IMIN, alu.UMAX]  # fmt: skip
+ARITHMETIC = [alu.IADD, alu.IADD, alu.ISUB, alu.IMUL, alu.IMIN, alu.UMAX]
+ARITHMETIC += [alu.IAND, alu.IOR, alu.IXOR, alu.ISHL, alu.USHR, alu.ISHR]
 TESTS = [alu.IEQ, alu.INE, alu.ULT, alu.UGE, alu.ILT, alu.IGE]
 ALIGNED = memory.ALIGN.of(2)
 

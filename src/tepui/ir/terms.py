@@ -31,11 +31,13 @@ class Term:
         self.constant = False  # in a pattern, this variable matches only constants
         self.word32 = 0  # a literal's value at 32 bits, worked out once
         self.once = False  # in a pattern, this matches only a value with no other use
+        self.shared = False  # or only a value with another
         self.folds = True  # it holds no variable but those that match constants
 
     def with_args(self, args: list[Term]) -> Term:
         call = Term(CALL)
         call.op, call.args, call.bits, call.slot, call.once = self.op, args, self.bits, self.slot, self.once
+        call.shared = self.shared
         return call
 
     def size(self, sizes: list[int]) -> int:
@@ -74,9 +76,9 @@ class Binder:
         return term
 
     def bind(self, expr: Expr) -> Term:
-        if expr.kind == CALL and expr.name == "once" and len(expr.args) == 1:
+        if expr.kind == CALL and expr.name in ("once", "shared") and len(expr.args) == 1:
             term = self.bind(expr.args[0])
-            term.once = True
+            term.once, term.shared = expr.name == "once", expr.name == "shared"
         elif expr.kind == CALL:
             term = self.call(_operation(expr), [self.bind(arg) for arg in expr.args])
         elif expr.kind != VARIABLE:

@@ -159,7 +159,9 @@ class Matcher:
         elif self._sizes[term.slot] != value.bits:
             return False
         if term.kind == CALL:
-            if value.op is not term.op or value.comps != 1 or (term.once and value.uses > 1):
+            if value.op is not term.op or value.comps != 1:
+                return False
+            if term.once if value.uses > 1 else term.shared:
                 return False
             self._precise = self._precise or value.exact
             for position in range(len(term.args)):

@@ -10,6 +10,7 @@ from tepui.opt.addresses import ADDRESSES
 from tepui.opt.arrays import LOWER_ARRAYS, SPLIT_ARRAYS
 from tepui.opt.dead_code import DEAD_CODE
 from tepui.opt.dead_stores import DEAD_STORES
+from tepui.opt.factor import FACTOR
 from tepui.opt.forward import FORWARD
 from tepui.opt.from_ssa import FROM_SSA
 from tepui.opt.fuse import FUSE
@@ -40,6 +41,7 @@ PASSES: Final = [
     SPLIT_ARRAYS,
     LOWER_ARRAYS,
     REASSOCIATE,
+    FACTOR,
     SUBGROUPS,
     ADDRESSES,
     FORWARD,
@@ -85,7 +87,7 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     built_in = [step.name for step in PASSES]
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
-    _run(context, [REASSOCIATE, SUBGROUPS, ADDRESSES])
+    _run(context, [REASSOCIATE, FACTOR, SUBGROUPS, ADDRESSES])
     if _run(context, [FORWARD, DEAD_STORES]):
         context.run(DEAD_CODE)
         if context.run(SPLIT_ARRAYS):  # forwarding may have left an array that nothing reads

@@ -1,8 +1,9 @@
 """A rewrite rule: `pattern -> replacement`, or `pattern -> replacement if guard`.
 
 All three are expressions in the notation of `tepui.ir.expr`. A variable with a capital letter
-matches only constants. `once(x)` in a pattern matches an `x` that has no other use. A guard is a
-boolean expression that the analyses must show to be true, and that the prover assumes.
+matches only constants. `once(x)` in a pattern matches an `x` that has no other use, and `shared(x)`
+one that has. A guard is a boolean expression that the analyses must show to be true, and that the
+prover assumes.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from tepui.ir.ops.alu import IAND
 from tepui.ir.terms import Binder, Term
 
 MOST_VARIABLES: Final = 12
-_INNER_OP: Final = re.compile(r"\b(?!once\b)([a-z]\w*)(?:\[\w+\])?\(")
+_INNER_OP: Final = re.compile(r"\b(?!once\b|shared\b)([a-z]\w*)(?:\[\w+\])?\(")
 
 
 @final

@@ -61,6 +61,7 @@ _SHIFTING: Final[list[Rule]] = exact(
     " if ieq(iand(B, inot(ishl(-1, C))), 0) and uge(inot(B), a)",
     "ushr(iand(a, B), C) -> ushr(a, C) if ieq(ushr(inot(B), C), 0)",
     "ishl(iand(a, B), C) -> ishl(a, C) if ieq(ishl(inot(B), C), 0)",
+    "ishl(once(iand(ushr(a, B), C)), B) -> iand(a, ishl(C, B))",
     "ushr(once(ior(a, b)), C) -> ushr(a, C) if ieq(ushr(b, C), 0)",
 )
 

@@ -27,6 +27,8 @@ _COMPARISONS: Final[list[Rule]] = exact(
             "EQ(once(isub(a, b)), 0) -> EQ(a, b)",
             "EQ(once(ixor(a, b)), 0) -> EQ(a, b)",
             "EQ(ineg(a), B) -> EQ(a, ineg(B))",
+            "EQ(once(iand(ushr(a, B), C)), 0) -> EQ(iand(a, ishl(C, B)), 0)",
+            "EQ(once(iand(ishl(a, B), C)), 0) -> EQ(iand(a, ushr(C, B)), 0)",
             "EQ(iadd(a, b), a) -> EQ(b, 0)",
         )
     ],

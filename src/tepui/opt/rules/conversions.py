@@ -23,6 +23,8 @@ _INTEGERS: Final[list[Rule]] = exact(
     *[f"u2u[{bits}](iand(a[32], B)) -> u2u(a) if ieq(iand(B, {mask}), {mask})" for bits, mask in _NARROW],
     *[f"u2u[{bits}](ibfe(a, 0, B)) -> u2u(a) if uge(B, {bits}) and ult(B, 32)" for bits, _ in _NARROW],
     "ibfe(ushr(a, B), 0, C) -> ibfe(a, B, C) if ult(ior(B, C), 32) and uge(32, iadd(B, C))",
+    "u2u[16](u2u[8](a[32])) -> u2u(iand(a, 0xff))",
+    "ior(once(u2u[16](a[32])), once(u2u(b[32]))) -> u2u(ior(a, b))",
     "u2u(b2i(a)) -> b2i(a)",
     *[
         f"u2u[32](once({op}(a[64], b))) -> {op}(u2u(a), u2u(b))"

@@ -72,6 +72,14 @@ _ARITHMETIC: Final[list[Rule]] = exact(
     "fmul(once(fadd(once(fmul(a, B)), C)), D) -> fadd(fmul(fmul(a, B), D), fmul(C, D))"
     " if flt(fabs(fmul(C, D)), 6e4)",
     "fadd(once(fmul(a, B)), once(fmul(a, C))) -> fmul(a, fadd(B, C)) if flt(fabs(fadd(B, C)), 6e4)",
+    "fadd(once(fadd(once(fmul(a, B)), C)), once(fmul(a, D))) -> fadd(fmul(a, fadd(B, D)), C)"
+    " if flt(fabs(fadd(B, D)), 6e4)",
+    # mix() of several values towards one.
+    "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), t) -> fadd(fmul(a, fadd(fneg(t), 1.0)), t)",
+    "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), shared(fmul(t, B)))"
+    " -> fadd(fmul(a, fadd(fneg(t), 1.0)), fmul(t, B))",
+    "fmul(a, once(bcsel(b, -1.0, 1.0))) -> bcsel(b, fneg(a), a)",
+    "fmul(a, once(bcsel(b, 1.0, -1.0))) -> bcsel(b, a, fneg(a))",
     "fmul(a, b2f(b)) -> bcsel(b, a, 0.0)",
     "fadd(bcsel(a, b, 0.0), bcsel(a, 0.0, c)) -> bcsel(a, b, c)",
     "fadd(a, once(bcsel(b, once(fadd(c, fneg(a))), 0.0))) -> bcsel(b, c, a)",  # mix() by a step

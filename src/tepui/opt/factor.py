@@ -1,0 +1,64 @@
+"""Takes a common factor out of a sum of two products: `(a * r) * b + c * r` becomes `(a * b + c) * r`.
+
+The dot product of a normalised vector is the usual case. As rules, the orders of these operands would
+be too many to try on every sum.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from tepui.ir.builder import Builder
+from tepui.ir.nodes import Instr
+from tepui.ir.ops.alu import FADD, FMUL
+from tepui.ir.rewrite import rewrite_only
+from tepui.opt.manager import LAYOUT, Context, Pass
+
+
+@final
+class _Factoriser:
+    def __init__(self, sizes: int) -> None:
+        self._sizes = sizes
+
+    def visit(self, builder: Builder, instr: Instr) -> Instr | None:
+        one, other = instr.args[0], instr.args[1]
+        if instr.exact or not instr.bits & self._sizes or instr.comps > 1:
+            return None
+        if not _dies_here(one, builder) or not _dies_here(other, builder):
+            return None
+        left, right = _factors(one, builder), _factors(other, builder)
+        for common in left:
+            if common in right:
+                left.remove(common)
+                right.remove(common)
+                total = builder.alu(FADD, _product(builder, left), _product(builder, right))
+                return builder.alu(FMUL, total, common)
+        return None
+
+
+def _dies_here(value: Instr, builder: Builder) -> bool:
+    return value.op is FMUL and value.uses == 1 and not value.exact and value.block is builder.block
+
+
+def _factors(product: Instr, builder: Builder) -> list[Instr]:
+    factors: list[Instr] = []
+    for arg in product.args:
+        factors += arg.args if _dies_here(arg, builder) else [arg]
+    return factors
+
+
+def _product(builder: Builder, factors: list[Instr]) -> Instr:
+    product = factors[0]
+    for factor in factors[1:]:
+        product = builder.alu(FMUL, product, factor)
+    return product
+
+
+def factor(context: Context) -> bool:
+    census, sizes = context.recent_census(), context.inexact_sizes()
+    if not sizes or not census.count(FADD) or census.count(FMUL) < 2:
+        return False
+    return rewrite_only(Builder(context.shader), _Factoriser(sizes).visit, [FADD])
+
+
+FACTOR: Final = Pass("factor", factor, LAYOUT)
