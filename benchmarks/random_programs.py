@@ -45,7 +45,7 @@ def on_driver(program: RandomProgram, spirv: bytes) -> Verdict:
 
     shader, trial = Pipeline("ir").read(spirv), program.trial()
     expected = run(Interpreter(shader, vulkan.subgroup_size()), trial)
-    detail = difference(expected, run(vulkan.load_module(spirv, shader.interface), trial), shader)
+    detail = difference(expected, run(vulkan.load_module(spirv, shader.interface), trial))
     return Verdict("MISMATCH" if detail else "PASS", detail)
 
 

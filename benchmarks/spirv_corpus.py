@@ -85,7 +85,7 @@ def run(data, binary, tally):
         optimised = trials.run(Interpreter(binary.shader, size), found.trial)
         optimised.poison = found.results.poison
         again = trials.run(Interpreter(read_spirv(binary.code), size), found.trial)
-        if problem := trials.difference(optimised, again, source):
+        if problem := trials.difference(optimised, again):
             return f"read back: {problem}"
     if not evidence or source.interface.stage != COMPUTE:
         return ""

@@ -106,7 +106,7 @@ def test_a_shader_with_no_defined_result_is_inconclusive():
 )
 def test_nans_compare_equal_but_small_negative_integers_do_not(wanted, found, same):
     one, other = (Results({"data": np.uint32([word]).view(np.uint8)}) for word in (wanted, found))
-    assert (difference(one, other, parse_shader(HEAD)) == "") == same
+    assert (difference(one, other) == "") == same
 
 
 FRAGMENT = """#version 450

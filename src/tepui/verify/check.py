@@ -84,7 +84,7 @@ def check(
         if pipeline.target != "ir":
             last = pipeline.optimised(shader)
             checker.expect(last)
-            checker.observe_code(pipeline.executable(last), last)
+            checker.observe_code(pipeline.executable(last))
         return checker.verdict()
     except MismatchError as error:
         return Verdict("MISMATCH", error.message, error.stage)
@@ -101,7 +101,7 @@ def compare(pipeline: Pipeline, shader: Shader, trial: Trial) -> tuple[Verdict, 
         actual = run(pipeline.executable(pipeline.optimised(shader)), trial, step_limit_after(expected))
     except Exception as error:
         return failure(error), expected, None
-    detail = difference(expected, actual, shader)
+    detail = difference(expected, actual)
     return Verdict("MISMATCH" if detail else "PASS", detail), expected, actual
 
 

@@ -97,7 +97,7 @@ class Checker:
 
     def _run_long_on_each(self) -> None:
         for stage in self._unseen:
-            self._run(stage, self._long)
+            self._run(stage._replace(new_barriers=True), self._long)
 
     def _run(self, stage: _Stage, inputs: list[Evidence]) -> None:
         if inputs:
@@ -120,7 +120,7 @@ class Checker:
             raise
         except TepuiError as error:
             raise MismatchError(stage, error.message) from None
-        if detail := difference(expected, actual, interpreter.shader):
+        if detail := difference(expected, actual):
             raise MismatchError(stage, detail)
 
     def expect(self, last: Shader) -> None:
@@ -138,14 +138,14 @@ class Checker:
                 self._obstacle = f"in the last IR, {error.message}"
         self._evidence = kept
 
-    def observe_code(self, executable: Executable, last: Shader) -> None:
+    def observe_code(self, executable: Executable) -> None:
         self._stages += 1
         for evidence, expected in zip(self._evidence, self._expected, strict=True):
             try:
                 actual = run(executable, evidence.trial, step_limit_after(expected))
             except TepuiError as error:
                 raise MismatchError(MACHINE_CODE, str(error)) from None
-            if detail := difference(expected, actual, last):
+            if detail := difference(expected, actual):
                 raise MismatchError(MACHINE_CODE, detail)
 
     def verdict(self) -> Verdict:

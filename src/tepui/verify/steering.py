@@ -29,6 +29,7 @@ from tepui.verify.trials import Results, Trial, defined_values, run_audited
 
 CONCLUSIVE_COVERAGE: Final = 0.7
 _ENOUGH_VALUES: Final = 32
+_FEWEST_ATTEMPTS: Final = 40  # before an inconclusive search gives up with steps left
 _MOST_TRIALS: Final = 6
 _LARGEST_BUFFER: Final = 4 << 20
 # Instructions interpreted, for each unit of effort: in one attempt at first, and in the whole search.
@@ -92,7 +93,7 @@ class Search:
         self._covered = self._covered.union(*[evidence.results.audit.covered for evidence in own])
         if not self._steps_left or coverage(self.sizes, self._covered) >= CONCLUSIVE_COVERAGE:
             return own
-        for style in _STYLES:
+        for style in _STYLES[:-1]:  # the last is for flags, and makes long loops
             if len(self._attempts) < 2 or not self._finished():
                 self._try(replace(style, seed=style.seed + len(_STYLES) * 3 * self._seed))
         while not self._finished():
@@ -118,7 +119,9 @@ class Search:
         share = coverage(self.sizes, self._covered)
         if self._steps_left <= 0 or (share == 1 and self._most_values >= _ENOUGH_VALUES):
             return True
-        return bool(share) and self._fruitless >= self._patience * (1 if share >= CONCLUSIVE_COVERAGE else 5)
+        if share >= CONCLUSIVE_COVERAGE:
+            return self._fruitless >= self._patience
+        return len(self._attempts) >= _FEWEST_ATTEMPTS and self._fruitless >= 5 * self._patience
 
     def _try(self, recipe: Recipe) -> None:
         trial, audit = self._inputs.trial(recipe), Audit()

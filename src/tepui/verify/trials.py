@@ -8,7 +8,6 @@ from typing import Final, TypeAlias
 import numpy as np
 
 from tepui import limits
-from tepui.ir.nodes import Shader
 from tepui.sim import floats
 from tepui.sim.arrays import Array, Mask, as_floats, float_bits
 from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
@@ -109,7 +108,7 @@ def defined_values(trial: Trial, results: Results) -> int:
     return total
 
 
-def difference(expected: Results, actual: Results, shader: Shader) -> str:
+def difference(expected: Results, actual: Results) -> str:
     """The first defined result that differs, in words, or nothing if they agree."""
     if actual.projected and not expected.projected:
         expected = _as_mali_stores(expected, actual)
@@ -122,12 +121,13 @@ def difference(expected: Results, actual: Results, shader: Shader) -> str:
         found = actual.arrays[name]
         if found.shape != wanted.shape:
             return f"{name} has the shape {found.shape}, not {wanted.shape}"
-        wrong = (wanted != found) & defined
-        if wrong.any() and wanted.dtype != np.bool_:
-            wrong &= ~_both_nan(wanted, found, name in _float_arrays(shader))
-        if wrong.any():
+        racy = actual.poison.get(name) if actual.audit.racy and not expected.audit.racy else None
+        if racy is None and np.array_equal(wanted, found):
+            continue
+        compared = defined[..., None] & ~_both_nan(wanted, found)
+        if (wrong := (compared & (_bytes(wanted) != _bytes(found))).any(axis=-1)).any():
             return _described(name, wanted, found, wrong)
-        if actual.audit.racy and not expected.audit.racy and (actual.poison.get(name, False) & defined).any():
+        if racy is not None and (racy[..., None] & compared).any():
             return f"{name} now depends on a data race"
     return ""
 
@@ -149,38 +149,21 @@ def _as_mali_stores(expected: Results, actual: Results) -> Results:
     return replace(expected, arrays=arrays, poison=poison)
 
 
-def _float_arrays(shader: Shader) -> set[str]:
-    """The names of the results that are declared to hold only floats."""
-    names = {"position", "depth", "point size", "clip distances", "cull distances"}
-    names |= {f"location {output.location}" for output in shader.interface.outputs if output.kind == "float"}
-    for binding in shader.interface.bindings:
-        kinds = {binding.image.sampled_type} if binding.image else set()
-        pending = [binding.layout] if binding.layout else []
-        while pending:
-            data_type = pending.pop()
-            inner = (
-                [data_type.element]
-                if data_type.element
-                else [member.data_type for member in data_type.members]
-            )
-            kinds |= set() if inner else {data_type.kind}
-            pending += inner
-        if kinds == {"float"}:
-            names.add(f"set {binding.set} binding {binding.binding}")
-    return names
+def _bytes(array: Array) -> Array:
+    """With one more axis, for each element's bytes."""
+    return np.ascontiguousarray(array)[..., None].view(np.uint8)
 
 
-def _both_nan(wanted: Array, found: Array, are_floats: bool) -> Mask:
-    """NaNs compare equal. But -1 and -2 look like NaNs too, so untyped bits count only beside a fresh NaN."""
-    raw = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (wanted, found)]
+def _both_nan(wanted: Array, found: Array) -> Mask:
+    """For each byte. -1 and -2 look like NaNs too, so one of the two must have no payload."""
+    raw = [_bytes(array).reshape(-1) for array in (wanted, found)]
     excused = np.zeros(len(raw[0]), np.bool_)
     for size, (infinity, fresh) in _SPECIALS.items():
-        end = len(excused) // size * size
-        one, other = (data[:end].view(f"u{size}") for data in raw)
-        first, second = one & (1 << 8 * size - 1) - 1, other & (1 << 8 * size - 1) - 1
-        nans = (first > infinity) & (second > infinity) & (are_floats | (first == fresh) | (second == fresh))
-        excused[:end] |= np.repeat(nans | (one == other), size)
-    return np.asarray(excused.reshape(*wanted.shape, wanted.itemsize).all(axis=-1))
+        end, magnitude = len(excused) // size * size, (1 << 8 * size - 1) - 1
+        one, other = (data[:end].view(f"u{size}") & magnitude for data in raw)
+        nans = (one > infinity) & (other > infinity) & ((one == fresh) | (other == fresh))
+        excused[:end] |= np.repeat(nans, size)
+    return excused.reshape(*wanted.shape, wanted.itemsize)
 
 
 def _described(name: str, wanted: Array, found: Array, wrong: Mask) -> str:

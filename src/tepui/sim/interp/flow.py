@@ -73,7 +73,7 @@ class Flow:
     def _run_steps(self, steps: list[Step]) -> None:
         launch = self._launch
         values, poisoned = launch.values, launch.poison
-        as_bits = self._program.read_as_bits if launch.audit else ()
+        shown = self._program.bits_shown if launch.audit else {}
         for instr, operands, kernel, escapes in steps:
             if kernel is None:
                 result = HANDLERS[instr.op](launch, instr)
@@ -89,8 +89,8 @@ class Flow:
                     self._define(instr, kernel(*args), self._alu_poison(instr, args), escapes)
                 else:
                     values[instr.id] = kernel(*args)
-                if instr.id in as_bits:
-                    self._poison_nans(instr)
+                if instr.id in shown:
+                    self._poison_nans(instr, shown[instr.id])
             if self._traced is not None and launch.active.mask[self._traced]:
                 self._trace(instr, self._traced)
 
@@ -105,10 +105,13 @@ class Flow:
         else:
             launch.poison[instr.id] = poison
 
-    def _poison_nans(self, instr: Instr) -> None:
-        launch = self._launch
-        nans = np.isnan(launch.values[instr.id].view(FLOAT[instr.bits]))
+    def _poison_nans(self, instr: Instr, fresh_too: bool) -> None:
+        """Which NaN an op gives is open. A stored one with no payload can still be told from an integer."""
+        launch, bits = self._launch, instr.bits
+        value = launch.values[instr.id]
+        nans = np.isnan(value.view(FLOAT[bits]))
         if nans.any():
+            nans &= fresh_too or value << 1 != np.array(np.nan, FLOAT[bits]).view(value.dtype) << 1
             launch.poison[instr.id] = nans | launch.poison.get(instr.id, False)
 
     def _alu_poison(self, instr: Instr, args: list[Array]) -> Poison:

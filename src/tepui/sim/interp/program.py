@@ -72,17 +72,12 @@ class Program:
         self._steps: dict[int, list[Step]] = {}
 
     @cached_property
-    def read_as_bits(self) -> set[int]:
-        """The float results that reach integer arithmetic, where it shows which NaN they are."""
-        arithmetic = (instr for block in self.blocks for instr in block.instrs if instr.has(ALU))
-        pending = [arg for instr in arithmetic if instr.op.operand_types[0] == "i" for arg in instr.args]
-        seen: dict[int, Instr] = {}
-        while pending:
-            value = pending.pop()
-            if value.id not in seen and value.op in _PASS_BITS_ON:
-                pending += value.args
-            seen[value.id] = value
-        return {value.id for value in seen.values() if value.op.result_type == "f" and value.has(ALU)}
+    def bits_shown(self) -> dict[int, bool]:
+        """The float results whose bits are stored or computed with, and whether they are computed with."""
+        arithmetic = [instr for block in self.blocks for instr in block.instrs if instr.has(ALU)]
+        stored = _float_sources([instr for instr in self.effects if instr.has(SIDE_EFFECT)])
+        computed = _float_sources([instr for instr in arithmetic if instr.op.operand_types[0] == "i"])
+        return dict.fromkeys(stored, False) | dict.fromkeys(computed, True)
 
     def steps(self, block: Block) -> list[Step]:
         if block.index not in self._steps:
@@ -122,6 +117,18 @@ class Program:
             normal = sum(1 << n for n, arg in enumerate(instr.args) if _is_normal(arg)) if flushed else 0
             function = kernel(instr.op, instr.bits, tuple(arg.bits for arg in instr.args), flushed, normal)
         return Step(instr, [arg.id for arg in instr.args], function, instr.id in self.escaping)
+
+
+def _float_sources(users: list[Instr]) -> list[int]:
+    """The ids of the float results that reach these instructions unchanged."""
+    pending = [arg for user in users for arg in user.args]
+    seen: dict[int, Instr] = {}
+    while pending:
+        value = pending.pop()
+        if value.id not in seen and value.op in _PASS_BITS_ON:
+            pending += value.args
+        seen[value.id] = value
+    return [value.id for value in seen.values() if value.op.result_type == "f" and value.has(ALU)]
 
 
 def _is_normal(value: Instr) -> bool:
