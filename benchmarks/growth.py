@@ -7,9 +7,9 @@ the peak of Python's allocations during one compile. At 100x, `straight` has 100
 """
 
 import argparse
+import gc
 import resource
 import sys
-import time
 import tracemalloc
 from functools import partial
 from itertools import pairwise
@@ -18,7 +18,7 @@ from pathlib import Path
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 from tepui.errors import describe
-from tepui.report.compiling import build, record_of
+from tepui.report.compiling import record_of, timed_build
 from tepui.workers import map_isolated
 
 SCALES = (1, 10, 100)
@@ -93,14 +93,15 @@ def measure(module, target, repeat):
     try:
         best = float("inf")
         for _ in range(repeat):
-            start = time.process_time()
-            binary = build(module, target, SETTINGS)
-            best = min(best, time.process_time() - start)
+            binary = None
+            gc.collect()
+            binary, milliseconds = timed_build(module, target, SETTINGS)
+            best = min(best, milliseconds / 1000)
         resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         instructions = record_of(module, binary)["instructions"]
         del binary
         tracemalloc.start()
-        build(module, target, SETTINGS)
+        timed_build(module, target, SETTINGS)
         return instructions, best, tracemalloc.get_traced_memory()[1], resident
     except Exception as error:
         return describe(error)

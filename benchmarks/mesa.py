@@ -2,7 +2,7 @@
 
     python benchmarks/mesa.py -t gfx1030 [--stage comp] [--tier core] [--sample 30]
 
-ACO compiles each module just before Tepui does, on the same core, so load on the machine hits both alike.
+ACO and Tepui take turns on one core, and each is timed in processor time, best of --repeat.
 Panfrost runs under emulation and can take minutes a shader, so Mali figures come from peers/figures, and
 Mali compile time is compared with Tepui's own for gfx1030. A ratio is a geometric mean over the modules
 that both compile, leaving out those where Mesa's figure is zero.
@@ -21,7 +21,7 @@ from scipy.stats import spearmanr
 
 from tepui.api.settings import settings_from
 from tepui.build import describe_build
-from tepui.report import records
+from tepui.report import record_files, records
 from tepui.report.corpus import Job, Plan, measure_file
 
 HERE = Path(__file__).resolve().parent
@@ -71,7 +71,9 @@ def aco_records(paths, options):
 
 def measure(paths, options):
     """Pairs of records: Tepui's and Mesa's."""
-    recorded = {each["file"]: each for each in records.load(HERE / f"peers/figures/{options.target}.jsonl")}
+    recorded = {
+        each["file"]: each for each in record_files.load(HERE / f"peers/figures/{options.target}.jsonl")
+    }
     for start in range(0, len(paths), CHUNK):
         chunk = paths[start : start + CHUNK]
         if options.target.startswith("gfx") and not options.recorded:
@@ -154,7 +156,7 @@ def main():
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     results = list(measure(select(options), options))
     if options.output:
-        options.output.write_text(records.to_json_lines(ours for ours, _ in results))
+        options.output.write_text(record_files.to_json_lines(ours for ours, _ in results))
     failed = [ours for ours, _ in results if "error" in ours]
     compiled = len(results) - len(failed)
     print(f"{options.target}, {describe_build()}: {compiled} of {len(results)} modules compile\n")

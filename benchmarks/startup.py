@@ -1,26 +1,31 @@
 """A whole `tepui compile` of a small .spv, as a multiple of `python -c pass`.
 
-The two take turns, and each one's best time counts. Run it with the Python that Tepui is installed in.
+The two take turns, and each one's best processor time counts. Run it with the Python that Tepui is installed in.
 """
 
 import argparse
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/blur.comp"
-ENTRY_POINT = "from tepui.cli.main import main; main()"  # what the installed command runs
+ENTRY_POINT = "from tepui.cli.main import run; run()"  # what the installed command runs
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def seconds(*arguments):
-    start = time.perf_counter()
+    start = children_seconds()
     subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return children_seconds() - start
 
 
 def main():

@@ -1,4 +1,4 @@
-from tepui.cli.main import main
+from tepui.cli.main import run
 
 if __name__ == "__main__":
-    main(prog_name="tepui")
+    run()

@@ -3,6 +3,7 @@
 from typing import Final
 
 FILE_BYTES: Final = 16 << 20
+STATS_FILE_BYTES: Final = 512 << 20  # a million records
 NESTING: Final = 1023  # SPIR-V's own limit
 INSTRUCTIONS: Final = 1_000_000  # after inlining and unrolling
 SIMULATED_STEPS: Final = 1_000_000  # instructions that one wave may execute

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tepui.report.diff import compare, mean_interval
-from tepui.report.records import load
+from tepui.report.record_files import load
 
 
 def record(file, **figures):

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from tepui import files
 from tepui.api.settings import CompileOptions, names, settings_from
-from tepui.report import diff_text, gates, records
+from tepui.report import diff_text, gates, record_files
 from tepui.report.compiling import check_target
 from tepui.report.corpus import Job, Plan, find_shaders, run_locally
 from tepui.report.diff import compare
@@ -78,5 +78,5 @@ class Comparison:
 
 def diff(old: files.AnyPath | Records, new: files.AnyPath | Records) -> Comparison:
     """Compare two lists of stats records, or files of them."""
-    sides = (records.load(side) if isinstance(side, str | os.PathLike) else side for side in (old, new))
+    sides = (record_files.load(side) if isinstance(side, str | os.PathLike) else side for side in (old, new))
     return Comparison(*sides)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from importlib import import_module
 
@@ -81,3 +82,12 @@ def main() -> None:
     Example:
       tepui compile examples/blur.comp -t gfx1030
     """
+
+
+def run() -> None:
+    """The process's entry point. A short run would spend a fifth of its time looking for garbage."""
+    gc.set_threshold(100_000)
+    try:
+        main(prog_name="tepui")
+    finally:
+        gc.freeze()  # which spares the collection at exit

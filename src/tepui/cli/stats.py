@@ -76,7 +76,7 @@ def command(
       tepui stats examples -t gfx1030 -t mali-g610 --sort instructions --min occupancy=0.25
     """
     from tepui.api.corpus import stats
-    from tepui.report import gates, records, table
+    from tepui.report import gates, record_files, records, table
 
     if as_json and as_csv:
         raise UsageError("choose --json or --csv, not both")
@@ -86,9 +86,9 @@ def command(
     if sort:
         found = records.worst_first(found, sort)
     if as_json or (not as_csv and str(output).endswith((".jsonl", ".json"))):
-        options.emit(records.to_json_lines(found), output)
+        options.emit(record_files.to_json_lines(found), output)
     elif as_csv or str(output).endswith(".csv"):
-        options.emit(records.to_csv(found), output)
+        options.emit(record_files.to_csv(found), output)
     else:
         options.emit(table.to_table(found, [sort or "", *maximum, *minimum]), output)
     errors = [records.complaint(record) for record in found if "error" in record]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -22,6 +23,8 @@ from tepui.targets.base import Binary, Options
 from tepui.targets.registry import find_target
 
 SUFFIXES = (*SOURCE_SUFFIXES, ".shader_test")  # of the files in a folder that are compiled
+# Processor time, which other work on the machine hardly changes. Windows counts it too coarsely.
+_CLOCK = time.perf_counter if os.name == "nt" else time.thread_time
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 
@@ -150,10 +153,16 @@ def assumptions(module: Module, binary: Binary) -> str:
 
 
 def timed_build(module: Module, target: str, settings: Settings) -> tuple[Binary, float]:
-    """The binary, and the milliseconds that it took."""
-    start = time.perf_counter()
-    binary = build(module, target, settings)
-    return binary, round(1000 * (time.perf_counter() - start), 3)
+    """The binary, and the milliseconds that it took. The cycle collector waits until it is there."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        start = _CLOCK()
+        binary = build(module, target, settings)
+        return binary, round(1000 * (_CLOCK() - start), 3)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def measure(module: Module, target: str, settings: Settings, repeat: int) -> Record:

@@ -1,0 +1,61 @@
+"""Reading and writing files of stats records."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Sequence
+
+from tepui import files, limits
+from tepui.errors import TepuiError
+from tepui.report.records import FORMAT, Record, flatten, statistics
+
+
+def load(path: files.AnyPath) -> list[Record]:
+    """Read JSON Lines, as `tepui stats --json` or the Mesa peers write them."""
+    records = []
+    for index, line in enumerate(files.read_text(path, limits.STATS_FILE_BYTES).split("\n"), 1):
+        if line.strip():
+            try:
+                records.append(_parse(line))
+            except (ValueError, OverflowError, RecursionError) as error:
+                raise TepuiError(f"not a stats record: {error}", str(path), str(index)) from None
+    if not records:
+        raise TepuiError("it holds no stats records", str(path))
+    return records
+
+
+def _parse(line: str) -> Record:
+    if "\0" in line:
+        raise ValueError("the file is not UTF-8 (PowerShell's > writes UTF-16; use `tepui stats -o`)")
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError:
+        raise ValueError("expected one JSON object a line, as `tepui stats --json` writes") from None
+    if not isinstance(record, dict) or not isinstance(record.get("file"), str):
+        raise ValueError('expected an object with a "file"')
+    if record.get("format", FORMAT) != FORMAT:
+        raise ValueError(f"its format is {record['format']!r}, and this Tepui reads {FORMAT}")
+    for key in ("target", "stage", "error"):
+        if not isinstance(record.get(key) or "", str):
+            raise ValueError(f'"{key}" is not text')
+    for key, value in statistics(record).items():
+        if not math.isfinite(value) or value < 0:
+            raise ValueError(f'"{key}" is {value}')
+    return record
+
+
+def to_json_lines(records: Iterable[Record]) -> str:
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def to_csv(records: Sequence[Record]) -> str:
+    rows = [flatten({key: value for key, value in each.items() if key != "parts"}) for each in records]
+    columns = dict.fromkeys(key for row in rows for key in row if key != "error")
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [*columns, "error"], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
