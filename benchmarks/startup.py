@@ -1,6 +1,7 @@
 """A whole `tepui compile` of a small .spv, as a multiple of `python -c pass`.
 
-The two take turns, and each one's best processor time counts. Run it with the Python that Tepui is installed in.
+The two take turns, and each one's best processor time counts.
+Run it with the Python that Tepui is installed in.
 """
 
 import argparse

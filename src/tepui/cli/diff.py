@@ -28,10 +28,8 @@ def command(
     Example:
       tepui diff old.jsonl new.jsonl --fail-on instructions=1% --fail-on spills=0
     """
-    from tepui.report import diff_text, gates, record_files, records
-    from tepui.report.diff import compare
+    from tepui.api.corpus import diff
 
-    diff = compare(record_files.load(old), records.load(new))
-    failures = gates.regressions(diff, fail_on)
-    options.emit(diff_text.render(diff, markdown=markdown, top=top, failures=failures), output)
-    options.fail_with([f"regression: {failure}" for failure in failures])
+    comparison = diff(old, new)
+    options.emit(comparison.report(markdown=markdown, top=top, fail_on=fail_on), output)
+    options.fail_with([f"regression: {failure}" for failure in comparison.regressions(*fail_on)])
