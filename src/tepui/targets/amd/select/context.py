@@ -361,5 +361,6 @@ def _excess_scalar(op: Opcode, operands: list[Value]) -> int:
             continue
         if second is not None:
             return position
-        first, second = value, first
+        second = first
+        first = value
     return -1
