@@ -58,7 +58,7 @@ class _Piece:
         self.base = base_of(lowest)
         self.addend = constant_of(lowest) - lowest.get(memory.BASE)
         self.step = offsets[0] - self.addend
-        self.alignment = max(run.alignment(offsets[0]), 1)
+        self.alignment = run.alignment(offsets[0])
 
 
 @final

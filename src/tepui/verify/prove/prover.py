@@ -22,7 +22,7 @@ from tepui.verify.prove.reals import Reals
 
 _WORK: Final = 700_000  # in Z3's resource units: about a sixth of a second
 _FIRST_INSTANCE_FACTOR: Final = 10  # it alone stands between the rule and being merely sampled
-_BACKSTOP_MS: Final = 5_000  # for the parts of Z3 that do not count their work
+_BACKSTOP_MS: Final = 30_000  # for the parts of Z3 that do not count their work
 
 
 class _RefutedError(Exception):

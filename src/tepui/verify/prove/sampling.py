@@ -12,7 +12,7 @@ from tepui.ir.expr import CALL, VARIABLE
 from tepui.ir.terms import Term
 from tepui.sim.arrays import Array
 from tepui.sim.interp.alu import FLOAT, UNSIGNED, constant, kernel
-from tepui.verify.prove.instances import Instance
+from tepui.verify.prove.instances import Instance, gives_float, terms_of
 
 SAMPLES: Final = 4096
 EXHAUSTIBLE_BITS: Final = 18
@@ -68,7 +68,9 @@ def counterexample(instance: Instance, columns: list[Array]) -> list[int] | None
             if rule.exact:
                 wrong = wrong & ~(np.isnan(left) & np.isnan(right))
             else:
-                wrong = np.isfinite(left) & ~np.isclose(left, right, _TOLERANCE[bits], _TOLERANCE[bits])
+                wrong = ~np.isclose(left, right, _TOLERANCE[bits], _TOLERANCE[bits])
+        for term in [] if rule.exact else filter(gives_float, terms_of(rule.pattern)):
+            wrong = wrong & np.isfinite(_run(term, instance, columns).view(FLOAT[term.size(instance.sizes)]))
         if rule.guard is not None:
             wrong = wrong & _run(rule.guard, instance, columns)
     return [int(column[np.argmax(wrong)]) for column in columns] if wrong.any() else None
