@@ -98,7 +98,12 @@ def test_pushed_uniforms_need_no_loads(target):
 def test_comparisons_spill_unless_they_are_sunk_to_their_uses(cases, target):
     case = cases["comparisons_used_late"]
     assert tepui.compile(case, target).stats["spills"] == 0
-    assert tepui.compile(case, target, disable=["sink"]).stats["spills"] > 50
+    assert tepui.compile(case, target, disable=["sink"]).stats["spills"] > 0
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_neighbouring_spills_share_a_store(cases, target):
+    assert count(tepui.compile(cases["pressure_320_divergent"], target), r"STORE\.i128\.(tl|force)") > 0
 
 
 @pytest.mark.parametrize("target", TARGETS)

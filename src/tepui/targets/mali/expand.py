@@ -132,7 +132,7 @@ class _Expander:
         if isinstance(operation, Operation):
             self._operation(instr, operation)
         elif instr.kind == mir.SPILL:
-            count = len(instr.operands)
+            count = len(instr.operand_registers)
             store = self._spill_slot(f"STORE.i{32 * count}", NO_REGISTER, instr.slot)
             self._message(store, instr.operand_registers[0], count, 0).stores = LOCAL_MEMORY
         elif instr.kind == mir.RELOAD:

@@ -105,9 +105,8 @@ class _Generator:
         blocks = tidy_branches(expand(program, self.valhall, self.layout.spill_offset))
         self.binary.code += self._finish_valhall(blocks) if self.valhall else self._finish_bifrost(blocks)
 
-    def _select(self, shares_pointers: bool) -> Program:
-        emitter = Emitter(self.valhall, self.layout)
-        emitter.shares_pointers = shares_pointers
+    def _select(self, frugal: bool) -> Program:
+        emitter = Emitter(self.valhall, self.layout, frugal)
         program = select(Selection(self.shader, emitter, self.lanes, self.options), self.write_outputs)
         remove_dead_code(program)
         if not self.valhall and self._has_helpers():

@@ -27,24 +27,24 @@ _POINTER_SAVING: Final = 8  # the most that fetching buffer addresses afresh is 
 def fit_registers(select: Callable[[bool], Program], options: Options, rotate: bool) -> tuple[Program, int]:
     """The allocated program and its number of registers.
 
-    `select` makes the program anew; its argument says whether buffer addresses may stay in registers.
+    `select` makes the program anew; given True, it computes addresses afresh rather than keep them.
     With `rotate`, registers are reused late, which leaves Bifrost's scheduler fewer false dependences.
     """
-    program = select(True)
+    program = select(False)
     peak = _prepare(program, options)
     needed = peak if peak <= FEW else peak_without_remat(program, VECTOR)
     if needed <= FEW:
         if _allocate(program, peak, FEW, options, rotate):
             return program, FEW
     if needed <= FEW + _POINTER_SAVING:
-        program = select(False)
+        program = select(True)
         peak = _prepare(program, options)
         if peak_without_remat(program, VECTOR) <= FEW and _allocate(program, peak, FEW, options, rotate):
             return program, FEW
-        program = select(True)
+        program = select(False)
         peak = _prepare(program, options)
     elif needed > MANY:
-        program = select(False)
+        program = select(True)
         peak = _prepare(program, options)
     if not _allocate(program, peak, MANY, options, rotate):
         raise InternalError("register allocation failed")

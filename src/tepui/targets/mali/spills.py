@@ -1,7 +1,8 @@
 """Stores neighbouring spilled registers with one message.
 
 A spill can wait until its register is about to be overwritten, or its value is wanted back. By then the
-registers beside it may be waiting too. Values that go together get new, consecutive slots.
+registers beside it may be waiting too. Values that go together get new, consecutive slots, and a register
+between them is stored too, to no purpose: a wider message costs no more.
 """
 
 from __future__ import annotations
@@ -68,26 +69,24 @@ class _Merger:
     def _store(self, register: int) -> None:
         if register not in self.waiting:
             return
-        first, count = self._widest_run(register)
-        spills = [self.waiting.pop(first + offset) for offset in range(count)]
+        first, members = self._best_window(register)
+        spills = [self.waiting.pop(member) for member in members]
         merged = spills[0]
-        if count > 1:
-            merged.operands = [spill.operands[0] for spill in spills]
-            merged.operand_registers = list(range(first, first + count))
+        if len(members) > 1:
             merged.slot = self.program.spill_slots[VECTOR]
-            self.program.spill_slots[VECTOR] += count
-            for offset, value in enumerate(merged.operands):
-                self.slots[value.id] = merged.slot + offset
+            for member, spill in zip(members, spills, strict=True):
+                self.slots[spill.operands[0].id] = merged.slot + member - first
+            merged.operands = [spill.operands[0] for spill in spills]
+            merged.operand_registers = list(range(first, members[-1] + 1))
+            self.program.spill_slots[VECTOR] += len(merged.operand_registers)
         self.out.append(merged)
 
-    def _widest_run(self, register: int) -> tuple[int, int]:
-        """The first register and the length of a run of waiting ones that includes this."""
-        best, longest = register, 1
+    def _best_window(self, register: int) -> tuple[int, list[int]]:
+        """The start of the window around this register that has the most waiting, and which those are."""
+        best, most = register, [register]
         if self.program.spill_slots[VECTOR] + _WIDEST <= MOST_SLOTS:
-            for first in range(register - _WIDEST + 1, register + 1):
-                count = 0
-                while count < _WIDEST and first + count in self.waiting:
-                    count += 1
-                if first % self.align == 0 and first + count > register and count > longest:
-                    best, longest = first, count
-        return best, longest
+            for first in range(register, max(register - _WIDEST, -1), -1):
+                members = [member for member in range(first, first + _WIDEST) if member in self.waiting]
+                if first % self.align == 0 and len(members) > len(most):
+                    best, most = first, members
+        return best, most

@@ -25,7 +25,6 @@ LARGEST_ATOMIC_OFFSET: Final = 0x7F
 _TABLE_SHIFT: Final = 24
 _LARGEST_SHIFT: Final = 7
 _LOADS_WORTH_A_POINTER: Final = 12
-_NEARBY: Final = 32  # instructions that share a buffer's address when registers are short
 _WORKGROUP_MEMORY: Final = special("workgroup_local_pointer")
 THREAD_MEMORY: Final = special("thread_local_pointer")
 
@@ -96,9 +95,7 @@ class Addresses:
         """Where a buffer starts."""
         e = self.e
         key = f"buffer {binding.set} {binding.binding} {self.v.source(index)}"
-        if not e.shares_pointers:
-            key += f" near {e.block.index} {len(e.block.instrs) // _NEARBY}"
-        elif index.op is CONST:
+        if index.op is CONST and not e.frugal:
             return _address(results_of(e.reuse(key) or e.hoist(key, self._fixed_buffer(binding, index.imm))))
         return _address(e.recall(key) or e.remember(key, self._fetch_buffer(binding, index)))
 

@@ -31,6 +31,7 @@ from tepui.targets.mali.valhall.isa.encoder import may_share
 from tepui.targets.mali.valhall.isa.table import form_named
 
 _MESSAGE_LATENCY: Final = 100
+_NEARBY: Final = 48  # when frugal, the values that may be made between two uses of one address
 NO_SOURCE: Final = -1
 
 
@@ -45,20 +46,21 @@ class _Hoisted:
 
 @final
 class _Remembered:
-    def __init__(self, sources: list[int], block: MachineBlock) -> None:
+    def __init__(self, sources: list[int], block: MachineBlock, last_use: int) -> None:
         self.sources = sources
         self.block = block
+        self.last_use = last_use  # how many values there were by then
 
 
 @final
 class Emitter:
-    def __init__(self, valhall: bool, layout: Layout) -> None:
+    def __init__(self, valhall: bool, layout: Layout, frugal: bool) -> None:
         self.valhall = valhall
         self.layout = layout
         self.program = Program()
         self.block = self.program.place(MachineBlock())
         self.line = 0
-        self.shares_pointers = True  # a buffer's address is fetched once, and keeps two registers
+        self.frugal = frugal  # registers are short, so addresses are computed afresh rather than kept
         self.scope = [self.block]  # the blocks that dominate the current one, and it
         self.outside_loops = 0  # inside a loop: how many of those are outside every loop
         self._entry = MachineInstr(mir.ENTRY, [], [], 0)
@@ -138,13 +140,18 @@ class Emitter:
 
     def remember(self, key: str, sources: list[int]) -> list[int]:
         """Note what has just been computed, as in `recall(key) or remember(key, ...)`."""
-        self._remembered[key] = _Remembered(sources, self.block)
+        self._remembered[key] = _Remembered(sources, self.block, len(self.program.values))
         return sources
 
     def recall(self, key: str) -> list[int]:
         """What was remembered under this key if it dominates the current block, or else nothing."""
         known = self._remembered.get(key)
-        return known.sources if known is not None and self._dominator_of(known.block) is known.block else []
+        if known is None or self._dominator_of(known.block) is not known.block:
+            return []
+        if self.frugal and len(self.program.values) - known.last_use > _NEARBY:
+            return []
+        known.last_use = len(self.program.values)
+        return known.sources
 
     # Instructions
 
