@@ -246,6 +246,11 @@ class Program:
         self.blocks.append(block)
         return block
 
+    def dismantle(self) -> None:
+        """Break its cycles, so that it is freed at once and not by a costly collection."""
+        for block in self.blocks:
+            block.preds = block.succs = []
+
     def dump(self) -> str:
         lines: list[str] = []
         for block in self.blocks:

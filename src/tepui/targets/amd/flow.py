@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from tepui.targets.amd.branches import successors
 from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.operand_walk import OperandWalk
 
 
-class Tracker:
+class Tracker(OperandWalk):
     """The state is a map to ages: where paths meet, an entry from either stays, at the lower age."""
 
     def run_block(

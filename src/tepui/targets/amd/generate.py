@@ -64,11 +64,13 @@ def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
         "copies": code.copies,
         "code_bytes": assembled.code_bytes,
     }
+    if options.observe_machine is None:
+        program.dismantle()
     return binary
 
 
 def _finish(code: Code, chip: Chip) -> None:
-    code.blocks = [interleave(insts, chip) for insts in code.blocks]
+    code.blocks = interleave(code.blocks, chip)
     insert_waits(code.blocks, chip)
     if chip.gfx11:
         avoid_hazards(code.blocks, chip)

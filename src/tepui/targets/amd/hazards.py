@@ -36,7 +36,7 @@ def avoid_hazards(blocks: list[list[Inst]], chip: Chip) -> None:
 @final
 class _Hazards(Tracker):
     def __init__(self, chip: Chip) -> None:
-        self.chip = chip
+        super().__init__(chip)
         self.watches: dict[int, int] = {}
         self.out: list[Inst] = []
 

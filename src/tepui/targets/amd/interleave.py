@@ -6,44 +6,105 @@ equals the one with the longest chain behind it. Memory accesses keep their orde
 
 from __future__ import annotations
 
-from bisect import insort
 from typing import Final, final
 
 from tepui.targets.amd.cost import result_latency
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
+from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import EXEC, EXEC_HI, REGISTER_CODES, VGPR
 from tepui.targets.amd.isa.rules import dual_violation
 from tepui.targets.amd.isa.shorten import shorten, swap_sources
+from tepui.targets.amd.operand_walk import OperandWalk
 
 _CANDIDATES: Final = 16
 _PAIRING_STALL: Final = 4  # cycles that an instruction may wait for a partner
+_SLOWEST_ALU: Final = 10
 _MEMORY: Final = REGISTER_CODES  # a stand-in register that every access writes
 
 
 @final
 class _Node:
-    def __init__(self, inst: Inst) -> None:
-        self.insts = [inst]  # several for a run of accesses
-        self.latency = result_latency(inst.op)
-        self.users: list[int] = []  # these need its result
-        self.followers: list[int] = []  # these only overwrite what it reads or writes
+    """An instruction, or a run of accesses, by its place in the block."""
+
+    def __init__(self, start: int, latency: int) -> None:
+        self.start = start
+        self.end = start + 1
+        self.latency = latency
+        self.edges: _Edge | None = None
         self.waiting = 0
         self.height = 0
         self.ready_at = 0
+        self.next_ready: _Node | None = None
 
 
-def interleave(insts: list[Inst], chip: Chip) -> list[Inst]:
-    out: list[Inst] = []
-    start = 0
-    for position, inst in enumerate(insts):
-        if _is_barrier(inst):
-            _schedule(insts[start:position], inst, chip, out)
-            out.append(inst)
-            start = position + 1
-    _schedule(insts[start:], None, chip, out)
-    return out
+@final
+class _Edge:
+    """A link in a list of nodes. To a dependent, `delay` is 0 if it only overwrites a register."""
+
+    def __init__(self, node: _Node, delay: int, rest: _Edge | None) -> None:
+        self.node = node
+        self.delay = delay
+        self.rest = rest
+
+
+@final
+class _Graph(OperandWalk):
+    def __init__(self, chip: Chip) -> None:
+        super().__init__(chip)
+        self.node = self.nothing = _Node(-1, 0)
+        self.first = 0  # nodes before this place are from an earlier stretch
+        self.writers = [self.nothing] * (REGISTER_CODES + 1)
+        self.readers: list[_Edge | None] = [None] * (REGISTER_CODES + 1)
+
+    def _depend(self, earlier: _Node, delay: int) -> None:
+        if earlier.start >= self.first and earlier is not self.node:
+            earlier.edges = _Edge(self.node, delay, earlier.edges)
+            self.node.waiting += 1
+
+    def read(self, register: int) -> None:
+        writer = self.writers[register]
+        self._depend(writer, writer.latency)
+        self.readers[register] = _Edge(self.node, 0, self.readers[register])
+
+    def write(self, register: int) -> None:
+        reader = self.readers[register]
+        if reader is None:
+            self._depend(self.writers[register], 0)
+        else:
+            self.readers[register] = None
+        while reader is not None and reader.node.start >= self.first:
+            self._depend(reader.node, 0)
+            reader = reader.rest
+        self.writers[register] = self.node
+
+    def build(self, insts: list[Inst], start: int, end: int) -> list[_Node]:
+        nodes: list[_Node] = []
+        self.first = start
+        for position in range(start, end):
+            inst = insts[position]
+            accesses = not inst.op.is_valu and not inst.op.is_salu
+            if accesses and position > start and insts[position - 1].op.format == inst.op.format:
+                self.node.end += 1
+            else:
+                self.node = _Node(position, result_latency(inst.op))
+                nodes.append(self.node)
+            self.walk(inst)
+            if accesses:
+                self.write(_MEMORY)
+        for node in reversed(nodes):
+            node.height = node.latency if node.latency > _SLOWEST_ALU else 0
+            edge = node.edges
+            while edge is not None:
+                node.height = max(node.height, edge.node.height + max(edge.delay, 1))
+                edge = edge.rest
+        return nodes
+
+
+def interleave(blocks: list[list[Inst]], chip: Chip) -> list[list[Inst]]:
+    return _Scheduler([inst for insts in blocks for inst in insts], chip).run(
+        [len(insts) for insts in blocks]
+    )
 
 
 def _is_barrier(inst: Inst) -> bool:
@@ -53,111 +114,119 @@ def _is_barrier(inst: Inst) -> bool:
     return op.format == o.EXP or (op.is_salu and (op.sources == 0 or op.format == o.SOPK))
 
 
-def _schedule(insts: list[Inst], barrier: Inst | None, chip: Chip, out: list[Inst]) -> None:
-    pairs = chip.gfx11 and chip.wave == 32
-    if len(insts) < (2 if pairs else 3):
-        out.extend(insts)
-        return
-    nodes = _graph(insts, barrier, chip)
-    ready = [index for index, node in enumerate(nodes) if node.waiting == 0]
-    for inst in insts if pairs else []:
-        if inst.op.is_valu:
-            shorten(inst, chip)
-    now = 0
-    while ready:
-        node = nodes[ready.pop(_best(nodes, ready, now))]
-        now = max(now, node.ready_at)
-        _release(nodes, node.followers, 0, ready)
-        if pairs and node.insts[0].op.dual_code >= 0:
-            partner = _take_partner(nodes, ready, node, now, chip)
-            if partner is not None:
-                now = max(now, partner.ready_at)
-                _release(nodes, partner.followers, 0, ready)
-                _release(nodes, partner.users, now + partner.latency, ready)
-        out.extend(node.insts)
-        _release(nodes, node.users, now + node.latency, ready)
-        now += len(node.insts)
+@final
+class _Scheduler:
+    def __init__(self, insts: list[Inst], chip: Chip) -> None:
+        self.insts = insts
+        self.chip = chip
+        self.pairs = chip.gfx11 and chip.wave == 32
+        self.graph = _Graph(chip)
+        self.head = _Node(-1, 0)  # of the ready nodes, oldest first
+        self.now = 0
 
+    def run(self, lengths: list[int]) -> list[list[Inst]]:
+        blocks: list[list[Inst]] = []
+        end = 0
+        for length in lengths:
+            out: list[Inst] = []
+            start, end = end, end + length
+            for position in range(start, end):
+                if _is_barrier(self.insts[position]):
+                    self._schedule(start, position, out)
+                    out.append(self.insts[position])
+                    start = position + 1
+            self._schedule(start, end, out)
+            blocks.append(out)
+        return blocks
 
-def _graph(insts: list[Inst], barrier: Inst | None, chip: Chip) -> list[_Node]:
-    nodes: list[_Node] = []
-    writer: dict[int, int] = {}
-    readers: dict[int, list[int]] = {}
-    for inst in insts:
-        read, written = registers_read(inst, chip), registers_written(inst, chip)
-        accesses = not inst.op.is_valu and not inst.op.is_salu
-        if accesses and nodes and nodes[-1].insts[0].op.format == inst.op.format:
-            nodes[-1].insts.append(inst)
-        else:
-            nodes.append(_Node(inst))
-        index = len(nodes) - 1
-        node = nodes[index]
-        for register in read:
-            source = writer.get(register, index)
-            if source != index:
-                nodes[source].users.append(index)
-                node.waiting += 1
-        if accesses:
-            written.append(_MEMORY)
-        for register in written:
-            for earlier in readers.pop(register, None) or [writer.get(register, index)]:
-                if earlier != index:
-                    nodes[earlier].followers.append(index)
-                    node.waiting += 1
-            writer[register] = index
-        for register in read:
-            if writer.get(register, -1) != index:
-                readers.setdefault(register, []).append(index)
-    for register in [] if barrier is None else registers_read(barrier, chip):
-        if register in writer:
-            nodes[writer[register]].height = nodes[writer[register]].latency
-    for node in reversed(nodes):
-        height = max(node.height, node.latency if node.latency > 10 else 0)
-        for user in node.users:
-            height = max(height, nodes[user].height + node.latency)
-        for follower in node.followers:
-            height = max(height, nodes[follower].height + 1)
-        node.height = height
-    return nodes
+    def _schedule(self, start: int, end: int, out: list[Inst]) -> None:
+        insts = self.insts
+        if end - start < (2 if self.pairs else 3):
+            for position in range(start, end):
+                out.append(insts[position])
+            return
+        for node in reversed(self.graph.build(insts, start, end)):
+            if node.waiting == 0:
+                self._make_ready(node)
+            if self.pairs and insts[node.start].op.is_valu:
+                shorten(insts[node.start], self.chip)
+        self.now = 0
+        while self.head.next_ready is not None:
+            node = self._take_after(self._before_best())
+            self._release(node, False)
+            if self.pairs and insts[node.start].op.dual_code >= 0:
+                self._pair(node)
+            for position in range(node.start, node.end):
+                out.append(insts[position])
+            self._release(node, True)
+            self.now += node.end - node.start
 
+    def _make_ready(self, node: _Node) -> None:
+        before = self.head
+        for _ in range(4 * _CANDIDATES):  # further down, the order no longer matters
+            following = before.next_ready
+            if following is None or following.start > node.start:
+                break
+            before = following
+        node.next_ready = before.next_ready
+        before.next_ready = node
 
-def _best(nodes: list[_Node], ready: list[int], now: int) -> int:
-    best, least_stall, greatest = 0, 1 << 30, 0
-    for position in range(min(len(ready), _CANDIDATES)):
-        node = nodes[ready[position]]
-        stall = max(node.ready_at - now, 0)
-        if stall < least_stall or (stall == least_stall and node.height > greatest):
-            best, least_stall, greatest = position, stall, node.height
-    return best
+    def _take_after(self, before: _Node) -> _Node:
+        node = before.next_ready
+        assert node is not None
+        before.next_ready = node.next_ready
+        self.now = max(self.now, node.ready_at)
+        return node
 
+    def _before_best(self) -> _Node:
+        best = before = self.head
+        least_stall, greatest = 1 << 30, 0
+        for _ in range(_CANDIDATES):
+            node = before.next_ready
+            if node is None:
+                break
+            stall = max(node.ready_at - self.now, 0)
+            if stall < least_stall or (stall == least_stall and node.height > greatest):
+                best = before
+                least_stall = stall
+                greatest = node.height
+            before = node
+        return best
 
-def _release(nodes: list[_Node], dependents: list[int], ready_at: int, ready: list[int]) -> None:
-    for index in dependents:
-        node = nodes[index]
-        node.ready_at = max(node.ready_at, ready_at)
-        node.waiting -= 1
-        if node.waiting == 0:
-            insort(ready, index)
+    def _release(self, node: _Node, users: bool) -> None:
+        """Those that need its result, or those that only overwrite its registers and so may pair with it."""
+        edge = node.edges
+        while edge is not None:
+            if (edge.delay > 0) == users:
+                dependent = edge.node
+                dependent.ready_at = max(dependent.ready_at, self.now + edge.delay)
+                dependent.waiting -= 1
+                if dependent.waiting == 0:
+                    self._make_ready(dependent)
+            edge = edge.rest
 
-
-def _take_partner(nodes: list[_Node], ready: list[int], node: _Node, now: int, chip: Chip) -> _Node | None:
-    first = node.insts[0]
-    for position in range(min(len(ready), 2 * _CANDIDATES)):
-        other = nodes[ready[position]]
-        second = other.insts[0]
-        if (
-            second.op.dual_code < 0
-            or (first.dst ^ second.dst) & 1 == 0
-            or other.ready_at > now + _PAIRING_STALL
-        ):
-            continue
-        x, y = (first, second) if first.op.dual_code < 16 else (second, first)
-        if _can_pair(x, y, chip):
-            x.pair = y
-            node.insts[0] = x
-            del ready[position]
-            return other
-    return None
+    def _pair(self, node: _Node) -> None:
+        first, before = self.insts[node.start], self.head
+        for _ in range(2 * _CANDIDATES):
+            other = before.next_ready
+            if other is None:
+                return
+            second = self.insts[other.start]
+            if (
+                second.op.dual_code >= 0
+                and (first.dst ^ second.dst) & 1
+                and other.ready_at <= self.now + _PAIRING_STALL
+            ):
+                x = first if first.op.dual_code < 16 else second
+                y = second if x is first else first
+                if _can_pair(x, y, self.chip):
+                    x.pair = y
+                    self.insts[node.start] = x
+                    self._take_after(before)
+                    self._release(other, False)
+                    self._release(other, True)
+                    return
+            before = other
 
 
 def _can_pair(x: Inst, y: Inst, chip: Chip) -> bool:

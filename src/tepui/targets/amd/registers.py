@@ -30,6 +30,7 @@ SGPR_SLACK: Final = 8  # left free so that aligned runs can be found
 _VGPR_SLACK: Final = 2
 _HOISTING_SGPRS: Final = 80
 _HOISTING_VGPRS: Final = 128  # at a low occupancy, more than this in flight hides nothing more
+_LARGEST_GROUP: Final = 12
 _ATTEMPTS: Final = 12
 
 
@@ -40,8 +41,8 @@ class Registers:
         self.program = s.program
         self.options = options
         self.peak = analyse_liveness(self.program)
-        if isolate_groups(self.program):
-            self.peak = mark_kills(self.program)
+        if isolate_groups(self.program) and self.peak[VECTOR] + _LARGEST_GROUP > self._budget(self._waves(0)):
+            self.peak = mark_kills(self.program)  # otherwise the copies decide nothing, and it can wait
         self.before_scheduling = list(self.peak)
 
     def spill_vgprs(self) -> int:

@@ -55,7 +55,10 @@ def _queue(inst: Inst) -> int:
 class _Waits(Tracker):
     def __init__(self, blocks: list[list[Inst]], chip: Chip) -> None:
         self.blocks = blocks
-        self.chip = chip
+        super().__init__(chip)
+        self.user = Inst(_WAIT)  # the instruction being walked, the queues that count, and whether any did
+        self.queues = 0
+        self.found = False
         self.loop_ends: dict[int, int] = {}  # by the block that a loop starts with
         for index, insts in enumerate(blocks):
             if insts and 0 <= insts[-1].target <= index:
@@ -65,7 +68,7 @@ class _Waits(Tracker):
         self.held: list[dict[int, int]] = [{} for _ in range(_QUEUES)]
         self.issued = [0] * _QUEUES
         self.needed = [_NOT_NEEDED] * _QUEUES
-        self.sampled: dict[int, int] = {}  # a load may overwrite one of its own kind, from this block
+        self.sampled: dict[int, int] = {}  # of this block's loads, by register: whether a sampler is used
         self.busy = 0  # how many real registers are held
 
     def run_block(
@@ -125,14 +128,14 @@ class _Waits(Tracker):
             if queue == _VM:
                 self.sampled[register] = inst.op.traits & o.SAMPLER
 
-    def _need(self, register: int, queues: int) -> bool:
+    def _need(self, register: int, queues: int) -> None:
         queues &= self.holders[register]
         for queue in range(_QUEUES if queues else 0):
             if queues >> queue & 1:
                 exports = queue == _EXPORTS or (queue == _PARAMETERS and len(self.held[_EXPORTS]) > 0)
                 later = 0 if exports or queue == _SMEM else self.issued[queue] - self.held[queue][register]
                 self.needed[queue] = min(self.needed[queue], later, _LIMITS[queue] - 1)
-        return queues != 0
+                self.found = True
 
     def _need_fence(self, spaces: int) -> None:
         if spaces & SPACE_SHARED:
@@ -141,15 +144,22 @@ class _Waits(Tracker):
             self._need(_ANY_ACCESS, 1 << _VM | 1 << _STORES)
 
     def _need_registers(self, inst: Inst, queues: int) -> bool:
-        found, read = False, queues & ~(1 << _EXPORTS)
-        if inst.op.format == o.DS:  # one LDS load may overwrite another
-            queues &= ~(1 << _LDS)
-        for register in registers_read(inst, self.chip):
-            found = self._need(register, read) or found
-        for register in registers_written(inst, self.chip):
-            in_order = inst.op.is_vmem and self.sampled.get(register, -1) == inst.op.traits & o.SAMPLER
-            found = self._need(register, queues & ~(1 << _VM) if in_order else queues) or found
-        return found
+        self.user, self.queues, self.found = inst, queues, False
+        self.walk(inst)
+        return self.found
+
+    def read(self, register: int) -> None:
+        if self.holders[register]:
+            self._need(register, self.queues & ~(1 << _EXPORTS))
+
+    def write(self, register: int) -> None:
+        """A load may overwrite the result of an earlier one of its own kind."""
+        if self.holders[register]:
+            op = self.user.op
+            in_order = op.is_vmem and self.sampled.get(register, -1) == op.traits & o.SAMPLER
+            self._need(
+                register, self.queues & ~(1 << _LDS if op.format == o.DS else 1 << _VM if in_order else 0)
+            )
 
     def _look_ahead(self, insts: list[Inst], position: int) -> None:
         """Take now the waits that are about to follow, unless they are for a slower queue."""
