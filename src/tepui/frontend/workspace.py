@@ -6,21 +6,23 @@ byte-order mark or odd path, and its messages and line information need only the
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final, Self
 
+from tepui import limits
 from tepui.errors import LimitError, TepuiError, UsageError
 from tepui.files import read_text
 from tepui.frontend.shader import SourceOptions
 from tepui.frontend.words import Module
 
-TOOL_SECONDS: Final = 120
 _MESSAGE_LINES: Final = 8
 _INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _COPY_NAME: Final = r"(?:[^\s:'\"]*[/\\])?(unit\d+\.\w+)"
@@ -44,6 +46,25 @@ def find_tool(names: Sequence[str], advice: str, file: str) -> str:
         if path := shutil.which(name):
             return os.path.abspath(path)
     raise MissingToolError(f"{names[0]} is not on PATH: {advice}", file)
+
+
+def _run_limited(command: Sequence[str], log: Path) -> tuple[int, str]:
+    """Run a command in the folder of `log`, which takes its output. Returns its exit status and errors."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, cwd=log.parent, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE
+        )
+    try:
+        if sys.platform == "linux":
+            import resource
+
+            with contextlib.suppress(OSError, ValueError):  # It has ended, or has a lower limit already.
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (limits.TOOL_BYTES, limits.TOOL_BYTES))
+        _, complaints = process.communicate(timeout=limits.TOOL_SECONDS)
+        return process.returncode, complaints.decode(errors="replace")
+    finally:
+        process.kill()
+        process.wait()
 
 
 class Workspace:
@@ -104,33 +125,35 @@ class Workspace:
 
     def run(self, tool: str, *arguments: str) -> str:
         """Run `tool` in the folder and return what it prints, or raise its first error."""
-        name = os.path.basename(tool)
+        name, log = os.path.basename(tool), Path(self._folder.name, "printed.txt")
         try:
-            done = subprocess.run(
-                [tool, *arguments],
-                cwd=self._folder.name,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=TOOL_SECONDS,
-                check=False,
-            )
+            status, complaints = _run_limited([tool, *arguments], log)
+            printed = read_text(log)
         except subprocess.TimeoutExpired:
-            raise LimitError(f"{name} ran past the limit of {TOOL_SECONDS} seconds", self.file) from None
+            raise LimitError(
+                f"{name} ran past the limit of {limits.TOOL_SECONDS} seconds", self.file
+            ) from None
+        except LimitError:
+            raise LimitError(
+                f"the source expands past the limit of {limits.FILE_BYTES >> 20} MiB", self.file
+            ) from None
         except OSError as error:
             raise MissingToolError(f"cannot run {name}: {error.strerror}", self.file) from None
-        if done.returncode < 0:
-            raise TepuiError(f"{name} crashed on this shader (signal {-done.returncode})", self.file)
-        if done.returncode:
-            raise self._error(name, f"{done.stderr}\n{done.stdout}")
-        return done.stdout
+        if status < 0:
+            raise LimitError(
+                f"{name} crashed, or ran out of its {limits.TOOL_BYTES >> 20} MiB of memory", self.file
+            )
+        if status:
+            raise self._error(name, f"{complaints}\n{printed}")
+        return printed
 
     def module(self, name: str) -> Module:
         """The SPIR-V that a tool wrote to `name`."""
         path = Path(self._folder.name, name)
         if not path.exists():
             raise TepuiError("the source compiler wrote no SPIR-V: is there an entry point?", self.file)
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise LimitError(f"the SPIR-V is over the limit of {limits.FILE_BYTES >> 20} MiB", self.file)
         module = Module(path.read_bytes())
         module.restore_file_names(self._real_names)
         return module

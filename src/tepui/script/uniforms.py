@@ -94,7 +94,7 @@ def scalars(data_type: DataType, offset: int, first: int = 0) -> Iterator[tuple[
 
 def _converted(number: np.generic, scalar: DataType, given: ValueType | None) -> Array:
     """A number's bytes as `scalar`. With no `given` type they are right already."""
-    if given and given.is_float and scalar.kind == "uint":  # a bool, which floats may set
+    if given and given.is_float and scalar.kind == "uint" and number in (0, 1):  # a bool
         number = np.uint32(number != 0)
     elif given and (given.is_float != (scalar.kind == "float") or 8 * given.scalar_size != scalar.bits):
         raise TepuiError(f"the uniform is made of {scalar.bits}-bit {scalar.kind} values, not of this type")

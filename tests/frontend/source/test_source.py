@@ -132,3 +132,9 @@ def test_other_compilers_errors_are_located(monkeypatch, tmp_path, tool, languag
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     with pytest.raises(TepuiError, match=r"^mine\.comp:3: no such thing$"):
         shader_from_text(HLSL, file="mine.comp", language=language)
+
+
+def test_macros_that_expand_without_end_are_refused():
+    levels = "".join(f"#define M{n + 1} {f'M{n} ' * 16}\n" for n in range(5))
+    error = error_from(f"#define M0 1+\n{levels}void main() {{ int i = M5 0; }}")
+    assert str(error) == "a.frag: the shader is over the limit of 1,000,000 tokens"

@@ -31,11 +31,11 @@ class Variable:
 class Stage:
     """One stage's module, with the user's names back in it."""
 
-    def __init__(self, module: Module, declared: Sequence[str], placed: set[str]) -> None:
-        """`declared` has the global names in source order; `placed`, those given a location or binding."""
+    def __init__(self, module: Module, declared: Sequence[str], laid_out: set[tuple[str, str]]) -> None:
+        """`declared` has the global names in order; `laid_out` pairs them with their layout qualifiers."""
         self.module = module
         self._order = {name: position for position, name in enumerate(declared)}
-        self.placed = placed
+        self._laid_out = laid_out
         self._names: dict[int, str] = {}
         for instruction in module.each(Op.NAME, Op.MEMBER_NAME):
             start = 2 if instruction[0] == Op.NAME else 3
@@ -69,7 +69,8 @@ class Stage:
     def given(self, variable: Variable, decoration: int) -> int | None:
         """The location or binding that the source gives."""
         found = self._decorations.get((variable.id, decoration))
-        return found[3] if found and variable.name in self.placed else None
+        qualifier = "location" if decoration == _LOCATION else "binding"
+        return found[3] if found and (variable.name, qualifier) in self._laid_out else None
 
     def decorate(self, variable: Variable, decoration: int, value: int) -> None:
         if (variable.id, decoration) in self._decorations:

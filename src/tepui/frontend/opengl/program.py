@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Final
@@ -101,15 +102,14 @@ def _version_needed(unit: Unit) -> int:
 def _stage(module: Module, units: Sequence[Unit]) -> assign.Stage:
     """Read the rewritten declarations, since the rewrite adds some."""
     declared: list[str] = []
-    placed: set[str] = set()
+    laid_out: set[tuple[str, str]] = set()
     for unit in units:
-        tokens, _ = tokenize(original_names(unit.global_text()), 0)
+        tokens, _ = tokenize(original_names(unit.global_text()), 0, unit.source.file)
         for declaration in global_declarations(tokens):
             names = [declaration.type_name] if declaration.is_block else declaration.names
             declared += names
-            if {"location", "binding"} & declaration.layout.keys():
-                placed.update(names)
-    return assign.Stage(module, declared, placed)
+            laid_out.update(itertools.product(names, declaration.layout))
+    return assign.Stage(module, declared, laid_out)
 
 
 def _link(stages: dict[str, assign.Stage]) -> OpenGLLinkage:

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
+from tepui import limits
+from tepui.errors import LimitError
+
 _TOKEN: Final = re.compile(
     r"0[xX]\w+|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*|\w+|<<=|>>=|\+\+|--|&&|\|\||\^\^|<<|>>|[-+*/%<>=!&|^]=|\S"
 )
@@ -25,7 +28,7 @@ class Token:
     partner: int  # where a bracket closes; its own index for any other token
 
 
-def tokenize(text: str, line_bias: int) -> tuple[list[Token], list[str]]:
+def tokenize(text: str, line_bias: int, user_file: str) -> tuple[list[Token], list[str]]:
     """The tokens and the directives. The line after `#line N` is N + `line_bias`."""
     tokens: list[Token] = []
     directives = []
@@ -38,7 +41,12 @@ def tokenize(text: str, line_bias: int) -> tuple[list[Token], list[str]]:
         if line.lstrip().startswith("#"):
             directives.append(line.strip())
         else:
-            for word in _TOKEN.findall(line):
+            words = _TOKEN.findall(line)
+            if len(tokens) + len(words) > limits.SOURCE_TOKENS:
+                raise LimitError(
+                    f"the shader is over the limit of {limits.SOURCE_TOKENS:,} tokens", user_file
+                )
+            for word in words:
                 token = Token(word, word, number, file, len(tokens), len(tokens))
                 tokens.append(token)
                 if word in _CLOSERS:

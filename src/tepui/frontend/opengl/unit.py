@@ -112,4 +112,4 @@ def _preprocess(source: Source, version: Version, workspace: Workspace) -> tuple
         text = re.sub(
             r"#\s*pragma\s*extension\s*(GL_\w+?)\s*(enable|require|warn)\b", r"#pragma extension \1 \2", text
         )
-    return tokenize(text, version.line_bias)
+    return tokenize(text, version.line_bias, source.file)
