@@ -18,7 +18,7 @@ from tepui.verify import trials
 TOO_SLOW_FOR_MESA = "pressure_320_divergent"
 # Mesa 25.0's pressure scheduler moves a load of shared memory below a store to the same place.
 MISCOMPILED = "prefix_sum"
-# Mesa has no demote, and both compilers round the level that textureQueryLod reports.
+# Mesa has no demote, and rounds the level that textureQueryLod reports whatever the sampler.
 PICTURES = [name for name in BODIES if name not in ("demote", "query_level")]
 
 pytestmark = [pytest.mark.parametrize("chip", peer.TARGETS), pytest.mark.usefixtures("panfrost")]

@@ -16,6 +16,7 @@ from tepui.targets.mali.abi import Launch
 # Regions start just below a multiple of 4 GiB, so that an address addition that drops its carry goes wrong.
 _FIRST_REGION: Final = (1 << 46) - 64
 _REGION_SPACING: Final = 1 << 34
+_MIP_MODES: Final = {"nearest": 0, None: 1, "linear": 3}
 _NOTHING: Final = np.zeros(0, np.uint8)
 
 _FIXED_VALUES: Final = {
@@ -103,7 +104,16 @@ class Bindings:
         table = np.zeros((len(names), abi.DESCRIPTOR_BYTES), np.uint8)
         for descriptor, name in zip(table, names, strict=True):
             slot = _slot(name)
-            if slot in self.resources.images:
+            if name.endswith(".sampler") or (
+                slot in self.resources.samplers and slot not in self.resources.images
+            ):
+                _put(
+                    descriptor,
+                    abi.SAMPLER_MODES,
+                    4,
+                    _MIP_MODES[self.resources.sampler(slot).mip_filter] << 30,
+                )
+            elif slot in self.resources.images:
                 self._describe_image(descriptor, self.resources.images[slot])
             else:
                 self._describe_buffer(descriptor, slot)

@@ -43,7 +43,7 @@ class Request:
     sample: Array = field(default_factory=lambda: word(0))
     component: int = 0
     ddy: list[Words] | None = None  # of a gradient from derivatives, whose `coords` are ddx
-    clamped: bool = False  # a gradient gives the level that would be read
+    clamped: bool = False  # a gradient's level is kept within the sampler's and the image's
 
 
 def _by_handle(*handles: Words) -> Iterator[tuple[list[int], Mask | slice]]:
@@ -146,7 +146,8 @@ def _gradient(
         lod = texture.gradient_lod(
             image, lookup.coords, list(map(as_floats, _coords(lanes, request.ddy, image)))
         )
-    reported = texture.query_lod(image, sampler, lod)[0 if request.clamped else 1]
+    unrounded = replace(sampler, mip_filter=sampler.mip_filter and "linear")
+    reported = texture.query_lod(image, unrounded, lod)[0 if request.clamped else 1]
     fixed = np.rint(np.clip(np.nan_to_num(reported), -128, 127) * _LOD_ONE).astype(np.int16).view(np.uint16)
     return np.column_stack([fixed.astype(np.uint32), float_bits(lod), fixed * 0, fixed * 0])
 

@@ -35,6 +35,7 @@ IMAGE_LEVELS: Final = 10
 IMAGE_SAMPLES: Final = 12  # their logarithm, in bits 13-15
 IMAGE_LAYERS: Final = 24  # a cube counts once
 IMAGE_DEPTH: Final = 28
+SAMPLER_MODES: Final = 0  # a word whose top two bits are 0 for the nearest level, 1 for none, 3 to blend two
 BIFROST_STORAGE_IMAGE_SIZE: Final = 18  # width, height, and depth or layers (a cube counts six times)
 
 # A Valhall handle is table << 24 | index, where table n + 1 is set n. In this table, index n + 1 is the
