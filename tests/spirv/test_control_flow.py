@@ -177,6 +177,15 @@ def test_a_random_graph_keeps_its_meaning(seed, kernel, interpret):
         assert interpret(data, arguments).tolist() == [graph.run(argument) for argument in arguments]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_graph_keeps_its_meaning_when_written_out(seed, kernel, interpret, rewritten):
+    graph = Graph(seed)
+    data = kernel(
+        "%r = OpFunctionCall %uint %f %x\nOpStore %own %r", declarations=DECLARATIONS, functions=graph.text()
+    )
+    assert interpret(rewritten(data), range(8)).tolist() == [graph.run(argument) for argument in range(8)]
+
+
 def shape(data):
     """How many ifs, loops and flags the IR has, and how deep it nests."""
     blocks = read_spirv(data).layout()

@@ -68,18 +68,37 @@ def test_a_pointer_walks_through_a_loop(kernel, agreed):
     assert agreed(data, [0, 1] * 4 + list(range(20, 28)))[:8] == [20, 21, 20, 23, 20, 25, 20, 27]
 
 
-def test_a_pointer_into_either_of_two_buffers_is_refused(kernel):
-    data = kernel(
-        """%p = OpAccessChain %to_word %other %u0 %i
+OTHER_BUFFER = {
+    "head": VARIABLE_POINTERS,
+    "notes": "OpDecorate %other DescriptorSet 0\nOpDecorate %other Binding 1",
+    "declarations": "%other = OpVariable %to_data StorageBuffer",
+}
+
+
+def test_a_pointer_into_either_of_two_buffers(kernel, agreed):
+    body = """%p = OpAccessChain %to_word %other %u0 %i
         %c = OpIEqual %bool %x %u0
         %q = OpSelect %to_word %c %p %own
-        OpStore %q %u1""",
-        head=VARIABLE_POINTERS,
-        notes="OpDecorate %other DescriptorSet 0\nOpDecorate %other Binding 1",
-        declarations="%other = OpVariable %to_data StorageBuffer",
-    )
-    with pytest.raises(UnsupportedError, match="different variables"):
-        read_spirv(data)
+        %old = OpAtomicIAdd %uint %q %u1 %u0 %u2
+        %new = OpLoad %uint %q
+        %sum = OpIAdd %uint %old %new
+        OpStore %q %u0
+        OpStore %own %sum"""
+    assert agreed(kernel(body, **OTHER_BUFFER), [0, 1] * 4, range(10, 18)) == [22, 4, 26, 4, 30, 4, 34, 4]
+
+
+def test_a_pointer_that_changes_buffer_in_a_loop_is_refused(kernel):
+    body = """OpBranch %loop
+        %loop = OpLabel
+        %p = OpPhi %to_word %own %entry %next %loop
+        %r = OpLoad %uint %p
+        %next = OpAccessChain %to_word %other %u0 %r
+        %again = OpULessThan %bool %r %i
+        OpLoopMerge %done %loop None
+        OpBranchConditional %again %loop %done
+        %done = OpLabel"""
+    with pytest.raises(UnsupportedError, match="moves to another variable"):
+        read_spirv(kernel(body, **OTHER_BUFFER))
 
 
 def test_a_texture_travels_in_a_local_structure_as_in_unlegalised_hlsl(kernel, interpret):

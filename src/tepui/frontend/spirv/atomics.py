@@ -97,7 +97,7 @@ def _update(context: Context, pointer: Pointer, operation: str, data: list[Instr
     root = pointer.root
     fields = mem.ATOMIC.of(mem.ATOMIC.names.index(operation))
     if root.kind != values.TEXEL:
-        return memory.access(context, root.atomic, pointer, data, fields)
+        return memory.access(context, memory.ATOMIC, pointer, data, fields)[0]
     context.written.add(mem.BINDING.get(root.immediate))
     return context.builder.emit(textures.IMAGE_ATOMIC, 32, 1, root.texel + data, root.immediate | fields)
 

@@ -87,15 +87,8 @@ def _insert(context: Context) -> None:
     context.define(result, parts)
 
 
-def _vector_result(context: Context) -> Type:
-    result = context.result_type()
-    if not result.numeric:
-        raise context.mismatch(1)
-    return result
-
-
 def _shuffle(context: Context) -> None:
-    result = _vector_result(context)
+    result = context.vector_result()
     both = context.numbers(3, result.numeric, 0, result.bits) + context.numbers(
         4, result.numeric, 0, result.bits
     )
@@ -109,7 +102,7 @@ def _shuffle(context: Context) -> None:
 
 
 def _extract_dynamic(context: Context) -> None:
-    result = _vector_result(context)
+    result = context.vector_result()
     context.define(
         result, [pick(context.builder, context.word_operand(4), context.numbers(3, result.numeric))]
     )
@@ -117,7 +110,7 @@ def _extract_dynamic(context: Context) -> None:
 
 def _insert_dynamic(context: Context) -> None:
     b = context.builder
-    result = _vector_result(context)
+    result = context.vector_result()
     new, index = context.parts(4, result.element)[0], context.word_operand(5)
     old = context.parts(3, result)
     parts = [b.alu(alu.BCSEL, b.alu(alu.IEQ, index, b.u32(at)), new, old[at]) for at in range(len(old))]

@@ -62,7 +62,7 @@ class Context:
         self.loads: list[Instr] = []  # from buffers and images, which may turn out to be read-only
         self.written: set[int] = set()  # bindings, and PHYSICAL for anything reached by its address
         self.aliased: set[int] = set()  # bindings that may share their bytes with any other
-        self.origins = Origins()
+        self.origins = Origins(self.cursor)
         self.roots: list[Root] = []
         self.shared = Root(values.MEMORY, self.outermost)
         self.physical = Root(values.MEMORY, self.outermost)
@@ -96,6 +96,13 @@ class Context:
         result = self.result_type()
         if result.numeric != kind:
             raise self.cursor.invalid(f"the result must be {types.KIND_NAMES[kind]} or a vector of them")
+        return result
+
+    def vector_result(self) -> Type:
+        """Or a scalar, of any kind."""
+        result = self.result_type()
+        if not result.numeric:
+            raise self.mismatch(1)
         return result
 
     def define(self, type: Type, parts: list[Instr]) -> None:
@@ -194,16 +201,24 @@ class Context:
         if item.type.kind == types.ADDRESS:
             pointer = Pointer(self.physical, item.type.element, item.parts[0], self.zero)
         elif item.type.kind == types.POINTER:
-            number = self.origins.of(item.parts[0], self.cursor)
-            if not 0 < number <= len(self.roots):
-                raise self.cursor.unsupported(
-                    "a pointer that is not known to point into a buffer or shared memory"
-                )
-            pointer = Pointer(self.roots[number - 1], item.type.element, item.parts[1], item.parts[2])
+            pointer = self._from_parts(item)
         else:
             raise self.mismatch(index)
         pointer.alignment = pointer.pointee.alignment
-        pointer.access = pointer.root.escaped_access
+        for root in pointer.candidates or [pointer.root]:
+            pointer.access |= root.escaped_access
+        return pointer
+
+    def _from_parts(self, item: Item) -> Pointer:
+        numbers = self.origins.of(item.parts[0])
+        if not numbers or numbers[-1] > len(self.roots):
+            raise self.cursor.unsupported(
+                "a pointer that is not known to point into a buffer or shared memory"
+            )
+        pointer = Pointer(self.roots[numbers[0] - 1], item.type.element, item.parts[1], item.parts[2])
+        if len(numbers) > 1:
+            pointer.candidates = [self.roots[number - 1] for number in numbers]
+            pointer.selector = item.parts[0]
         return pointer
 
     def full_offset(self, pointer: Pointer) -> Instr:
@@ -225,7 +240,8 @@ class Context:
         if root.number < 0:
             self.roots.append(root)
             root.number = len(self.roots)
-        return [self.builder.u32(root.number), self.full_offset(pointer), pointer.descriptor]
+        number = pointer.selector if pointer.candidates else self.builder.u32(root.number)
+        return [number, self.full_offset(pointer), pointer.descriptor]
 
 
 Handler = Callable[[Context], None]

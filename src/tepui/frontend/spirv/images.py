@@ -39,7 +39,10 @@ _PROJECTS: Final = 4
 
 
 def _binding_fields(context: Context, handle: Instr) -> int:
-    fields = context.origins.of(handle, context.cursor) ^ memory.DECLARED
+    origins = context.origins.of(handle)
+    if not origins or origins[0] | NON_UNIFORM != origins[-1] | NON_UNIFORM or len(origins) > 2:
+        raise context.cursor.unsupported("an image or sampler that may be one of several variables")
+    fields = origins[-1] ^ memory.DECLARED
     if fields & ~_HANDLE_FIELDS or mem.BINDING.get(fields) >= len(context.interface.bindings):
         raise context.cursor.invalid("the image or sampler is not one that is declared")
     return fields
@@ -306,7 +309,7 @@ def _combine(context: Context) -> None:
         raise context.mismatch(3)
     parts = image.parts + sampler.parts
     if context.is_non_uniform(2) or context.is_non_uniform(3) or context.is_non_uniform(4):
-        parts[0] = context.builder.u32(context.origins.of(parts[0], context.cursor) | NON_UNIFORM)
+        parts[0] = context.builder.u32(_binding_fields(context, parts[0]) | memory.DECLARED | NON_UNIFORM)
     context.define(result, parts)
 
 

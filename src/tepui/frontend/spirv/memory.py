@@ -14,12 +14,15 @@ from tepui.frontend.spirv.values import Pointer, Root
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops import memory as mem
-from tepui.ir.ops.op import Op
 
 COHERENT: Final = mem.COHERENT.of(1)
 VOLATILE: Final = mem.VOLATILE.of(1)
 NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)
 DECLARED: Final = 1 << 31  # tells the handle of binding 0 from a null one
+
+LOAD: Final = 0
+STORE: Final = 1
+ATOMIC: Final = 2
 
 _MAX_BASE: Final = 1 << 31
 _MAX_COPIED: Final = 1 << 13  # each run of them becomes an instruction
@@ -127,9 +130,29 @@ def constant_bytes(context: Context, type: Type, parts: list[Instr]) -> bytes:
 # Accesses
 
 
-def access(context: Context, op: Op | None, pointer: Pointer, data: list[Instr], fields: int) -> Instr:
-    """One load, store or atomic on the scalar or vector at `pointer`."""
-    root, type = pointer.root, pointer.pointee
+def access(
+    context: Context, action: int, pointer: Pointer, data: list[Instr], fields: int = 0
+) -> list[Instr]:
+    """A LOAD, STORE or ATOMIC on the scalar or vector at `pointer`. Returns the components that it reads."""
+    b = context.builder
+    if pointer.candidates is None:
+        return _access_root(context, action, pointer.root, pointer, data, fields)
+    context.spend(len(pointer.candidates))
+    type = pointer.pointee
+    results = [b.variable(types.memory_bits(type.bits)) for _ in range(0 if action == STORE else type.count)]
+    for root in pointer.candidates:
+        b.begin_if(b.alu(alu.IEQ, pointer.selector, b.u32(root.number)))
+        for index, part in enumerate(_access_root(context, action, root, pointer, data, fields)):
+            b.write(results[index], part)
+        b.end_if()
+    return [b.read(result) for result in results]
+
+
+def _access_root(
+    context: Context, action: int, root: Root, pointer: Pointer, data: list[Instr], fields: int
+) -> list[Instr]:
+    type = pointer.pointee
+    op = root.load if action == LOAD else root.store if action == STORE else root.atomic
     if op is None or pointer.descriptor_levels:
         raise context.cursor.invalid("this memory cannot be accessed in this way")
     if pointer.base >= _MAX_BASE:
@@ -154,7 +177,7 @@ def access(context: Context, op: Op | None, pointer: Pointer, data: list[Instr],
         context.loads.append(instr)
     elif data and (root.binding >= 0 or root is context.physical):
         context.written.add(root.binding if root.binding >= 0 else PHYSICAL)
-    return instr
+    return context.builder.components(instr) if bits else []
 
 
 def load(context: Context, pointer: Pointer) -> list[Instr]:
@@ -191,7 +214,7 @@ def _load_memory(context: Context, pointer: Pointer) -> list[Instr]:
     b = context.builder
     parts: list[Instr] = []
     for run in _runs(context, pointer):
-        loaded = b.components(access(context, pointer.root.load, run, [], 0))
+        loaded = access(context, LOAD, run, [])
         parts.extend(
             [b.alu(alu.INE, word, context.zero) for word in loaded] if run.pointee.bits == 1 else loaded
         )
@@ -252,7 +275,7 @@ def _store_memory(context: Context, pointer: Pointer, parts: list[Instr]) -> Non
         first += len(data)
         if run.pointee.bits == 1:
             data = [context.builder.convert(alu.B2I, 32, truth) for truth in data]
-        access(context, pointer.root.store, run, data, 0)
+        access(context, STORE, run, data)
 
 
 def _with_operands(context: Context, pointer: Pointer, index: int) -> Pointer:

@@ -125,6 +125,8 @@ def _array_length(context: Context) -> None:
     root = pointer.root
     if root.load is not mem.LOAD_SSBO or pointer.descriptor_levels:
         raise context.mismatch(3)
+    if pointer.candidates:
+        raise context.cursor.unsupported("the length of an array that may be in one of several buffers")
     pointer = _member(context, pointer, context.cursor.word(4))
     if pointer.pointee.kind != types.ARRAY:
         raise context.mismatch(3)

@@ -9,7 +9,7 @@ from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.composites import pick
 from tepui.frontend.spirv.context import Context, Handler
 from tepui.frontend.spirv.grammar import name_of
-from tepui.frontend.spirv.types import BOOL, FLOAT, INT, Type
+from tepui.frontend.spirv.types import BOOL, FLOAT, INT
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.op import Op
@@ -96,13 +96,6 @@ def _across(context: Context, op: Op, value: Instr, others: list[Instr], fields:
     return b.alu(alu.INE, word, context.zero)
 
 
-def _numeric_result(context: Context) -> Type:
-    result = context.result_type()
-    if not result.numeric:
-        raise context.mismatch(1)
-    return result
-
-
 def _elect(context: Context) -> None:
     result = context.numeric_result(BOOL)
     _first_operand(context)
@@ -146,7 +139,7 @@ def _all_equal(context: Context) -> None:
 def _move(context: Context) -> None:
     b = context.builder
     opcode = context.cursor.opcode
-    result = _numeric_result(context)
+    result = context.vector_result()
     index = _first_operand(context)
     op = _MOVES.get(opcode, subgroup.SHUFFLE)
     if opcode == spv.GROUP_NON_UNIFORM_BROADCAST_FIRST or opcode == spv.SUBGROUP_FIRST_INVOCATION:

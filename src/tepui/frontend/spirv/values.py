@@ -82,6 +82,9 @@ class Pointer:
         self.row_major = False
         # Outside memory a dynamic `offset` numbers one of these distances from `base`.
         self.choices: list[int] | None = None
+        # A variable pointer may be into any of several roots: the one whose number is `selector`.
+        self.candidates: list[Root] | None = None
+        self.selector = descriptor
 
     def copy(self) -> Pointer:
         other = Pointer(self.root, self.pointee, self.offset, self.descriptor)
@@ -92,6 +95,8 @@ class Pointer:
         other.matrix_stride = self.matrix_stride
         other.row_major = self.row_major
         other.choices = self.choices
+        other.candidates = self.candidates
+        other.selector = self.selector
         return other
 
 
@@ -108,7 +113,8 @@ class Item:
         self.inner: Item | None = None  # what it was in the region that it has been carried out of
 
     def carried(self) -> list[Instr]:
-        return self.parts if self.pointer is None else [self.pointer.offset, self.pointer.descriptor]
+        pointer = self.pointer
+        return self.parts if pointer is None else [pointer.offset, pointer.descriptor, pointer.selector]
 
 
 def carry_out(shader: Shader, item: Item) -> Item | None:
@@ -131,7 +137,7 @@ def carry_out(shader: Shader, item: Item) -> Item | None:
         if item.pointer is not None:
             outer.parts = []
             outer.pointer = pointer = item.pointer.copy()
-            pointer.offset, pointer.descriptor = parts
+            pointer.offset, pointer.descriptor, pointer.selector = parts
         item = outer
     return item if item.pointer is None or item.pointer.root.region.open else None
 
