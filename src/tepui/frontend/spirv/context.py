@@ -115,7 +115,7 @@ class Context:
             raise self.cursor.invalid("the result's type is not a pointer to what is reached")
         if (type.kind == types.ADDRESS) != (pointer.root is self.physical):
             raise self.cursor.invalid("the result's storage class is not that of the base")
-        item = Item(type, [], self.region, self.time)
+        item = Item(type, values.NO_PARTS, self.region, self.time)
         item.pointer = pointer
         self.items[self.cursor.id(2)] = item
 

@@ -52,8 +52,8 @@ class _Walk:
         self.call = call
         self.index = 0
         self.resume_at = 0  # in the block at `index`, after a call
-        self.otherwise: list[Statement] = []
-        self.merge_phis: list[int] = []  # of a loop
+        self.otherwise = statements  # of an if
+        self.merge: BasicBlock | None = None  # of a loop
         self.regions: list[Region] = []  # of its construct so far; none if that was folded away
 
 
@@ -312,7 +312,7 @@ class _Inliner:
             hint = self._hint_of(call.function.blocks[statement.operand], spv.LOOP_MERGE)
             merge = call.function.blocks[self.cursor.word(1)]
             self._declare_phis(call, merge.label)
-            walk.merge_phis = merge.phis
+            walk.merge = merge
         self.walks.append(walk)
         self.builder.begin_loop(hint)
         self._open_region(walk)
@@ -349,7 +349,8 @@ class _Inliner:
         if walk.kind == _ELSE:
             b.end_if()
         else:
-            self._forget_phis(walk.call, walk.merge_phis)
+            if walk.merge is not None:
+                self._forget_phis(walk.call, walk.merge.phis)
             self.loops.pop()
             b.end_loop()
         for region in walk.regions:

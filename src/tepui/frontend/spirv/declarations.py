@@ -16,6 +16,7 @@ from tepui.ir.nodes import Instr
 
 SpecValue = bool | int | float | str
 
+_ID_BITS: Final = 23  # enough to number every type, and every member, that a file has room for
 _MAX_TYPE_DEPTH: Final = 64
 _MAX_TYPE_WEIGHT: Final = 1 << 16
 _OPAQUE_PARTS: Final = {types.POINTER: 3, types.IMAGE: 2, types.SAMPLER: 2, types.SAMPLED_IMAGE: 4}
@@ -27,28 +28,37 @@ class TypeReader:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.cursor = context.cursor
-        self._shapes: dict[tuple[int, ...], int] = {}
+        self._shapes: dict[int, int] = {}
+        self._member_lists: dict[int, int] = {}  # by the last member and the list before that
 
     def declare(self, opcode: int) -> None:
-        number = self.cursor.id(1)
+        number, module = self.cursor.id(1), self.context.module
         earlier = self.context.types[number]
         if earlier is not None:
-            if opcode != spv.TYPE_POINTER or earlier.kind != types.ADDRESS or earlier.element is not earlier:
+            is_forward = earlier.kind == types.ADDRESS and earlier.element is types.NOTHING
+            if opcode != spv.TYPE_POINTER or not is_forward:
                 raise self.cursor.invalid(f"%{number} is defined twice")
             earlier.element = self.context.type_at(3)
             return
-        new = Type(types.VOID, self.context.module.notes_of(number))
+        notes = module.named_notes(number) if opcode == spv.TYPE_STRUCT else module.notes_of(number)
+        new = Type(notes, types.NOTHING)
         self._fill(new, opcode)
         if new.kind in _OPAQUE_PARTS:
             new.set_parts(32, _OPAQUE_PARTS[new.kind])
         if new.depth > _MAX_TYPE_DEPTH or new.weight > _MAX_TYPE_WEIGHT:
             raise self.cursor.too_large("a type is nested too deeply or has too many members")
-        inner = (
-            new.members if new.kind == types.STRUCT else [] if new.kind == types.ADDRESS else [new.element]
-        )
-        key = (new.kind, new.bits, new.length, *[member.shape for member in inner])
-        new.shape = self._shapes.setdefault(key, len(self._shapes) + 1)
+        new.shape = self._shape(new)
         self.context.types[number] = new
+
+    def _shape(self, new: Type) -> int:
+        """Addresses are alike whatever they point to, which may be a type that holds them."""
+        inner = 0 if new.kind == types.ADDRESS else new.element.shape
+        for member in new.members:
+            inner = self._member_lists.setdefault(
+                inner << _ID_BITS | member.shape, len(self._member_lists) + 1
+            )
+        key = ((new.length << _ID_BITS | inner) << 7 | new.bits) << 4 | new.kind
+        return self._shapes.setdefault(key, len(self._shapes) + 1)
 
     def _fill(self, new: Type, opcode: int) -> None:
         if opcode == spv.TYPE_BOOL:

@@ -172,7 +172,8 @@ def _access_root(
         fields |= pointer.access & (VOLATILE if root is context.shared else VOLATILE | COHERENT)
     args = [pointer.descriptor, pointer.offset] if root.binding >= 0 else [pointer.offset]
     bits = types.memory_bits(type.bits) if op.result_type else 0
-    instr = context.builder.emit(op, bits, type.count if bits else 1, args + data, fields)
+    args.extend(data)
+    instr = context.builder.emit(op, bits, type.count if bits else 1, args, fields)
     if op is mem.LOAD_SSBO or op is mem.LOAD_GLOBAL:
         context.loads.append(instr)
     elif data and (root.binding >= 0 or root is context.physical):
@@ -212,9 +213,11 @@ def _load_part(context: Context, root: Root, index: int) -> Instr:
 
 def _load_memory(context: Context, pointer: Pointer) -> list[Instr]:
     b = context.builder
+    if pointer.pointee.numeric >= types.INT and not pointer.row_major:
+        return access(context, LOAD, pointer, values.NO_PARTS)
     parts: list[Instr] = []
     for run in _runs(context, pointer):
-        loaded = access(context, LOAD, run, [])
+        loaded = access(context, LOAD, run, values.NO_PARTS)
         parts.extend(
             [b.alu(alu.INE, word, context.zero) for word in loaded] if run.pointee.bits == 1 else loaded
         )

@@ -31,7 +31,7 @@ class Notes:
     def __init__(self) -> None:
         self.name = ""
         self.decorations: dict[int, int] = {}  # to the first operand, or 0
-        self.members: dict[int, Notes] = {}
+        self.members: dict[int, Notes] | None = None
 
     def has(self, decoration: int) -> bool:
         return decoration in self.decorations
@@ -40,9 +40,11 @@ class Notes:
         return self.decorations.get(decoration, default)
 
     def member(self, index: int) -> Notes:
-        return self.members.get(index, NO_NOTES)
+        return NO_NOTES if self.members is None else self.members.get(index, NO_NOTES)
 
     def annotate_member(self, index: int) -> Notes:
+        if self.members is None:
+            self.members = {}
         if index not in self.members:
             self.members[index] = Notes()
         return self.members[index]
@@ -98,10 +100,21 @@ class Module:
         self.declarations: list[int] = []
         self.access_chains: list[int] = []
         self.last_source: list[str] = []
+        self._names: dict[int, int] = {}  # most are those of local variables, and are never read
         self._scan()
 
     def notes_of(self, number: int) -> Notes:
         return self.notes.get(number, NO_NOTES)
+
+    def named_notes(self, number: int) -> Notes:
+        if number not in self._names:
+            return self.notes_of(number)
+        cursor, notes = self.cursor, self._annotate(number)
+        at = cursor.at
+        cursor.seek(self._names[number])
+        notes.name = cursor.string(2)
+        cursor.seek(at)
+        return notes
 
     def begin_source(self, file: int, text: str) -> None:
         self.last_source = self.sources[file] = [text]
@@ -128,7 +141,7 @@ class Module:
     def _file_annotation(self, opcode: int) -> bool:
         cursor = self.cursor
         if opcode == spv.NAME:
-            self._annotate(cursor.id(1)).name = cursor.string(2)
+            self._names[cursor.id(1)] = cursor.at
         elif opcode == spv.MEMBER_NAME:
             self._annotate(cursor.id(1)).annotate_member(cursor.word(2)).name = cursor.string(3)
         elif opcode == spv.DECORATE or opcode == spv.DECORATE_ID:

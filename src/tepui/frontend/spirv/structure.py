@@ -17,6 +17,7 @@ from tepui.frontend.spirv.tree import Scope, Statement
 
 _RETURN: Final = -1  # the label that ends the function's own scope
 _STOP: Final = 0
+_NO_LITERALS: Final[list[int]] = []
 _SCOPES_IN_A_LOOP: Final = 3  # ended by its merge block, its back edge and its continue target
 
 # Tasks. Each appends to its `out`.
@@ -70,10 +71,10 @@ def structure(cursor: Cursor, function: Function) -> list[Statement]:
 def _find_successors(cursor: Cursor, function: Function, block: BasicBlock) -> None:
     opcode = cursor.seek(block.terminator)
     if opcode == spv.BRANCH:
-        block.successors[cursor.id(1)] = []
+        block.successors[cursor.id(1)] = _NO_LITERALS
     elif opcode == spv.BRANCH_CONDITIONAL:
-        block.successors[cursor.id(2)] = []
-        block.successors[cursor.id(3)] = []
+        block.successors[cursor.id(2)] = _NO_LITERALS
+        block.successors[cursor.id(3)] = _NO_LITERALS
     elif opcode == spv.SWITCH:
         block.successors[cursor.id(2)] = []
         # The selector's type is not known yet. It is checked against this reading when it is.

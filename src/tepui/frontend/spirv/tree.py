@@ -28,6 +28,7 @@ DEAD_END: Final = 9  # no lane gets here, so control may go on anywhere
 
 # Each exit nests the rest of its scope one level deeper. Past this many, a loop that runs once is used.
 MAX_NESTED_EXITS: Final = 48
+_EMPTY: Final[list[Statement]] = []
 
 
 @final
@@ -35,8 +36,8 @@ class Statement:
     def __init__(self, kind: int, operand: int = 0) -> None:
         self.kind = kind
         self.operand = operand
-        self.body: list[Statement] = []
-        self.otherwise: list[Statement] = []
+        self.body: list[Statement] = [] if IF_VALUE <= kind <= LOOP else _EMPTY
+        self.otherwise: list[Statement] = [] if IF_VALUE <= kind <= IF_FLAG else _EMPTY
         self.case = 0
         self.is_brief = False  # code that does no more than return a value that is at hand
         self.exits = 0  # one bit for each scope that is left from in here

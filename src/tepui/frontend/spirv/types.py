@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.frontend.spirv import enums
-from tepui.frontend.spirv.module import Notes
+from tepui.frontend.spirv.module import NO_NOTES, Notes
 from tepui.ir.interface import DataType, ImageType, Member
 
 VOID: Final = 0
@@ -25,20 +25,23 @@ FUNCTION: Final = 13
 
 KIND_NAMES: Final = ["nothing", "a boolean", "an integer", "a float"]
 
+# Shared, to save making them for every type.
+_NO_MEMBERS: Final[list[Type]] = []
+_NO_NUMBERS: Final[list[int]] = []
+
 
 @final
 class Type:
-    def __init__(self, kind: int, notes: Notes) -> None:
-        self.kind = kind
+    def __init__(self, notes: Notes, element: Type | None) -> None:
+        self.kind = VOID
         self.notes = notes
         self.numeric = VOID  # of a scalar or vector: BOOL, INT or FLOAT
         self.bits = 0  # of each part, where they are alike
         self.signed = False
         self.count = 0  # of parts
-        self.element = self  # what it is a sequence of, or points to
         self.length = 0  # 0 for an unsized array
-        self.members: list[Type] = []
-        self.first_parts: list[int] = []  # of each member
+        self.members = _NO_MEMBERS
+        self.first_parts = _NO_NUMBERS  # of each member
         self.storage = 0  # of a pointer
         self.image: ImageType | None = None
         self.is_storage_image = False
@@ -47,10 +50,11 @@ class Type:
         # How it lies in memory whose layout is Tepui's to choose.
         self.size = 0
         self.alignment = 1
-        self.offsets: list[int] = []
+        self.offsets = _NO_NUMBERS
         # To bound work on it: how deep it nests, and how many types spell it out.
         self.depth = 0
         self.weight = 1
+        self.element: Type = self if element is None else element  # what it is a sequence of, or points to
 
     def is_sequence(self) -> bool:
         return VECTOR <= self.kind <= ARRAY
@@ -77,6 +81,8 @@ class Type:
 
     def set_members(self, members: list[Type]) -> None:
         self.members = members
+        self.first_parts = []
+        self.offsets = []
         for member in members:
             self.first_parts.append(self.count)
             self.offsets.append(round_up(self.size, member.alignment))
@@ -100,6 +106,9 @@ class Type:
         if self.numeric == FLOAT or self.numeric == BOOL:
             return "float" if self.numeric == FLOAT else "bool"
         return "int" if self.signed else "uint"
+
+
+NOTHING: Final = Type(NO_NOTES, None)  # the element of a type that has none
 
 
 def round_up(value: int, alignment: int) -> int:

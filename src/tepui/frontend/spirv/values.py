@@ -18,6 +18,12 @@ INPUT: Final = 3
 HANDLE: Final = 4  # an image or sampler
 TEXEL: Final = 5
 
+# Shared, as a root has use for only one of its lists, and a pointer has no parts.
+NO_PARTS: Final[list[Instr]] = []
+_NO_VARIABLES: Final[list[int]] = []
+_NO_MEMBERS: Final[list[Pointer]] = []
+_NO_SLOTS: Final[list[Slot]] = []
+
 
 @final
 class Slot:
@@ -52,9 +58,9 @@ class Root:
         self.region = region
         self.number = -1  # given when a pointer to it is first used as a value
         self.escaped_access = 0  # the `access` of all pointers that have been so used
-        self.variables: list[int] = []
-        self.members: list[Pointer] = []
-        self.slots: list[Slot] = []
+        self.variables = _NO_VARIABLES
+        self.members = _NO_MEMBERS
+        self.slots = _NO_SLOTS
         self.load: Op | None = None
         self.store: Op | None = None
         self.atomic: Op | None = None
@@ -62,7 +68,7 @@ class Root:
         self.explicit_layout = False
         self.binding = -1
         self.is_table = False  # it already holds all that is ever stored to it
-        self.texel: list[Instr] = []  # an image access's operands, but for the data
+        self.texel = NO_PARTS  # an image access's operands, but for the data
 
 
 @final
@@ -135,7 +141,7 @@ def carry_out(shader: Shader, item: Item) -> Item | None:
         outer = Item(item.type, parts, region.parent, region.finished_at)
         outer.inner = item
         if item.pointer is not None:
-            outer.parts = []
+            outer.parts = NO_PARTS
             outer.pointer = pointer = item.pointer.copy()
             pointer.offset, pointer.descriptor, pointer.selector = parts
         item = outer

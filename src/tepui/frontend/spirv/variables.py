@@ -31,7 +31,7 @@ def declare(context: Context) -> None:
     if storage == enums.FUNCTION or storage == enums.PRIVATE:
         pointer = _private(context, pointee)
     else:
-        pointer = _global(context, storage, pointee, context.module.notes_of(cursor.id(2)))
+        pointer = _global(context, storage, pointee, context.module.named_notes(cursor.id(2)))
     if cursor.size > 4:
         if storage != enums.WORKGROUP:
             memory.store(context, pointer, context.parts(4, pointee))
