@@ -77,7 +77,7 @@ class BuildNative(build_ext):
             self.compiler.link_shared_object(objects, str(Path(folder, "probe.so")), extra_postargs=flags)
 
     def whole_program_flags(self):
-        """Link-time optimisation inlines one module's small functions in another, where the compiler has it."""
+        """Link-time optimisation, where there is any, inlines one module's functions in another."""
         flags = ["-flto=auto"]
         try:
             self.try_compiler(flags)

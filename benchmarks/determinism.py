@@ -11,9 +11,8 @@ import os
 import subprocess
 import sys
 
-from mesa import CORPUS, HERE, add_selection, select
-
 import tepui
+from mesa import CORPUS, HERE, add_selection, select
 from tepui.build import describe_build
 
 
