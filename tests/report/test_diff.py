@@ -96,7 +96,15 @@ def test_names_stay_text_in_markdown(diff):
 
 
 @pytest.mark.parametrize(
-    "line", ["file,stage", "[1]", '{"file": 3}', '{"file": "a", "format": 9}', '{"file": "a", "spills": NaN}']
+    "line",
+    [
+        "file,stage",
+        "[1]",
+        '{"file": "a", "stage": "Compute"}',
+        '{"file": 3}',
+        '{"file": "a", "format": 9}',
+        '{"file": "a", "spills": NaN}',
+    ],
 )
 def test_a_bad_record_is_named(cli, tmp_path, line):
     path = tmp_path / "bad.jsonl"

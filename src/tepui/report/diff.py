@@ -117,6 +117,9 @@ class TargetDiff:
         """Pair the shaders of one file by stage. A failure may stand for the whole file."""
         before = _by_stage(old)
         after = _by_stage(new)
+        # A lone shader need not name its stage.
+        if len(before) == len(after) == 1 and (None, 1) in before | after:
+            before = dict(zip(after, before.values(), strict=True))
         failed_before = any("error" in record for record in old)
         failure = next((str(record["error"]) for record in new if "error" in record), None)
         for stage, record in after.items():

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from tepui import files, limits
 from tepui.errors import TepuiError
+from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
 from tepui.report.records import FORMAT, Record, flatten, statistics
 
 
@@ -38,9 +39,11 @@ def _parse(line: str) -> Record:
         raise ValueError('expected an object with a "file"')
     if record.get("format", FORMAT) != FORMAT:
         raise ValueError(f"its format is {record['format']!r}, and this Tepui reads {FORMAT}")
-    for key in ("target", "stage", "error"):
+    for key in ("target", "error"):
         if not isinstance(record.get(key) or "", str):
             raise ValueError(f'"{key}" is not text')
+    if record.get("stage") not in (None, COMPUTE, VERTEX, FRAGMENT):
+        raise ValueError(f"there is no stage {record['stage']!r}")
     for key, value in statistics(record).items():
         if not math.isfinite(value) or value < 0:
             raise ValueError(f'"{key}" is {value}')
