@@ -24,6 +24,13 @@ def flush(x: Array) -> Array:
 def fma(a: Array, b: Array, c: Array) -> Array:
     """a x b + c on 16 or 32-bit floats, rounded once."""
     narrow = np.result_type(a, b, c)
+    if narrow == np.float32:
+        # Rounding twice goes wrong only where the float64 sum lands on a tie, or the result is denormal.
+        total = np.asarray(np.multiply(a, b, dtype=np.float64) + c)
+        result = total.astype(narrow)
+        on_tie = total.view(np.int64).astype(np.uint32) << 3 == 1 << 31
+        if not (on_tie | (np.abs(result) <= np.finfo(narrow).smallest_normal) & (total != 0)).any():
+            return result
     return fma_wide(a, b, c).astype(narrow)
 
 

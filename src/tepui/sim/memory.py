@@ -39,7 +39,7 @@ def gather(data: Bytes, offsets: Array, size: int) -> tuple[Bytes, Mask]:
 def scatter(data: Bytes, offsets: Array, rows: Bytes) -> Mask:
     """Write each row of bytes at its offset; the last write wins. Returns which rows lie in `data`."""
     size = rows.shape[1]
-    inside = (offsets >= 0) & (offsets <= len(data) - size)
+    inside: Mask = (offsets >= 0) & (offsets <= len(data) - size)
     if inside.any():
         windows(data, size)[offsets[inside]] = rows[inside]
     return inside

@@ -9,7 +9,7 @@ coordinate is already a face (a layer: 6 x cube + face) with s and t from 0 to 1
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Final
 
@@ -21,7 +21,7 @@ from tepui.sim.resources import Image, Sampler, Wrap
 
 _SUBTEXEL_STEPS: Final = 256  # 8 bits of precision for filter weights and level fractions, as GPUs have
 _FAR: Final = float(1 << 40)  # coordinates are clamped to this many texels, so that they stay integers
-_COMPARISONS: Final = {
+_COMPARISONS: Final[dict[str, Callable[[Array, Array], Array]]] = {
     "never": lambda reference, texel: np.zeros(texel.shape, np.bool_),
     "less": np.less,
     "equal": np.equal,
@@ -87,7 +87,7 @@ def query_size(image: Image, level: Array) -> Words:
     """Width, height, depth and layers (a cube has six) at each lane's level; zeros past the last level."""
     exists = (level >= 0) & (level < image.levels)
     sizes = np.column_stack([image.sizes[np.where(exists, level, 0)], np.full(len(level), image.layers)])
-    return (sizes * exists[:, None]).astype(np.uint32)
+    return np.where(exists[:, None], sizes, 0).astype(np.uint32)
 
 
 def sample(
@@ -130,7 +130,8 @@ def locate(
     width, height, depth = image.sizes[level].T
     x, y, z = (*coords, 0, 0)[:3]
     row: Array = np.zeros(len(exists), np.int64)
-    for index, size in ((layer, image.layers), (z, depth), (y, height), (x, width), (sample, image.samples)):
+    indices: list[Array | int] = [layer, z, y, x, sample]
+    for index, size in zip(indices, (image.layers, depth, height, width, image.samples), strict=True):
         exists &= (index >= 0) & (index < size)
         row = row * size + index
     return np.where(exists, image.starts[level] + row, 0), exists
@@ -155,7 +156,7 @@ def _to_integer(values: Array) -> Array:
 def _clamped_lod(sampler: Sampler, lod: Floats, min_lod: Floats | None) -> Array:
     lowest = sampler.min_lod if min_lod is None else np.fmax(min_lod, sampler.min_lod)
     clamped: Array = np.fmin(np.fmax(lod.astype(np.float64) + sampler.lod_bias, lowest), sampler.max_lod)
-    return np.rint(clamped * _SUBTEXEL_STEPS) / _SUBTEXEL_STEPS
+    return np.asarray(np.rint(clamped * _SUBTEXEL_STEPS) / _SUBTEXEL_STEPS)
 
 
 def _level(image: Image, sampler: Sampler, lod: Array) -> Array:
@@ -207,7 +208,7 @@ class _Taps:
             return None
         layer = layer.astype(np.int64)
         if self.image.dim == "cube":
-            return np.clip(layer // 6, 0, self.image.layers // 6 - 1) * 6 + layer % 6
+            return np.asarray(np.clip(layer // 6, 0, self.image.layers // 6 - 1) * 6 + layer % 6)
         return np.clip(layer, 0, self.image.layers - 1)
 
     def filtered(self) -> Array:

@@ -127,7 +127,7 @@ class Search:
         trial, audit = self._inputs.trial(recipe), Audit()
         results = self._interpret(trial, audit, self._step_limit)
         self._steps_left -= audit.steps + _ATTEMPT_OVERHEAD
-        grown = {
+        grown: dict[tuple[int, ...], int] = {
             slot[:2]: 1 << size.bit_length()
             for slot, size in audit.overruns.items()
             if size < _LARGEST_BUFFER
