@@ -10,6 +10,7 @@ from tepui.report.analysis import Analysis
 from tepui.report.records import number
 
 _COSTLIEST_LINES = 3
+_NOTABLE_SHARE = 0.02
 
 
 class Finding(NamedTuple):
@@ -113,7 +114,8 @@ def _costs(analysis: Analysis) -> Iterator[Finding]:
         unit = max(by_unit, key=by_unit.__getitem__)
         text = f"The {unit} unit is the busiest, with {by_unit[unit]:.0%} of the cycles."
         yield Finding("unit", text, tuple({row.line for row in analysis.rows if row.unit == unit}))
-    if lines := sorted(by_line.keys() - {0}, key=lambda line: (-by_line[line], line))[:_COSTLIEST_LINES]:
+    costly = [line for line, share in by_line.items() if line and share >= _NOTABLE_SHARE]
+    if lines := sorted(costly, key=lambda line: (-by_line[line], line))[:_COSTLIEST_LINES]:
         shares = ", ".join(f"{analysis.where([line])} ({by_line[line]:.0%})" for line in lines)
         yield Finding("cost", f"Most cycles go to {shares}.", tuple(lines))
 
