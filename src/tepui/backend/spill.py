@@ -38,10 +38,10 @@ def spill(program: Program, bank: int, limit: int) -> list[int]:
         analyse_liveness(program)
     _Spiller(program, bank, limit).run()
     assign_slots(program, bank)
-    analyse_liveness(program)
-    for block in program.blocks:
+    peak = analyse_liveness(program)
+    for block in program.blocks:  # with no operands, these take no part in liveness
         block.instrs = [instr for instr in block.instrs if not (instr.flags & REMAT and instr.unused)]
-    return analyse_liveness(program)
+    return peak
 
 
 def peak_without_remat(program: Program, bank: int) -> int:

@@ -11,7 +11,9 @@ from typing import Final, final
 from tepui.backend import mir
 from tepui.backend.mir import CONSTANT, PHYSICAL, SCALAR, VECTOR, MachineBlock, MachineInstr, Move, Value
 from tepui.backend.spill_slots import spilled_value
+from tepui.ir.interface import COMPUTE
 from tepui.targets.amd import machine
+from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import EXEC, LITERAL, NONE, NULL, VGPR, ZERO, constant_code, is_inline
@@ -23,6 +25,7 @@ _S_MOV_PAIR: Final = opcode("s_mov_b64")
 _V_MOV: Final = opcode("v_mov_b32")
 _V_SWAP: Final = opcode("v_swap_b32")
 _V_MOV_PAIR: Final = opcode("v_lshrrev_b64")
+_WITHOUT_FLAGS: Final = 0x7FFF0000  # added to a descriptor's second word, it leaves a plain address
 JUMP: Final = opcode("s_branch")
 
 
@@ -55,11 +58,26 @@ class Emitter:
             self.origin = block.index
             starts.append(len(self.code.blocks))
             self._new_block()
+            if block.index == 0 and self.s.launch.scratch_bytes and not self.s.chip.gfx11:
+                self._set_up_scratch()
             self._block(block)
         for insts in self.code.blocks:
             if insts and insts[-1].target < NONE:
                 insts[-1].target = starts[NONE - 1 - insts[-1].target]
         return self.code
+
+    def _set_up_scratch(self) -> None:
+        """RDNA 2 leaves it to the shader to point FLAT_SCRATCH at the wave's own memory.
+
+        It comes first, while the arguments are where they arrived. Nothing else reads s0 and s1.
+        """
+        launch = self.s.launch
+        if launch.stage != COMPUTE:  # they point at a table, whose first entry is the base
+            self._add(Inst(opcode("s_load_b64"), 0, 0, NULL))
+        self._add(Inst(opcode("s_add_u32"), 0, 0, launch.sgprs.index("scratch_offset")))
+        self._add(Inst(opcode("s_addc_u32"), 1, 1, LITERAL)).literal = _WITHOUT_FLAGS
+        for half, register in enumerate((f.HWREG_FLAT_SCR_LO, f.HWREG_FLAT_SCR_HI)):
+            self._add(Inst(opcode("s_setreg_b32"), NONE, half, imm=f.hwreg(register)))
 
     def _new_block(self) -> None:
         self.out = []

@@ -21,19 +21,16 @@ def run_over_paths(blocks: list[list[Inst]], tracker: Tracker) -> None:
     entries: list[dict[int, int]] = [{} for _ in blocks]
     stale = [True] * len(blocks)
     finished = list(blocks)
-    index = 0
-    while index < len(blocks):
-        resume = index + 1
-        if stale[index]:
+    while any(stale):
+        for index, insts in enumerate(blocks):
+            if not stale[index]:
+                continue
             stale[index] = False
             state = entries[index]
-            if blocks[index] or state:
-                finished[index], state = tracker.run_block(index, blocks[index], state)
-            for succ in successors(blocks, index):
-                if _merge(entries[succ], state):
-                    stale[succ] = True
-                    resume = min(resume, succ)
-        index = resume
+            if insts or state:
+                finished[index], state = tracker.run_block(index, insts, state)
+            for succ in successors(blocks, index) if state else []:
+                stale[succ] = _merge(entries[succ], state) or stale[succ]
     blocks[:] = finished
 
 

@@ -40,7 +40,8 @@ def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
         )
     close_loops(shader)
     local_bytes = array_start(shader.local_arrays, len(shader.local_arrays)) if _uses_locals(shader) else 0
-    registers = _select_and_schedule(shader, chip, options, local_bytes > 0)
+    registers = _select(shader, chip, options)
+    registers.schedule()
     registers.assign()
     s, program = registers.s, registers.program
     s.launch.scratch_bytes = (local_bytes + 4 * program.spill_slots[VECTOR]) * chip.wave
@@ -87,23 +88,22 @@ def _uses_locals(shader: Shader) -> bool:
     return False
 
 
-def _select_and_schedule(shader: Shader, chip: Chip, options: Options, uses_scratch: bool) -> Registers:
-    """Selection is done again if it kept too many descriptors, or must set up scratch for spills."""
+def _select(shader: Shader, chip: Chip, options: Options) -> Registers:
+    """Selection is done again, holding fewer descriptors, if they crowd out other scalars."""
     descriptor_sgprs = _DESCRIPTOR_SGPRS
     while True:
         s = select(shader, launch_for(shader.interface, chip), descriptor_sgprs)
-        bind_arguments(s, uses_scratch)
+        bind_arguments(s)
         if options.verify:
             check_booleans(s.program)
         registers = Registers(s, options)
-        excess = registers.peak[SCALAR] - (SGPR_LIMIT - SGPR_SLACK)
-        if excess > 0 and descriptor_sgprs:
-            descriptor_sgprs = 16 if descriptor_sgprs > 16 else 0
-            continue
-        registers.schedule()
-        if uses_scratch or chip.gfx11 or not registers.needs_scratch():
+        if (
+            registers.peak[SCALAR] <= SGPR_LIMIT - SGPR_SLACK
+            or not descriptor_sgprs
+            or not s.descriptors.are_many()
+        ):
             return registers
-        uses_scratch = True
+        descriptor_sgprs = 16 if descriptor_sgprs > 16 else 0
 
 
 def _check_encodings(assembled: Assembled, chip: Chip) -> None:

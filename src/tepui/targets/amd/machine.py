@@ -18,8 +18,8 @@ EXPORT_STATE: Final = 1 << 13
 
 # PHYSICAL operands that get registers above the allocated ones. Lanes that are switched off keep
 # values in ordinary VGPRs, so code that writes every lane needs VGPRs of its own.
-WHOLE_WAVE: Final = 600  # and the next one
-SPARE_SGPRS: Final = 610  # a pair, never live from one IR instruction to the next
+WHOLE_WAVE: Final = 600  # and those after it
+SPARE_SGPRS: Final = 800  # a pair, never live from one IR instruction to the next
 SGPR_LIMIT: Final = 104
 
 # Flags of an `Inst` that emission and the wait pass take out again.

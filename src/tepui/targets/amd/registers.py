@@ -92,11 +92,6 @@ class Registers:
         if waves > self._waves(self.peak[VECTOR]) and self.peak[VECTOR] <= MAX_VGPRS:
             self.peak = spill(self.program, VECTOR, self._budget(waves))
 
-    def needs_scratch(self) -> bool:
-        """Whether VGPRs may have to be spilled."""
-        lanes = -(-2 * self.peak[SCALAR] // self.s.chip.wave) if self.peak[SCALAR] > _HOISTING_SGPRS else 0
-        return self.peak[VECTOR] + self.reserved_vgprs() + lanes + 16 > MAX_VGPRS
-
     def assign(self) -> None:
         program = self.program
         sgprs = (1 << SGPR_LIMIT) - 1 | ((1 << self.s.mask_size) - 1) << VCC

@@ -32,6 +32,7 @@ _LIMITS: Final = [f.MAX_VM, f.MAX_LGKM, f.MAX_LGKM, f.MAX_EXP, f.MAX_EXP, f.MAX_
 _ANY_ACCESS: Final = REGISTER_CODES  # a stand-in register that every access of a queue holds
 _NOT_NEEDED: Final = 99
 _LOOKAHEAD: Final = 24  # instructions whose waits may be taken early, to save one
+_LOOP_BLOCKS: Final = 64  # of a loop, searched for the same purpose
 _WAIT: Final = opcode("s_waitcnt")
 _WAIT_STORES: Final = opcode("s_waitcnt_vscnt")
 
@@ -178,7 +179,7 @@ class _Waits(Tracker):
 
     def _wait_before_loop(self, header: int, out: list[Inst]) -> None:
         """Otherwise the wait would be made on every trip."""
-        for index in range(header, self.loop_ends[header] + 1):
+        for index in range(header, min(self.loop_ends[header] + 1, header + _LOOP_BLOCKS)):
             for inst in self.blocks[index]:
                 self._need_registers(inst, _QUICK_QUEUES | 1 << _VM)
         self._wait(self.blocks[self.loop_ends[header]][-1], out)

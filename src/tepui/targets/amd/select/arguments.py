@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.backend import mir
-from tepui.backend.mir import SCALAR, UNDEF, VECTOR, Group, MachineInstr, Value, constant
+from tepui.backend.mir import SCALAR, VECTOR, Group, MachineInstr, Value, constant
 from tepui.targets.amd.abi import ADDRESS32_HI
-from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.context import Selector
@@ -46,7 +45,7 @@ def scalar_load(
     return instr
 
 
-def bind_arguments(s: Selector, uses_scratch: bool) -> None:
+def bind_arguments(s: Selector) -> None:
     """Lay out the arguments that dead-code removal has left in use, and define them at the entry."""
     used = _values_in_use(s)
     names = [name for name, value in s.arguments.items() if used[value.id]]
@@ -62,8 +61,6 @@ def bind_arguments(s: Selector, uses_scratch: bool) -> None:
         *body[:first],
     ]  # whole-quad mode starts before any move
     s.line = 0
-    if uses_scratch:
-        _set_up_scratch(s)
     if _BASE in names or "push_constants" in launch.sgprs or "set_table" in launch.sgprs:
         low_zeros = (ADDRESS32_HI & -ADDRESS32_HI).bit_length() + 31
         s.emit(Inst(opcode("s_bfm_b64")), [pointer_base(s)], [constant(64 - low_zeros), constant(low_zeros)])
@@ -108,17 +105,3 @@ def _load_push_constants(s: Selector, offsets: list[int]) -> None:
 
 def ring_table(s: Selector) -> Value:
     return s.join(s.argument("ring_offsets.0"), s.argument("ring_offsets.1"))
-
-
-def _set_up_scratch(s: Selector) -> None:
-    """RDNA 2 leaves it to the shader to point FLAT_SCRATCH at the wave's own scratch memory."""
-    if s.chip.gfx11:
-        return
-    base = [s.argument("ring_offsets.0"), s.argument("ring_offsets.1")]
-    if s.launch.stage != "compute":
-        base = [s.new(SCALAR), s.new(SCALAR)]
-        scalar_load(s, base, ring_table(s), UNDEF, 0)
-    low = s.salu(opcode("s_add_u32"), base[0], s.argument("scratch_offset"))
-    high = s.salu(opcode("s_addc_u32"), base[1], constant(0x7FFF0000))  # drops the descriptor's flags
-    for register, value in ((f.HWREG_FLAT_SCR_LO, low), (f.HWREG_FLAT_SCR_HI, high)):
-        s.pinned(Inst(opcode("s_setreg_b32"), imm=f.hwreg(register)), [], [value]).flags |= mir.PROLOGUE

@@ -54,6 +54,9 @@ class DescriptorUses:
         self.recent: list[int] = []  # those that may still be in registers, the latest last
         self.budget = 0  # in SGPRs
 
+    def are_many(self) -> bool:
+        return len({key for keys in self.by_block.values() for key in keys}) > 2
+
 
 @final
 class Selector:

@@ -22,6 +22,7 @@ from tepui.targets.amd.select.context import Selector, inst_of
 from tepui.targets.amd.select.narrowing import compares, narrow_exec, terms_of
 from tepui.targets.amd.select.phis import Join
 
+_FRAMES_IN_SGPRS: Final = 32
 IF_NO_LANES: Final = opcode("s_cbranch_execz")
 IF_SCC_CLEAR: Final = opcode("s_cbranch_scc0")
 _IF_SCC_SET: Final = opcode("s_cbranch_scc1")
@@ -34,6 +35,7 @@ class Frame:
         self.skip = skip
         self.leaving = False  # every lane that enters jumps out
         self.lost_lanes = False
+        self.parked_at = -1  # the first lane that holds `saved`, if it is kept out of SGPRs
 
 
 @final
@@ -129,6 +131,30 @@ class ControlFlow:
         self.frames.append(frame)
         self.s.divergent_depth += 1
 
+    def _park(self, frame: Frame) -> None:
+        """Deep frames go straight to VGPR lanes. As values they would be live in every block inside."""
+        s = self.s
+        if len(self.frames) < _FRAMES_IN_SGPRS or frame.saved.mutable or frame.saved.bank != SCALAR:
+            return
+        frame.parked_at = (len(self.frames) - _FRAMES_IN_SGPRS) * s.mask_size
+        for half, word in enumerate([frame.saved] if s.mask_size == 1 else s.split(frame.saved)):
+            holder, lane = self._parking(frame.parked_at + half)
+            s.pinned(Inst(opcode("v_writelane_b32")), [holder], [word, lane])
+
+    def _parking(self, place: int) -> tuple[Value, Value]:
+        wave = self.s.chip.wave
+        return self.s.whole_wave(2 + place // wave), mir.constant(place % wave)
+
+    def _saved(self, frame: Frame) -> Value:
+        s = self.s
+        if frame.parked_at < 0:
+            return frame.saved
+        words = [s.new(SCALAR) for _ in range(s.mask_size)]
+        for half, word in enumerate(words):
+            holder, lane = self._parking(frame.parked_at + half)
+            s.pinned(Inst(opcode("v_readlane_b32")), [word], [holder, lane])
+        return words[0] if s.mask_size == 1 else s.join(words[0], words[1])
+
     def _pop(self) -> None:
         self.frames.pop()
         self.s.divergent_depth -= 1
@@ -179,10 +205,11 @@ class ControlFlow:
     def _enter_divergent(self, node: If, negate: bool, private: bool, skip: MachineBlock) -> Frame:
         s, condition = self.s, node.condition
         terms = terms_of(s, condition, negate)
-        if (s.exec_copy is None or private) and not compares(terms):
+        if (s.exec_copy is None or private) and not compares(terms) and len(self.frames) < _FRAMES_IN_SGPRS:
             held, inverted = booleans.held_mask(s, condition)
             saved = s.new_mask()
             saved.mutable = private
+            frame = Frame(saved, skip)
             s.pinned(
                 Inst(s.mask_op("s_and_saveexec" if inverted == negate else "s_and_not0_saveexec")),
                 [saved],
@@ -190,13 +217,13 @@ class ControlFlow:
             )
             s.exec_changed()
         else:
-            saved = self._save_exec(private)
+            frame = Frame(self._save_exec(private), skip)
+            self._park(frame)
             start = len(s.block.instrs)
             narrow_exec(s, terms)
             for instr in s.block.instrs[start:]:  # a reload among these would miss the other arm's lanes
                 instr.flags |= mir.TERMINATOR
         s.block.divergent_line = node.line
-        frame = Frame(saved, skip)
         self._push(frame)
         self.branch(IF_NO_LANES, skip)
         return frame
@@ -210,14 +237,14 @@ class ControlFlow:
         self._arm(first, merge)
         s.block.link(switch, SCALAR)
         s.start(switch)
-        self._set_exec("s_and_not1", [frame.saved, s.exec])
+        self._set_exec("s_and_not1", [self._saved(frame), s.exec])
         frame.skip = merge.block
         self.branch(IF_NO_LANES, merge.block, other)
         self._arm(second, merge)
         s.block.link(merge.block, SCALAR)
         self._pop()
         s.start(merge.block)
-        self._set_exec("s_mov", [frame.saved])
+        self._set_exec("s_mov", [self._saved(frame)])
         if frame.lost_lanes:
             self.skip_if_empty()
 
@@ -252,6 +279,8 @@ class ControlFlow:
         jumps = s.divergence.divergent_jumps(node)
         loop = OpenLoop(Join(s, node.header, jumps & CONTINUE != 0), Join(s, node.after, jumps != 0))
         outside = Frame(self._save_exec(self.kills_inside), loop.exit.block) if jumps else None
+        if outside is not None:
+            self._park(outside)
         loop.exit.prepare(None)
         loop.header.enter_loop(node.before)
         s.block.link(loop.header.block, SCALAR)
@@ -303,7 +332,7 @@ class ControlFlow:
         if outside is None:
             s.exec_changed(before)
             return
-        self._set_exec("s_mov", [outside.saved])
+        self._set_exec("s_mov", [self._saved(outside)])
         if not node.after.preds:
             s.block.link(self.frames[-1].skip if self.frames else self.dead_end, SCALAR)
         elif outside.lost_lanes:
