@@ -186,3 +186,17 @@ def test_a_long_input_still_names_the_first_wrong_pass():
     }
     """
     assert verdict(body + STORE, swap(alu.IXOR, alu.IOR)).stage == "planted"
+
+
+def test_a_nan_payload_is_no_result():
+    """A pass may swap the operands of a product, and with them which NaN comes out."""
+
+    def commute(instrs):
+        for instr in instrs:
+            if instr.op is alu.FMUL:
+                instr.args.reverse()
+
+    body = "%a:32 = ior %x, 0x7fc00001\n%b:32 = ior %i, 0xffc01000\n%p:32 = fmul %a, %b\n"
+    assert (
+        verdict(body + "%low:1 = ult %i, 9\n%r:32 = bcsel %low, %p, %i\n" + STORE, commute).status == "PASS"
+    )

@@ -128,9 +128,8 @@ def locate(
     exists = np.ones(len(coords[0]), np.bool_) & (level >= 0) & (level < image.levels)
     level = np.where(exists, level, 0)
     width, height, depth = image.sizes[level].T
-    x, y, z = (*coords, 0, 0)[:3]
     row: Array = np.zeros(len(exists), np.int64)
-    indices: list[Array | int] = [layer, z, y, x, sample]
+    indices: list[Array | int] = [layer, *[0] * (3 - len(coords)), *reversed(coords), sample]
     for index, size in zip(indices, (image.layers, depth, height, width, image.samples), strict=True):
         exists &= (index >= 0) & (index < size)
         row = row * size + index
