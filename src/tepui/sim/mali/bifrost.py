@@ -97,11 +97,11 @@ class _ClauseBuilder:
         self.position = position
         result = _FMA_RESULTS[position % 2]
         bypasses = {isa.T: result, isa.T0: _FMA_RESULTS[1 - position % 2], isa.T1: _ADD_RESULT}
-        fma = add = None
+        fma = None
         if pair.fma is not None:
             fma, step = self._operation(FMA, pair.fma, pair, bypasses)
             step.run = bifrost_operations.result(fma, None, result)
-            step.results = {"t0": result} if step.run else {}
+            step.results = {f"r{pair.fma.dest}" if pair.fma.dest >= 0 else "t0": result} if step.run else {}
             self.block.steps.append(step)
         if pair.add is not None:
             add, step = self._operation(ADD, pair.add, pair, bypasses)
@@ -144,7 +144,8 @@ class _ClauseBuilder:
             compute = bifrost_operations.result(op, partner, _ADD_RESULT)
             assert compute is not None
             step.run = _both(compute, _commit(instruction, _ADD_RESULT)) if instruction.dest >= 0 else compute
-            step.writes, step.results = _port_writes(instruction), {"t1": _ADD_RESULT}
+            step.writes = _port_writes(instruction)
+            step.results = {} if step.writes else {"t1": _ADD_RESULT}
 
     def _message(self, op: Operation, partner: Operation | None, step: Step) -> None:
         instruction, slot = op.instruction, self.clause.slot

@@ -13,8 +13,6 @@ END: Final = 0
 RECONVERGE: Final = 2
 CONTINUE: Final = 3
 
-ELDEST_DEPTH_SLOT: Final = 6
-ELDEST_COLOUR_SLOT: Final = 7
 BARRIER_SLOT: Final = 7
 
 

@@ -17,9 +17,7 @@ ADD: Final = 1
 UNIT_BITS: Final = (23, 20)
 
 # A source is one of eight codes. STAGE is zero to the FMA unit, and that unit's result to the ADD unit.
-PORT_0: Final = 0
-PORT_1: Final = 1
-PORT_2: Final = 2
+PORT_2: Final = 2  # after ports 0 and 1
 STAGE: Final = 3
 FAU_LOW: Final = 4
 FAU_HIGH: Final = 5
