@@ -196,6 +196,12 @@ def test_bifrost_rules(body, problem):
     assert caught.value.place.startswith("0x")
 
 
+def test_a_branch_reads_the_register_that_its_own_tuple_overwrites():
+    skip = (move(0, constant(9)), op("BRANCHZ.i32 eq", -1, R(0), target(5)))
+    body = [clause((move(0, ZERO), None)), clause(skip), clause((move(0, constant(1)), None))]
+    assert bifrost(*body, FINISH) == [9] * LANES
+
+
 def test_the_staging_barrier_frees_a_stored_register():
     body = [
         clause((move(0, ZERO), None), STORE, staging_barrier=True),

@@ -83,7 +83,7 @@ class _ClauseBuilder:
             try:
                 self._add_tuple(position, pair)
             except TepuiError as error:
-                error.place = f"{address:#x}"
+                error.place = error.place or f"{address:#x}"
                 raise
             self.previous = pair
         header = partial(format_header, index, clause)
@@ -137,7 +137,7 @@ class _ClauseBuilder:
     def _fill_add(self, op: Operation, partner: Operation | None, step: Step) -> None:
         instruction = op.instruction
         if is_branch(op.name):
-            self._branch(op)
+            self._branch(op, step)
         elif message_type(instruction) != NO_MESSAGE:
             self._message(op, partner, step)
         else:
@@ -167,7 +167,7 @@ class _ClauseBuilder:
         if partner is not None and step.sends & _port_writes(partner.instruction):
             raise step.error("reads a staging register that its own tuple writes")
 
-    def _branch(self, op: Operation) -> None:
+    def _branch(self, op: Operation, step: Step) -> None:
         if self.clause.target() < 0 and not self.clause.may_exit():
             raise SimulationError(f"{op.name} goes to an address that is not a clause of this program")
         target = EXIT if self.clause.may_exit() else 2 * self.clause.target()
@@ -175,7 +175,9 @@ class _ClauseBuilder:
             self.block.following = target
         else:
             operands = [op.sources[0], isa.ZERO if op.family == "BRANCHZ" else op.sources[1]]
-            self.block.condition, self.block.target = alu.comparison(op, operands), target
+            holds = alu.comparison(op, operands)  # evaluated now, before the FMA unit's write lands
+            step.run = writer(holds, _ADD_RESULT, isa.BOTH_HALVES)
+            self.block.condition, self.block.target = lambda lanes: lanes[_ADD_RESULT] != 0, target
 
 
 def _commit(instruction: Instruction, bypass: int) -> Action:
