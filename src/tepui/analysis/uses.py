@@ -11,7 +11,7 @@ from tepui.ir.ops.op import OPS, Op
 @final
 class Census:
     def __init__(self) -> None:
-        self.ops: list[Op] = []  # those that occur, but for phis
+        self.ops: list[Op] = []  # those that occur
         self.traits = 0  # of all of them together
         self.sizes = 0  # an OR of the sizes of their results
         self._counts = [0] * len(OPS)
@@ -42,6 +42,7 @@ def count_uses(blocks: list[Block]) -> Census:
     for block in blocks:
         for phi in block.phis:
             phi.uses = 0
+            census.add(phi)
         for instr in block.instrs:
             instr.uses = 0
             census.add(instr)

@@ -89,6 +89,8 @@ def remove_dead_code(context: Context) -> bool:
         count = len(block.phis) + len(block.instrs)
         if block.phis:
             block.phis = _survivors(block.phis, marker.uses, shader)
+            for phi in block.phis:
+                census.add(phi)
         block.instrs = _survivors(block.instrs, marker.uses, shader)
         for instr in block.instrs:
             census.add(instr)

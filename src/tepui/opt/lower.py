@@ -145,9 +145,20 @@ def lower_floats(context: Context) -> bool:
     return rewrite_only(builder, lower_float, ops)
 
 
+def may_need_lowering(context: Context) -> bool:
+    census, profile = context.census(), context.profile
+    if census.sizes & (8 | 16 | 64):
+        return True
+    for op in census.ops:
+        source_bits = 1 if op.operand_types == "b" else 32
+        if profile.may_lack(op, 1 | 32) or (op.traits & CONVERSION and not profile.has(op, 32, source_bits)):
+            return True
+    return False
+
+
 def lower(context: Context) -> bool:
     context.lowered = True
-    context.recent_census()
+    context.census()
     sizes = SizeLowerer(context)
     changed = sizes.lower_phis()
     if changed:

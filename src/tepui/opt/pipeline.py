@@ -15,7 +15,7 @@ from tepui.opt.forward import FORWARD
 from tepui.opt.from_ssa import FROM_SSA
 from tepui.opt.fuse import FUSE
 from tepui.opt.hoist import HOIST
-from tepui.opt.lower import LOWER, LOWER_FLOATS
+from tepui.opt.lower import LOWER, LOWER_FLOATS, may_need_lowering
 from tepui.opt.lower_booleans import BOOLEANS_TO_8, BOOLEANS_TO_16, BOOLEANS_TO_32, LOWER_BOOLEANS
 from tepui.opt.lower_stage import LOWER_STAGE
 from tepui.opt.manager import Context, Options, Pass
@@ -87,13 +87,7 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     built_in = [step.name for step in PASSES]
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
-    _run(context, [REASSOCIATE, FACTOR, SUBGROUPS, ADDRESSES])
-    if _run(context, [FORWARD, DEAD_STORES]):
-        context.run(DEAD_CODE)
-        if context.run(SPLIT_ARRAYS):  # forwarding may have left an array that nothing reads
-            _tidy(context)
-    _run(context, [SHRINK, MERGE, *profile.lowerings, LOWER])
-    _tidy(context)
+    _lower(context, _optimise_memory(context))
     _run(context, [FUSE, *profile.late_passes])
     _tidy(context)
     if context.run(VECTORISE):
@@ -113,6 +107,29 @@ def _simplify(context: Context) -> None:
         _run(context, [SIMPLIFY, DEAD_CODE])
         if not (context.run(SPLIT_ARRAYS) or (context.reshaped and len(context.blocks()) > 1)):
             break
+
+
+def _optimise_memory(context: Context) -> bool:
+    """Say whether that may have given the rules more to do."""
+    _run(context, [REASSOCIATE, FACTOR])
+    exposed = _run(context, [SUBGROUPS, ADDRESSES])
+    if _run(context, [FORWARD, DEAD_STORES]):
+        exposed = True
+        context.run(DEAD_CODE)
+        if context.run(SPLIT_ARRAYS):  # forwarding may have left an array that nothing reads
+            _tidy(context)
+    _run(context, [SHRINK, MERGE])
+    return exposed
+
+
+def _lower(context: Context, exposed: bool) -> None:
+    """Lowering is also the rules' last sweep. Many shaders need it for neither reason."""
+    exposed = _run(context, context.profile.lowerings) or exposed
+    context.lowered = True
+    context.run(DEAD_CODE)
+    if exposed or (context.reshaped and len(context.blocks()) > 1) or may_need_lowering(context):
+        context.run(LOWER)
+        _tidy(context)
 
 
 def _tidy(context: Context) -> None:

@@ -79,7 +79,9 @@ class Profile:
         self._missing[op.id] = self._missing[op.id] & ~bit if native else self._missing[op.id] | bit
 
     def may_lack(self, op: Op, sizes: int) -> bool:
-        """Whether it lacks the op at any of an OR of sizes. Not for conversions."""
+        """Whether it lacks the op at any of an OR of sizes."""
+        if op.id >= len(self._missing) or not self._missing[op.id]:
+            return False
         return any([not self.has(op, bits, bits) for bits in SIZES if bits & sizes])
 
     def has(self, op: Op, bits: int, source_bits: int) -> bool:
