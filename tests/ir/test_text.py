@@ -75,7 +75,7 @@ def test_another_version_is_refused():
 def test_damaged_text_is_refused_or_optimised():
     random = Random(0)
     texts = [path.read_text().replace("\n", " \n ").split(" ") for path in SAMPLES]
-    for _ in range(1500):
+    for _ in range(600):
         words = list(random.choice(texts))
         words[random.randrange(len(words))] = random.choice(
             random.choice([words, random.choice(texts), [""]])

@@ -68,3 +68,9 @@ def test_an_unknown_pass_is_wrong_usage(cli, shader):
     result = cli("opt", shader, "--passes", "polish")
     assert result.exit_code == 2
     assert "dead_code" in result.stderr
+
+
+def test_a_pass_that_targets_need_cannot_be_disabled(cli, shader):
+    result = cli("compile", shader, "-t", "gfx1030", "--disable", "lower")
+    assert result.exit_code == 2
+    assert "cannot be disabled" in result.stderr

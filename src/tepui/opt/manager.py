@@ -49,7 +49,7 @@ class Context:
         self.profile = profile
         self.options = options
         self.lowered = False  # from now on, only ops that the target has may be made
-        self.reshaped = False  # the last rebuild changed control flow or removed phis
+        self.unsettled = False  # the last rebuilding left values that another would simplify
         self._blocks: list[Block] | None = None
         self._census: Census | None = None
         self._census_is_fresh = False

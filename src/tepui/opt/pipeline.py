@@ -23,7 +23,7 @@ from tepui.opt.merge import MERGE
 from tepui.opt.profile import Profile
 from tepui.opt.reassociate import REASSOCIATE
 from tepui.opt.shrink import SHRINK
-from tepui.opt.simplify import ALGEBRA_ONLY, FLATTEN, SIMPLIFY, TO_SSA, UNROLL
+from tepui.opt.simplify import ALGEBRA_ONLY, FLATTEN, SIMPLIFY, TO_SSA, UNROLL, may_reshape
 from tepui.opt.sink import SINK
 from tepui.opt.subgroups import SUBGROUPS
 from tepui.opt.vectorise import VECTORISE
@@ -60,6 +60,7 @@ PASSES: Final = [
     FROM_SSA,
     TO_SSA,
 ]
+_REQUIRED: Final = [LOWER_FLOATS, LOWER_STAGE, DEAD_CODE, MERGE, LOWER, LOWER_BOOLEANS, TO_SSA]
 
 
 def find_pass(name: str, options: Options) -> Pass:
@@ -80,6 +81,9 @@ def run_passes(shader: Shader, profile: Profile, options: Options, names: list[s
 def optimise(shader: Shader, profile: Profile, options: Options | None = None) -> None:
     """Optimise `shader` in place and lower it to what `profile` has."""
     context = Context(shader, profile, options or Options())
+    for step in _REQUIRED:
+        if step.name in context.options.disabled:
+            raise UsageError(f"the pass `{step.name}` cannot be disabled: the targets depend on it")
     _run(context, [*profile.float_lowerings, LOWER_FLOATS], False)
     context.report(LOWER_FLOATS.name)
     _run(context, [DEAD_CODE, LOWER_STAGE])
@@ -103,10 +107,12 @@ def _simplify(context: Context) -> None:
     """Another round is worth it only if control flow or memory changed: the rules finish in one."""
     context.run(SPLIT_ARRAYS)
     for _ in range(_MOST_ROUNDS):
-        context.reshaped = False
-        _run(context, [SIMPLIFY, DEAD_CODE])
-        if not (context.run(SPLIT_ARRAYS) or (context.reshaped and len(context.blocks()) > 1)):
+        changed = _run(context, [SIMPLIFY, DEAD_CODE])
+        if context.shader.registers:  # `simplify` has been disabled or replaced
             break
+        if not (context.run(SPLIT_ARRAYS) or context.unsettled or (changed and may_reshape(context))):
+            return
+    _tidy(context)
 
 
 def _optimise_memory(context: Context) -> bool:
@@ -127,7 +133,7 @@ def _lower(context: Context, exposed: bool) -> None:
     exposed = _run(context, context.profile.lowerings) or exposed
     context.lowered = True
     context.run(DEAD_CODE)
-    if exposed or (context.reshaped and len(context.blocks()) > 1) or may_need_lowering(context):
+    if exposed or context.unsettled or may_need_lowering(context):
         context.run(LOWER)
         _tidy(context)
 

@@ -64,7 +64,7 @@ class Rebuilder:
     ) -> None:
         """`visit` may replace any instruction outside the ALU, as in `rewrite`."""
         self.changed = False
-        self.reshaped = False  # control flow or phis went: another round may find more
+        self.unsettled = False  # a phi went after its users were built, so they may simplify further
         self._shader = shader = context.shader
         self._blocks = context.blocks()
         self._ranges = ranges
@@ -85,8 +85,10 @@ class Rebuilder:
         block: Block | None = self._blocks[0]
         while block is not None or self._stack:
             block = self._resume(self._stack[-1]) if block is None else self._walk(block)
-        if self._registers or any([phi.forward is not None for phi in self._carried]):
-            self.changed = self.reshaped = True
+        self.unsettled = bool(self._registers and self._carried) or any(
+            [phi.forward is not None for phi in self._carried]
+        )
+        self.changed = self.changed or self.unsettled or bool(self._registers)
         self._shader.registers = []
         self.builder.finish()
 
@@ -218,7 +220,7 @@ class Rebuilder:
         if mode != _TAKEN:
             self._stack.append(frame)
         if mode != _KEPT and mode != _GUARD:
-            self.changed = self.reshaped = True
+            self.changed = True
         return frame
 
     def _begin_if(self, branch: If) -> Block:

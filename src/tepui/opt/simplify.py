@@ -7,7 +7,7 @@ from typing import Final, final
 from tepui.analysis.motion import OTHER_LANES, SPECULATED, may_move
 from tepui.analysis.ranges import Ranges
 from tepui.ir.builder import Builder
-from tepui.ir.nodes import Instr, Loop
+from tepui.ir.nodes import If, Instr, Loop
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST, UNDEF
 from tepui.ir.ops.op import COMPARISON, KILLS_LANES, ZERO_EXTENDS
@@ -88,8 +88,24 @@ def rebuild(context: Context, rules: bool, flatten: bool, unroll: bool) -> bool:
         rebuilder.builder.may_lift = _may_lift if context.profile.scalar_unit else _may_lift_data
     rebuilder.run()
     context.invalidate()
-    context.reshaped = rebuilder.reshaped
+    context.unsettled = rebuilder.unsettled
     return rebuilder.changed
+
+
+def may_reshape(context: Context) -> bool:
+    """Whether rebuilding would change the control flow. Asking costs far less than trying."""
+    blocks, loops = context.blocks(), False
+    for block in blocks:
+        branch = block.construct
+        loops = loops or isinstance(branch, Loop)
+        if isinstance(branch, If):
+            if branch.condition.is_floating() or (
+                len(branch.after.preds) < 2 and not branch.else_block.is_empty()
+            ):
+                return True
+    if any(plan_ifs(blocks, context.profile.flatten_cost)):
+        return True
+    return loops and Unroller(context, context.ranges(), True).has_plans()
 
 
 def _simplify(context: Context) -> bool:

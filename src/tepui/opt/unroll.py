@@ -66,6 +66,9 @@ class Unroller:
             if loop is not None:
                 self._measure(blocks[index], loop)
 
+    def has_plans(self) -> bool:
+        return any([unrolling is not None for unrolling in self._planned])
+
     def plan(self, loop: Loop, depth: int) -> Unrolling | None:
         """Asked on reaching the loop, when its bounds may have become constants."""
         header = loop.header.index
