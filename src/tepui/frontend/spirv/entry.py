@@ -36,7 +36,13 @@ _CAPABILITIES: Final = frozenset(
 )
 _DEPTH_LAYOUTS: Final = {mode: name for name, mode in enums.DEPTH_LAYOUTS.items()}
 # Modes that change nothing here, or ask for what Tepui always does.
-_HARMLESS_MODES: Final = frozenset([7, 12, 18, 39, 4421, 4462, 5027, 5088, 5089, 6023])
+_HARMLESS_MODES: Final = frozenset(
+    [
+        *[enums.ORIGIN_UPPER_LEFT, enums.DEPTH_REPLACING, enums.STENCIL_REF_REPLACING],
+        *[18, 39, 4462],  # hints at the workgroup's size, RoundingModeRTE
+        *[4421, 5088, 5089, 6023],  # uniform control flow, whole quads, MaximallyReconverges
+    ]
+)
 
 
 @final

@@ -182,6 +182,10 @@ class _Launch:
             }
         view = sampler = None
         is_shadow = binding.image is not None and binding.image.depth
+        if is_shadow and binding.kind == kinds.SAMPLED_IMAGE:
+            raise UnsupportedError(
+                "a shadow texture apart from its sampler cannot be given to the Vulkan driver"
+            )
         if binding.image is not None:
             view = self._image(binding, binding.image, slot).view(
                 binding.image.arrayed, binding.kind in _STORAGE_IMAGES
