@@ -31,6 +31,8 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
         return _lower_input(b, instr) if stage.INTERPOLATION in op.fields else None
     if op is alu.FDIV:
         return b.alu(alu.FMUL, instr.args[0], _reciprocal(b, instr.args[1]))
+    if op is alu.LDEXP and instr.bits == 32 and not b.shader.interface.denormals_kept & 32:
+        return _underflowing_to_zero(b, b.alu(alu.LDEXP, instr.args[0], instr.args[1]))
     if op is alu.FFRACT:
         return b.alu(alu.FADD, instr.args[0], b.alu(alu.FNEG, b.alu(alu.FFLOOR, instr.args[0])))
     if op not in (alu.FSQRT, alu.FEXP2, alu.FLOG2, alu.FPOW, alu.FSIN, alu.FCOS):
@@ -42,6 +44,12 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
     return b.convert(
         alu.F2F, instr.bits, _transcendental(b, op, [b.convert(alu.F2F, 32, arg) for arg in instr.args])
     )
+
+
+def _underflowing_to_zero(b: Builder, value: Instr) -> Instr:
+    """The specifications let `ldexp` flush a denormal result, and OpenGL's programs count on it."""
+    tiny = b.alu(alu.FLT, b.alu(alu.FABS, value), b.real(32, 2.0**-126))
+    return b.alu(alu.BCSEL, tiny, b.alu(alu.IAND, value, b.u32(1 << 31)), value)
 
 
 def _reciprocal(b: Builder, value: Instr) -> Instr:
@@ -125,8 +133,7 @@ def _lower_texture(b: Builder, instr: Instr) -> Instr:
     value = b.emit(instr.op, instr.bits, instr.comps, operands.flatten(), operands.describe(immediate))
     if instr.op is not tex.QUERY_LOD:
         return value
-    clamped, unclamped = [b.alu(mali.LEVEL, level) for level in b.components(value)]
-    return b.vector([b.alu(alu.FROUND_EVEN, clamped), unclamped])
+    return b.vector([b.alu(mali.LEVEL, level) for level in b.components(value)])
 
 
 def _projected(b: Builder, direction: list[Instr]) -> list[Instr]:
@@ -179,7 +186,7 @@ def _on_face(b: Builder, direction: list[Instr], gradient: list[Instr]) -> list[
 
 def _lower_floats(context: Context) -> bool:
     census = context.census()
-    others = census.count(alu.FDIV) or census.count(alu.FFRACT) or census.count(stage.LOAD_INPUT_AT_OFFSET)
+    others = any([census.count(op) for op in (alu.FDIV, alu.FFRACT, alu.LDEXP, stage.LOAD_INPUT_AT_OFFSET)])
     linear = any([varying.interpolation == "noperspective" for varying in context.shader.interface.inputs])
     if not (census.traits & (TRANSCENDENTAL | TEXTURE) or others or linear):
         return False

@@ -75,10 +75,12 @@ class Addresses:
         key = f"sum {source} {amount}"
         return (self.e.recall(key) or self.e.remember(key, [idioms.add(self.e, source, constant(amount))]))[0]
 
-    def read_descriptor(self, binding: Binding, index: Instr, byte: int, bits: int) -> list[int]:
+    def read_descriptor(
+        self, binding: Binding, index: Instr, byte: int, bits: int, sampler: bool = False
+    ) -> list[int]:
         """The words that hold `bits` of a descriptor, from a byte on."""
         e, count = self.e, (bits + 31) // 32
-        first = abi.DESCRIPTOR_BYTES * e.layout.descriptor(binding) + byte
+        first = abi.DESCRIPTOR_BYTES * e.layout.descriptor(binding, sampler) + byte
         offset = self.sum(
             idioms.scale(e, self.v.word(index), abi.DESCRIPTOR_BYTES * self.e.layout.stride(binding)), first
         )

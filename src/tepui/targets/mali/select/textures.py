@@ -10,6 +10,7 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import NEEDS_HELPERS, Op
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands, uses_sampler
+from tepui.targets.mali import abi
 from tepui.targets.mali.bifrost.isa import staging as texc
 from tepui.targets.mali.instruction import VALUE_SHIFT, ZERO, constant
 from tepui.targets.mali.operation import LIVE_LANES, NO_IMMEDIATES, Operation
@@ -277,7 +278,16 @@ def _query_lod(s: Selection, instr: Instr) -> None:
     for clamped in (True, False):
         fixed = _gradient(s, lookup, [], clamped)[0]
         levels.append(idioms.multiply(e, e.op("S16_TO_F32", "", [fixed]), real(1 / 256)))
-    s.v.define_components(instr, levels)
+    s.v.define_components(instr, [_level_read(s, lookup, levels[0]), levels[1]])
+
+
+def _level_read(s: Selection, lookup: Lookup, level: int) -> int:
+    """The clamped level, made whole unless the sampler blends two. A tie goes to the lower."""
+    assert lookup.sampler is not None
+    e, index = s.e, lookup.operands.sampler_index
+    modes = s.addresses.read_descriptor(lookup.sampler, index, abi.SAMPLER_MODES, 32, True)[0]
+    above = e.op("FROUND.f32", "rtp", [e.op("FADD.f32", "", [level, real(0.5)])])
+    return e.op("MUX.i32", "neg", [level, e.op("FADD.f32", "", [above, real(-1.0)]), modes])
 
 
 SELECTORS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
