@@ -122,3 +122,16 @@ def test_comparisons_know_nan(kernel, agreed):
     data = kernel(body + "OpStore %own %r12", declarations="%one = OpConstant %float 1")
     values = np.array([0, 1, 2, np.nan] * 2, np.float32).view(np.uint32)
     assert agreed(data, values) == [0b011001_011001, 0b100101_100101, 0b010110_010110, 0b000000_111111] * 2
+
+
+def test_unpacking_reaches_the_ends_of_its_range_and_divides_constants_exactly(glsl, interpret):
+    data = glsl("""#version 450
+        layout(binding = 0) buffer Data { vec4 ends; vec2 halves[2]; float third; uint ones, extremes; };
+        void main() {
+            ends = vec4(unpackUnorm4x8(ones).w, unpackSnorm4x8(extremes).xyw);
+            halves = vec2[](unpackUnorm2x16(ones), unpackSnorm2x16(extremes ^ 0x7F00u | 0xFFu));
+            uint three = 3u;
+            third = unpackUnorm4x8(three).x;
+        }""")
+    result = interpret(data, [0] * 9 + [0xFFFFFFFF, 0x8000007F]).view(np.float32)
+    assert result[:9].tolist() == [1, 1, 0, -1, 1, 1, 1, -1, np.float32(3 / 255)]

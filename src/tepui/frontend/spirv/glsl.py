@@ -227,15 +227,18 @@ def _unpack(context: Context, name: str, result: Type) -> list[Instr]:
     packed = context.numbers(5, INT, 1, 32)
     if name == "UnpackHalf2x16":
         return [b.convert(alu.F2F, 32, half) for half in maths.regroup(b, packed, 16)]
-    parts: list[Instr] = []
-    for offset in range(0, 32, width):
-        if name.startswith("UnpackSnorm"):
-            field = b.convert(alu.I2F, 32, b.alu(alu.IBFE, packed[0], b.u32(offset), b.u32(width)))
-            parts.append(b.alu(alu.FMAX, maths.scale(b, field, 1 / ((1 << width - 1) - 1)), b.real(32, -1.0)))
-        else:
-            field = b.convert(alu.U2F, 32, b.alu(alu.UBFE, packed[0], b.u32(offset), b.u32(width)))
-            parts.append(maths.scale(b, field, 1 / ((1 << width) - 1)))
-    return parts
+    signed = name.startswith("UnpackSnorm")
+    op = alu.IBFE if signed else alu.UBFE
+    fields = [b.alu(op, packed[0], b.u32(offset), b.u32(width)) for offset in range(0, 32, width)]
+    parts = [_normalised(b, field, signed, (1 << width - int(signed)) - 1) for field in fields]
+    return [b.alu(alu.FMAX, part, b.real(32, -1.0)) for part in parts] if signed else parts
+
+
+def _normalised(b: Builder, field: Instr, signed: bool, highest: int) -> Instr:
+    """A constant is divided exactly, as GLSL's constant expressions are; a product can be one ULP off."""
+    if field.is_const():
+        return b.real(32, field.signed() / highest)
+    return maths.scale(b, b.convert(alu.I2F if signed else alu.U2F, 32, field), 1 / highest)
 
 
 def _length(context: Context, name: str, result: Type) -> list[Instr]:
