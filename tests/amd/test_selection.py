@@ -94,8 +94,8 @@ COMPUTE_BODIES = {
     "vector_leaving_a_loop": "uvec4 v; vec4 t; uint j = x & 31; do { v = k[j++]; "
     "t = textureLod(volume, vec3(f[j]), 0); } while (j % 8 != 0 && v.x % 3 != 0); o[i] = v; of[i] = t;",
     "masks_past_the_registers": "".join(f"if (i != {n}) {{ x += u[{n}]; " for n in range(36))
-    + "while (x % 4 != 0) { x += u[x & 63] | 1; if (i > 50) { o[i].z = x; x--; } else o[i].w = 1; x &= ~1u; x++; "
-    + "if (x % 3 == 0 || ++o[i].x % 4 == 0) break; }"
+    + "while (x % 4 != 0) { x += u[x & 63] | 1; if (i > 50) { o[i].z = x; x--; } "
+    + "else o[i].w = 1; x &= ~1u; x++; if (x % 3 == 0 || ++o[i].x % 4 == 0) break; }"
     + "o[i].y += x; }" * 36,
     "booleans_leaving_loops": "bool a = false, b = x > 7; for (uint j = 0; j < (x & 7); j++) { a = a != b; "
     "if (u[j] % 5 == x % 5) { b = true; break; } if (j == 5) { b = !a; break; } } o[i].xy = uvec2(a, b);",
