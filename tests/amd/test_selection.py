@@ -97,6 +97,8 @@ COMPUTE_BODIES = {
     + "while (x % 4 != 0) { x += u[x & 63] | 1; if (i > 50) { o[i].z = x; x--; } "
     + "else o[i].w = 1; x &= ~1u; x++; if (x % 3 == 0 || ++o[i].x % 4 == 0) break; }"
     + "o[i].y += x; }" * 36,
+    "uniform_boolean_phi_of_a_constant": "bool b = true; [[dont_flatten]] if (p[0] < p[1]) "
+    "{ b = k[p[2] & 7].x > 5; of[i].x = 1; } o[i].x = b ? x : 3;",
     "booleans_leaving_loops": "bool a = false, b = x > 7; for (uint j = 0; j < (x & 7); j++) { a = a != b; "
     "if (u[j] % 5 == x % 5) { b = true; break; } if (j == 5) { b = !a; break; } } o[i].xy = uvec2(a, b);",
 }

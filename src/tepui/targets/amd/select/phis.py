@@ -73,9 +73,12 @@ class Join:
             self._preset(gathered, start)
             gathered.alone = edge >= 0
         for position, phi in enumerate(self.phis if edge >= 0 else []):
-            bank = self.block.phis[position].results[0].bank
-            operand = self._operand(phi, bank, edge)
-            self.ahead.append(operand if operand.bank == bank or operand is UNDEF else s.copy(bank, operand))
+            result = self.block.phis[position].results[0]
+            operand = self._operand(phi, result.bank, edge)
+            if operand.bank != result.bank and operand is not UNDEF:
+                operand = s.copy(result.bank, operand)
+                operand.number = result.number
+            self.ahead.append(operand)
 
     def enter_loop(self, before: Block) -> None:
         for gathered in self.gathered:
