@@ -91,7 +91,7 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     built_in = [step.name for step in PASSES]
     if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
         _simplify(context)
-    _lower(context, _optimise_memory(context))
+    _lower(context, _run_local_passes(context))
     _run(context, [FUSE, *profile.late_passes])
     _tidy(context)
     if context.run(VECTORISE):
@@ -115,10 +115,13 @@ def _simplify(context: Context) -> None:
     _tidy(context)
 
 
-def _optimise_memory(context: Context) -> bool:
+def _run_local_passes(context: Context) -> bool:
     """Say whether that may have given the rules more to do."""
     _run(context, [REASSOCIATE, FACTOR])
-    exposed = _run(context, [SUBGROUPS, ADDRESSES])
+    exposed = context.run(SUBGROUPS)
+    if exposed and may_reshape(context):
+        _simplify(context)
+    exposed = context.run(ADDRESSES) or exposed
     if _run(context, [FORWARD, DEAD_STORES]):
         exposed = True
         context.run(DEAD_CODE)
@@ -139,7 +142,7 @@ def _lower(context: Context, exposed: bool) -> None:
 
 
 def _tidy(context: Context) -> None:
-    """Leave no dead code, no constant `if` and no register."""
+    """Leave no dead code, no constant or empty `if` and no register."""
     context.run(DEAD_CODE)
     while _needs_rebuilding(context) and context.run(TO_SSA):
         context.run(DEAD_CODE)
@@ -147,6 +150,10 @@ def _tidy(context: Context) -> None:
 
 def _needs_rebuilding(context: Context) -> bool:
     for block in context.blocks():
-        if isinstance(block.construct, If) and block.construct.condition.is_floating():
-            return True
+        branch = block.construct
+        if isinstance(branch, If):
+            if branch.condition.is_floating() or (
+                branch.then_block.is_empty() and branch.else_block.is_empty()
+            ):
+                return True
     return bool(context.shader.registers)
