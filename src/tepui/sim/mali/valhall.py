@@ -63,6 +63,13 @@ def build(code: bytes, start: int) -> list[Block]:
     starts = sorted(leaders)
     numbers = {index: number for number, index in enumerate(starts)}
     blocks = [_block(steps[first:end], program[end - 1], end - 1, numbers) for first, end in pairwise(starts)]
+    for block, end in zip(blocks, starts[1:-1], strict=False):
+        # Where a branch's flow field holds a wait, Mesa reconverges on a NOP just after it.
+        if block.condition is not None and (program[end].name, program[end].flow) == (
+            "NOP",
+            fields.RECONVERGE,
+        ):
+            block.reconverges = True
     if any(len(blocks) in block.successors() for block in blocks):
         blocks.append(
             Block(
