@@ -38,7 +38,7 @@ set_up_python() { # EXTRA. An editable install, which is plain Python.
   [[ -x .venv/bin/pip ]] || python3 -m venv .venv || { apt_install python3-venv && python3 -m venv .venv; }
   if [[ ! $stamp -nt pyproject.toml ]]; then
     echo "installing Tepui into .venv" >&2
-    retry .venv/bin/pip install -q --disable-pip-version-check -e ".[$1]"
+    retry .venv/bin/pip install -qq --disable-pip-version-check -e ".[$1]"
     touch "$stamp"
   fi
 }

@@ -158,3 +158,9 @@ def test_a_listing_assembles_to_the_same_words(text, stage, glsl, rewritten, ass
     code = rewritten(glsl(text, stage))
     listing = "\n".join(row.text for row in disassemble(code))
     assert assemble(listing, "--preserve-numeric-ids")[20:] == code[20:]
+
+
+def test_workers_can_use_the_driver_after_their_parent_has(cli, cases, lavapipe):
+    first, second = cases["prefix_sum"], cases["signed_division"]
+    assert cli("run", first, "-t", "vulkan").exit_code == 0
+    assert cli("run", first, second, "-t", "vulkan", "-j", "2").exit_code == 0

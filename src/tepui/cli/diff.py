@@ -26,6 +26,8 @@ def command(
 
     \b
     Example:
+      tepui stats examples/matmul.comp -t mali-g610 -o old.jsonl
+      tepui stats examples/matmul.comp -t mali-g610 -D TILE=4 -o new.jsonl
       tepui diff old.jsonl new.jsonl --fail-on instructions=1% --fail-on spills=0
     """
     from tepui.api.corpus import diff

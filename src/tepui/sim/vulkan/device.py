@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
@@ -29,6 +30,10 @@ def open_device() -> Device:
         return Device()
     except vk.VkError as error:
         raise TepuiError(f"no Vulkan driver could be opened ({type(error).__name__})") from error
+
+
+if hasattr(os, "register_at_fork"):  # a driver's threads do not survive a fork, so a worker opens its own
+    os.register_at_fork(after_in_child=open_device.cache_clear)
 
 
 class Device:
