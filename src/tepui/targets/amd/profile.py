@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final
 
 from tepui.ir.ops import alu, core, stage, subgroup
@@ -9,9 +10,12 @@ from tepui.ir.ops.op import SPACE_CONSTANT, SPACE_PUSH, SPACE_SHARED, SPACE_SSBO
 from tepui.opt.manager import LAYOUT, USES, Pass
 from tepui.opt.profile import Profile
 from tepui.opt.rule import inexact
-from tepui.targets.amd import lowering
-from tepui.targets.amd.denormals import keep_denormals
-from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.lowering.accesses import lower_accesses
+from tepui.targets.amd.lowering.denormals import keep_denormals
+from tepui.targets.amd.lowering.output_modifiers import form_output_modifiers
+from tepui.targets.amd.lowering.shuffles import lower_wide_shuffles
+from tepui.targets.amd.lowering.textures import lower_textures
+from tepui.targets.amd.lowering.varyings import widen_varyings
 from tepui.targets.amd.select.floats import PACKED_OPS
 
 _ABSENT: Final = [
@@ -62,9 +66,10 @@ def _base_fits(op: Op, base: int) -> bool:
     return base < (65536 if op.space == SPACE_SHARED else 4096)
 
 
-def make_profile(chip: Chip) -> Profile:
+@cache
+def make_profile(wave: int) -> Profile:
     profile = Profile()
-    profile.subgroup_size = chip.wave
+    profile.subgroup_size = wave
     profile.flushed = 32
     profile.discard = stage.DEMOTE
     profile.fuses = 16 | 32
@@ -88,12 +93,13 @@ def make_profile(chip: Chip) -> Profile:
         profile.set_native(op, 32, 32, True)
 
     profile.float_lowerings = [
-        Pass("amd_textures", lowering.lower_textures),
+        Pass("amd_textures", lower_textures),
         Pass("amd_denormals", keep_denormals),
+        Pass("amd_varyings", widen_varyings),
     ]
-    profile.lowerings = [Pass("amd_accesses", lowering.lower_accesses)]
-    if chip.wave == 64:
-        profile.lowerings.append(Pass("amd_wide_shuffles", lowering.lower_wide_shuffles))
+    profile.lowerings = [Pass("amd_accesses", lower_accesses)]
+    if wave == 64:
+        profile.lowerings.append(Pass("amd_wide_shuffles", lower_wide_shuffles))
     profile.late_rules = _LATE_RULES
-    profile.late_passes = [Pass("amd_output_modifiers", lowering.form_output_modifiers, LAYOUT | USES)]
+    profile.late_passes = [Pass("amd_output_modifiers", form_output_modifiers, LAYOUT | USES)]
     return profile
