@@ -40,6 +40,14 @@ DESCRIPTOR_BYTES: Final = {
     io.INPUT_ATTACHMENT: 64,
     io.COMBINED_IMAGE_SAMPLER: 96,
 }
+# Kinds of one class can share a descriptor. Samplers and the images that they read are class 0.
+_LAYOUT_CLASSES: Final = {
+    io.UNIFORM_BUFFER: 1,
+    io.STORAGE_BUFFER: 1,
+    io.UNIFORM_TEXEL_BUFFER: 2,
+    io.STORAGE_TEXEL_BUFFER: 2,
+    io.STORAGE_IMAGE: 3,
+}
 COMBINED_SAMPLER_OFFSET: Final = 80
 UNSIZED_ARRAY: Final = 1024
 
@@ -85,11 +93,18 @@ class Descriptor:
         self.sampler_offset = COMBINED_SAMPLER_OFFSET if kind == io.COMBINED_IMAGE_SAMPLER else 0
 
 
+def _key(binding: io.Binding) -> int:
+    return binding.set << 34 | binding.binding << 2 | _LAYOUT_CLASSES.get(binding.kind, 0)
+
+
 def lay_out_descriptors(bindings: list[io.Binding]) -> list[Descriptor]:
-    """Each binding's descriptor, in step with `bindings`. Variables that alias a binding share one."""
+    """Each binding's descriptor, in step with `bindings`.
+
+    Variables that alias a binding share one if it can serve them all. HLSL's b0, t0 and u0 often cannot.
+    """
     merged: dict[int, Descriptor] = {}
     for binding in bindings:
-        key, kind, count = binding.set << 32 | binding.binding, binding.kind, binding.count or UNSIZED_ARRAY
+        key, kind, count = _key(binding), binding.kind, binding.count or UNSIZED_ARRAY
         other = merged.get(key)
         if other is not None:
             count = max(count, other.count)
@@ -109,7 +124,7 @@ def lay_out_descriptors(bindings: list[io.Binding]) -> list[Descriptor]:
                     ends.get(descriptor.set, 0) + descriptor.alignment - 1
                 ) & -descriptor.alignment
                 ends[descriptor.set] = descriptor.offset + descriptor.stride * descriptor.count
-    return [merged[binding.set << 32 | binding.binding] for binding in bindings]
+    return [merged[_key(binding)] for binding in bindings]
 
 
 def float_mode(interface: io.Interface) -> int:

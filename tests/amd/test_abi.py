@@ -1,0 +1,24 @@
+"""Descriptor layout and arguments."""
+
+from tepui.ir import interface as io
+from tepui.targets.amd.abi import launch_for, lay_out_descriptors
+from tepui.targets.amd.isa.chip import Chip
+
+
+def test_aliases_share_a_descriptor_only_where_one_serves_both():
+    kinds = [io.UNIFORM_BUFFER, io.SAMPLED_IMAGE, io.SAMPLER, io.STORAGE_BUFFER, io.STORAGE_TEXEL_BUFFER]
+    buffer, image, sampler, storage, texels = lay_out_descriptors([io.Binding(0, 0, kind) for kind in kinds])
+    assert buffer is storage and image is sampler
+    assert [(d.kind, d.offset) for d in (image, buffer, texels)] == [
+        (io.COMBINED_IMAGE_SAMPLER, 0),
+        (io.UNIFORM_BUFFER, 96),
+        (io.STORAGE_TEXEL_BUFFER, 112),
+    ]
+
+
+def test_push_constants_that_do_not_fit_inline_get_a_pointer():
+    launch = launch_for(io.Interface(io.COMPUTE), Chip("gfx1100"))
+    launch.assign_arguments(set(), list(range(0, 56, 4)), False)
+    assert launch.sgprs[2:] == [f"push_constant@{offset}" for offset in range(0, 56, 4)]
+    launch.assign_arguments(set(), list(range(0, 60, 4)), False)
+    assert launch.sgprs[2:] == ["push_constants"] + [f"push_constant@{offset}" for offset in range(0, 32, 4)]
