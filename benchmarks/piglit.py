@@ -34,8 +34,11 @@ def find_piglit() -> Path:
             subprocess.run(["apt-get", "-qq", "update"], check=False)
         subprocess.run(["apt-get", "download", "piglit"], cwd=UNPACKED, check=True, stdout=sys.stderr)
         package = next(UNPACKED.glob("piglit_*.deb"))
-        subprocess.run(["dpkg-deb", "-x", package, UNPACKED / "partial"], check=True)
-        (UNPACKED / "partial").rename(UNPACKED / "files")
+        (partial := UNPACKED / "partial").mkdir(exist_ok=True)
+        with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as archive:
+            extract = ["tar", "-x", "-C", str(partial), "--wildcards", "*.shader_test"]
+            subprocess.run(extract, stdin=archive.stdout, check=True)
+        partial.rename(UNPACKED / "files")
         package.unlink()
     return unpacked
 

@@ -6,8 +6,9 @@ import pytest
 
 from amd_peer import CHIPS, aco_backend, aco_binary, label, prefetch
 from tepui.script.program import Stage
+from tepui.script.reader import read_script
 from tepui.script.runner import run_file
-from tepui.script.shaders import load_shaders
+from tepui.script.shaders import script_shaders
 from tepui.targets.amd.abi import lay_out_descriptors
 from tepui.targets.amd.isa.decode import decode
 from tepui.targets.amd.statistics import statistics
@@ -18,7 +19,7 @@ S_NOP = struct.pack("<I", 0xBF800000)
 @pytest.fixture(scope="module")
 def modules(aco, cases, tool):
     tool("glslangValidator", "glslang")
-    modules = {name: load_shaders(str(path))[0].spirv for name, path in cases.items()}
+    modules = {name: script_shaders(read_script(path))["compute"].spirv for name, path in cases.items()}
     for chip in CHIPS:
         prefetch(list(modules.values()), chip)
     return modules

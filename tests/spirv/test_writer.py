@@ -9,7 +9,8 @@ from tepui.ir.declarations import format_declarations
 from tepui.ir.interface import FIRST_BUILT_IN
 from tepui.opt.pipeline import optimise
 from tepui.opt.profile import Profile
-from tepui.script.shaders import load_shaders
+from tepui.script.reader import read_script
+from tepui.script.shaders import script_shaders
 from tepui.sim.interp import Interpreter
 from tepui.targets.spirv.listing import disassemble
 from tepui.targets.spirv.writer import write_spirv
@@ -129,7 +130,8 @@ def test_a_composite_varying_that_has_lost_a_part_is_split(glsl):
 
 
 def test_every_case_is_valid(case, rewritten, spirv_val):
-    assert read_spirv(rewritten(load_shaders(case)[0].spirv)).interface.stage == "compute"
+    module = script_shaders(read_script(case))["compute"].spirv
+    assert read_spirv(rewritten(module)).interface.stage == "compute"
 
 
 def test_the_cases_pass_on_a_vulkan_driver(cases, cli, lavapipe):

@@ -1,4 +1,4 @@
-"""From a file or a text in any shading language to SPIR-V.
+"""From a text in any shading language to SPIR-V.
 
 The drivers are imported on demand, so that a `.spv` input pays for none of them.
 """
@@ -9,7 +9,6 @@ import os
 from typing import Final
 
 from tepui.errors import TepuiError
-from tepui.files import read_bytes, read_text
 from tepui.frontend.shader import (
     REFUSED_SUFFIXES,
     SUFFIXES,
@@ -20,8 +19,6 @@ from tepui.frontend.shader import (
     stage_named,
 )
 
-__all__ = ["SOURCE_SUFFIXES", "Shader", "SourceOptions", "load_shader", "shader_from_text"]
-
 _STAGE_SUFFIXES: Final = {
     **{suffix: suffix for suffix in (*SUFFIXES.values(), *REFUSED_SUFFIXES)},
     **dict.fromkeys(("vs", "vsh"), "vert"),
@@ -31,17 +28,6 @@ _STAGE_SUFFIXES: Final = {
 # The files that are worth compiling when a whole folder is given.
 SOURCE_SUFFIXES: Final = (".spv", ".vert", ".frag", ".comp", ".glsl", ".hlsl", ".slang")
 _DEFAULTS: Final = SourceOptions()
-
-
-def load_shader(path: str | os.PathLike[str], options: SourceOptions = _DEFAULTS) -> Shader:
-    """The SPIR-V of a `.spv`, `.hlsl`, `.slang` or GLSL file."""
-    file = os.fspath(path)
-    suffix = os.path.splitext(file)[1].lower()
-    if suffix == ".spv":
-        stage = stage_named(options.stage, file) if options.stage else None
-        return Shader(read_bytes(file), file, stage, options.entry)
-    language = suffix[1:] if suffix in (".hlsl", ".slang") else "glsl"
-    return shader_from_text(read_text(file), options, file=file, language=language)
 
 
 def shader_from_text(

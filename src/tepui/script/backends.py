@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tepui.compiler import Compiler
@@ -13,8 +13,7 @@ from tepui.ir.builder import Builder
 from tepui.opt import manager
 from tepui.opt.link import link_stages
 from tepui.script.outcome import SkipError
-from tepui.script.program import Backend, Stage
-from tepui.sim.executable import Executable
+from tepui.script.program import Stage
 from tepui.sim.load import DEFAULT_SUBGROUP_SIZE, load
 from tepui.targets.base import Options
 from tepui.targets.registry import target_names
@@ -67,10 +66,3 @@ class TargetBackend:
 def _flush_denormals(builder: Builder) -> None:
     """OpenGL's drivers flush 32-bit denormals, and piglit's tests count on that."""
     builder.shader.flushed |= 32
-
-
-def each_stage(make: Callable[[Shader], Executable]) -> Backend:
-    """A backend that leaves each stage to `make`, which may use another compiler."""
-    return lambda shaders: [
-        Stage(make(each), read_spirv(each.spirv, each.entry or "").interface) for each in shaders
-    ]

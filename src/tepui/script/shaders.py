@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import struct
 from typing import Final
 
@@ -10,10 +9,9 @@ from tepui.errors import TepuiError, UnsupportedError
 from tepui.frontend.assembly import assemble
 from tepui.frontend.glsl.driver import compile_vulkan
 from tepui.frontend.opengl import compile_opengl
-from tepui.frontend.shader import SUFFIXES, Shader, Source, SourceOptions, stage_named
-from tepui.frontend.source import load_shader
+from tepui.frontend.shader import SUFFIXES, Shader, Source, SourceOptions
 from tepui.script.commands import DrawArrays, DrawRect, SetTextureParameter
-from tepui.script.reader import Script, read_script
+from tepui.script.reader import Script
 from tepui.script.sections import Section
 
 _DEFAULTS: Final = SourceOptions()
@@ -29,18 +27,6 @@ _FIXED_FUNCTION: Final = {
     "gl_TexCoord[0] = gl_MultiTexCoord0; }",
     "fragment": "#version 110\nvoid main() { gl_FragColor = gl_Color; }",
 }
-
-
-def load_shaders(path: str | os.PathLike[str], options: SourceOptions = _DEFAULTS) -> list[Shader]:
-    """Every stage in a file of any kind, in pipeline order; only `options.stage` if that is set."""
-    file = os.fspath(path)
-    if not file.endswith(".shader_test"):
-        return [load_shader(file, options)]
-    shaders = script_shaders(read_script(file), options)
-    wanted = [stage_named(options.stage, file)] if options.stage else list(shaders)
-    if not wanted or wanted[0] not in shaders:
-        raise TepuiError(f"the file has no {' '.join([*wanted, 'shader'])}", file)
-    return [shaders[stage] for stage in wanted]
 
 
 def script_shaders(

@@ -4,7 +4,9 @@ import stat
 import pytest
 
 from tepui.errors import TepuiError, UnsupportedError, UsageError
-from tepui.frontend.source import SourceOptions, load_shader, shader_from_text
+from tepui.files import read_text
+from tepui.frontend.shader import SourceOptions
+from tepui.frontend.source import shader_from_text
 from tepui.frontend.spirv import read_spirv
 from tepui.ir.nodes import FILE_SHIFT
 
@@ -31,6 +33,11 @@ void doubled(uint3 id : SV_DispatchThreadID) {
     data[id.x] *= FACTOR;
 }
 """
+
+
+def load_shader(path, options):
+    language = "hlsl" if path.suffix == ".hlsl" else "glsl"
+    return shader_from_text(read_text(path), options, file=str(path), language=language)
 
 
 def places(shader):
