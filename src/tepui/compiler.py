@@ -17,7 +17,7 @@ from tepui.targets.registry import find_target
 
 
 @final
-class _CollectorPaused:
+class CollectorPaused:
     """Nearly all that a compile allocates is still in use, so looking for cycles in it is wasted time."""
 
     def __enter__(self) -> None:
@@ -50,14 +50,14 @@ class Compiler:
     ) -> Shader:
         """Unoptimised IR, folded in the target's float mode and at its subgroup size."""
         size = self._profile.subgroup_size
-        with _CollectorPaused():
+        with CollectorPaused():
             return read_spirv(
                 spirv, entry, spec, stage=stage, subgroup_size=size, prepare=self._set_float_mode
             )
 
     def compile(self, shader: Shader) -> Binary:
         """`shader` is optimised in place."""
-        with _CollectorPaused():
+        with CollectorPaused():
             optimise(shader, self.target.profile(shader.interface, self.options), self.passes)
             return self.target.generate(shader, self.options)
 

@@ -106,7 +106,8 @@ class Launch:
 
 def _traced(step: TraceStep) -> str:
     values = " ".join(f"{name}={value:#x}" for name, value in step.values.items())
-    return f"{step.text.strip():60} {values}".rstrip()
+    line = f"line {step.line}" if step.line else ""
+    return f"{line:>9}  {step.text.strip():60} {values}".rstrip()
 
 
 def _numbers(words: Words, kind: str, bits: int) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from tepui import files
 from tepui.backend.mir import Program
-from tepui.compiler import Compiler
+from tepui.compiler import CollectorPaused, Compiler
 from tepui.errors import TepuiError
 from tepui.frontend.shader import OpenGLLinkage, Shader, SourceOptions, clean_text, stage_named
 from tepui.frontend.source import SOURCE_SUFFIXES, shader_from_text
@@ -154,15 +153,10 @@ def assumptions(module: Module, binary: Binary) -> str:
 
 def timed_build(module: Module, target: str, settings: Settings) -> tuple[Binary, float]:
     """The binary, and the milliseconds that it took. The cycle collector waits until it is there."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with CollectorPaused():
         start = _CLOCK()
         binary = build(module, target, settings)
         return binary, round(1000 * (_CLOCK() - start), 3)
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def measure(module: Module, target: str, settings: Settings, repeat: int) -> Record:

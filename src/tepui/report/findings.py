@@ -52,8 +52,8 @@ def _scratch(analysis: Analysis) -> Iterator[Finding]:
         if instr.op.name in ("load_local", "store_local")
     ]
     if accesses:
-        text = f"A local array{_at(analysis.where(accesses), 'used at')} stays in memory, as it is large"
-        yield Finding("scratch", f"{text} or its index is not a constant.", tuple(accesses))
+        text = f"A local array{_at(analysis.where(accesses), 'used at')} stays in memory, as an index"
+        yield Finding("scratch", f"{text} is not a constant.", tuple(accesses))
 
 
 def _pressure(analysis: Analysis) -> Iterator[Finding]:
