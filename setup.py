@@ -18,6 +18,7 @@ from setuptools.errors import BaseError, CCompilerError
 CHOICE = os.environ.get("TEPUI_MYPYC", "")
 OPTIMISATION = os.environ.get("TEPUI_MYPYC_OPT", "2")
 CORES = os.cpu_count() or 1
+PART_BYTES = 800_000
 PACKAGE = Path("src/tepui")
 COMPILED = ("ir", "frontend/spirv", "analysis", "opt", "backend", "targets")
 # Only the compile path is checked here, so the build needs none of the libraries that the rest imports.
@@ -35,10 +36,11 @@ def compile_path():
     return [str(path) for path in paths if has_code(path)]
 
 
-def merged(sources, count):
-    """The modules' C files as `count` even ones, since every file parses the same large headers."""
+def merged(sources):
+    """The modules' C in even parts: every part parses the same headers, but huge ones compile slowly."""
     modules = [source for source in sources if Path(source).name.startswith("__native_tepui___")]
     modules.sort(key=os.path.getsize, reverse=True)
+    count = 1 + sum(map(os.path.getsize, modules)) // PART_BYTES
     parts = [Path(modules[0]).with_name(f"part{index}.c") for index in range(count)]
     for index, part in enumerate(parts):
         part.write_bytes(b"\n".join(Path(source).read_bytes() for source in modules[index::count]))
@@ -104,7 +106,7 @@ class BuildNative(build_ext):
     def compile_in_parallel(self):
         """Nearly all the C belongs to one library, whose files setuptools would compile one by one."""
         library, flags = self.extensions[0], self.whole_program_flags()
-        library.sources = merged(library.sources, 2 * CORES)
+        library.sources = merged(library.sources)
         library.extra_compile_args = library.extra_compile_args + flags
         library.extra_link_args = [*flags, f"-O{OPTIMISATION}", "-g0"] if flags else []
         compile_files = self.compiler.compile
