@@ -95,7 +95,7 @@ def _write_on_edge(
             position = max(earliest, busy_until.get(target.id, 0), defined_at.get(source.id, 0))
             late = source.bank < 0 or position > pred.end_of_body()
             writes.setdefault(pred.end_of_body() if late else position, []).append(
-                copy(target, source, phi.line)
+                copy(target, source, source.line or phi.line)
             )
     instrs: list[MachineInstr] = []
     for position, instr in enumerate(pred.instrs):

@@ -276,4 +276,4 @@ class _Spiller:
     def _store(self, values: list[Value], out: list[MachineInstr]) -> None:
         for value in values:
             if value.id in self.reloaded:
-                out.append(MachineInstr(SPILL, [], [value], value.line))
+                out.append(MachineInstr(SPILL, [], [value], out[-1].line if out else value.line))
