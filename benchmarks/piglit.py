@@ -23,8 +23,12 @@ LISTS = ("compute", "draw")
 PASS_RATE = 0.99
 
 
+def tests_in(list_name: str) -> list[str]:
+    return (CORPUS / f"piglit-{list_name}.txt").read_text().split()
+
+
 def find_piglit() -> Path:
-    """Only the package's test files are needed, so it is unpacked in the cache, without its libraries."""
+    """The package takes 2 GB, so only the listed tests are unpacked, into the cache."""
     unpacked = UNPACKED / "files" / INSTALLED.relative_to("/")
     if INSTALLED.exists():
         return INSTALLED
@@ -34,10 +38,11 @@ def find_piglit() -> Path:
             subprocess.run(["apt-get", "-qq", "update"], check=False)
         subprocess.run(["apt-get", "download", "piglit"], cwd=UNPACKED, check=True, stdout=sys.stderr)
         package = next(UNPACKED.glob("piglit_*.deb"))
+        names = UNPACKED / "names.txt"
+        names.write_text("".join(f".{INSTALLED}/{test}\n" for name in LISTS for test in tests_in(name)))
         (partial := UNPACKED / "partial").mkdir(exist_ok=True)
         with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as archive:
-            extract = ["tar", "-x", "-C", str(partial), "--wildcards", "*.shader_test"]
-            subprocess.run(extract, stdin=archive.stdout, check=True)
+            subprocess.run(["tar", "-x", "-C", partial, "-T", names], stdin=archive.stdout, check=True)
         partial.rename(UNPACKED / "files")
         package.unlink()
     return unpacked
@@ -55,7 +60,7 @@ def known_causes() -> dict[str, str]:
 
 
 def run_list(name: str, target: str, piglit: Path, arguments: argparse.Namespace) -> bool:
-    tests = (CORPUS / f"piglit-{name}.txt").read_text().split()[:: arguments.every]
+    tests = tests_in(name)[:: arguments.every]
     command = [sys.executable, "-m", "tepui", "run", "-t", target, "--wave", arguments.wave]
     started = time.monotonic()
     done = subprocess.run(
