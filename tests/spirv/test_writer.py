@@ -166,3 +166,20 @@ def test_workers_can_use_the_driver_after_their_parent_has(cli, cases, lavapipe)
     first, second = cases["prefix_sum"], cases["signed_division"]
     assert cli("run", first, "-t", "vulkan").exit_code == 0
     assert cli("run", first, second, "-t", "vulkan", "-j", "2").exit_code == 0
+
+
+def test_packing_halves_rounds_and_needs_no_narrow_type(glsl, rewritten, agreed):
+    data = glsl("""#version 450
+        layout(binding = 0) buffer Data { uint words[]; };
+        void main() {
+            vec2 wide = uintBitsToFloat(uvec2(words[0], words[1])), narrow = unpackHalf2x16(words[2]);
+            words[0] = floatBitsToUint(unpackHalf2x16(packHalf2x16(wide)).x);
+            words[1] = packHalf2x16(narrow.yx);
+            words[2] = packHalf2x16(vec2(wide.y, 0)) | packHalf2x16(vec2(wide.y, 1)) << 16;
+            words[3] = packHalf2x16(vec2(1, wide.y));
+        }""")
+    assert [row.text for row in disassemble(rewritten(data)) if "OpCapability" in row.text] == [
+        "OpCapability Shader"
+    ]
+    just_over_one, two, one = 0x3F800001, 0x40000000, 0x3F800000
+    assert agreed(data, [just_over_one, two, 0x3C004400, 0]) == [one, 0x44003C00, 0x40004000, 0x40003C00]

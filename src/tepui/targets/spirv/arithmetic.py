@@ -9,7 +9,8 @@ from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
 from tepui.ir import floats
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu
+from tepui.ir.ops import alu, spirv
+from tepui.opt.rule import exact
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv.function import Function
 
@@ -99,6 +100,36 @@ MISSING: Final = [
 ]
 ONLY_32_BITS: Final = [alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB]
 
+# Where the halves of a word may come from, each with the word that holds it alone.
+_LOW_HALVES: Final = {
+    "f2f(a[32])": "pack_halves(a, 0.0)",
+    "u2u(a[32])": "iand(a, 0xffff)",
+    "high_16(a)": "ushr(a, 16)",
+    "A": "u2u(A)",
+}
+_HIGH_HALVES: Final = {
+    "f2f(b[32])": "pack_halves(0.0, b)",
+    "u2u(b[32])": "ishl(b, 16)",
+    "high_16(b)": "iand(b, 0xffff0000)",
+    "B": "pack_32(0, B)",
+}
+
+# A shader that only packs halves must not come to need Float16 and Int16. A driver may also drop a pair of
+# OpFConverts, and with it the rounding that the shader asked for.
+LATE_RULES: Final = exact(
+    "pack_32(f2f(a[32]), f2f(b[32])) -> pack_halves(a, b)",
+    *[
+        f"pack_32({low}, {high}) -> ior({low_word}, {high_word})"
+        for low, low_word in _LOW_HALVES.items()
+        for high, high_word in _HIGH_HALVES.items()
+        if (low, high) not in (("A", "B"), ("f2f(a[32])", "f2f(b[32])"))
+    ],
+    "u2u[32](f2f[16](a[32])) -> pack_halves(a, 0.0)",
+    "f2f[32](u2u[16](a[32])) -> unpack_low_half(a)",
+    "f2f[32](high_16(a)) -> unpack_high_half(a)",
+    "f2f[32](f2f[16](a[32])) -> unpack_low_half(pack_halves(a, 0.0))",
+)
+
 
 def write(function: Function, instr: Instr) -> None:
     op, module = instr.op, function.module
@@ -171,6 +202,11 @@ def _paired(function: Function, instr: Instr, type: int, operands: list[int]) ->
             spv.SHIFT_RIGHT_LOGICAL, module.scalar(False, 2 * instr.bits), [*operands, module.u32(instr.bits)]
         )
         return function.emit(spv.U_CONVERT, type, [high])
+    if op is spirv.PACK_HALVES:
+        return function.glsl("PackHalf2x16", type, [function.gather(instr.args, "float")])
+    if op is spirv.UNPACK_LOW_HALF or op is spirv.UNPACK_HIGH_HALF:
+        pair = function.glsl("UnpackHalf2x16", module.vector(type, 2), operands)
+        return function.emit(spv.COMPOSITE_EXTRACT, type, [pair, int(op is spirv.UNPACK_HIGH_HALF)])
     if op is alu.UMUL_HIGH or op is alu.IMUL_HIGH:
         opcode = spv.U_MUL_EXTENDED if op is alu.UMUL_HIGH else spv.S_MUL_EXTENDED
         pair = function.emit(opcode, module.type(spv.TYPE_STRUCT, [type, type]), operands)

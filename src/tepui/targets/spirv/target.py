@@ -37,6 +37,7 @@ class SpirvTarget(Target):
         profile.lacks(arithmetic.MISSING)
         profile.lacks(arithmetic.ONLY_32_BITS, 8 | 16 | 64)
         profile.access_fits = _is_aligned
+        profile.late_rules = arithmetic.LATE_RULES
         return profile
 
     def generate(self, shader: Shader, options: Options) -> Binary:
