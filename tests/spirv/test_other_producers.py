@@ -254,3 +254,34 @@ def test_an_entry_point_that_cannot_be_compiled_is_explained(entry, message, ass
 def test_a_big_endian_module_reads_the_same(kernel, interpret):
     data = np.frombuffer(kernel("%r = OpIMul %uint %x %x\nOpStore %own %r"), np.uint32).byteswap().tobytes()
     assert interpret(data, LANES).tolist() == [n * n for n in LANES]
+
+
+def test_an_image_is_chosen_as_the_shader_runs(kernel, interpret, rewritten):
+    data = kernel(
+        """
+        %first = OpLoad %image %one
+        %second = OpLoad %image %other
+        %early = OpULessThan %bool %i %u3
+        %chosen = OpSelect %image %early %first %second
+        %texel = OpImageFetch %uvec4 %chosen %i Lod %u0
+        %red = OpCompositeExtract %uint %texel 0
+        OpStore %own %red""",
+        head="OpCapability Sampled1D",
+        notes="""
+        OpDecorate %one DescriptorSet 0
+        OpDecorate %one Binding 1
+        OpDecorate %other DescriptorSet 0
+        OpDecorate %other Binding 2""",
+        declarations="""
+        %uvec4 = OpTypeVector %uint 4
+        %image = OpTypeImage %uint 1D 2 0 0 1 Unknown
+        %to_image = OpTypePointer UniformConstant %image
+        %one = OpVariable %to_image UniformConstant
+        %other = OpVariable %to_image UniformConstant""",
+    )
+    images = {Slot(0, binding): Image("1d", 8, format="r32ui") for binding in (1, 2)}
+    for slot, image in images.items():
+        image.set_level(0, 10 * slot.binding + np.arange(8).reshape(8, 1))
+    for code in (data, rewritten(data)):
+        result = interpret(code, LANES, resources=Resources(images=images))
+        assert result.tolist() == [10, 11, 12, 23, 24, 25, 26, 27]

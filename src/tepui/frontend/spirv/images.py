@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.frontend.spirv import enums, memory, types, values
+from tepui.frontend.spirv import enums, maths, memory, types, values
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.context import Context, Handler
 from tepui.frontend.spirv.memory import COHERENT, NON_UNIFORM, VOLATILE
 from tepui.frontend.spirv.types import FLOAT, INT, Type
-from tepui.frontend.spirv.values import Pointer, Root
+from tepui.frontend.spirv.values import Item, Pointer, Root
 from tepui.ir import interface
 from tepui.ir.interface import Binding
 from tepui.ir.nodes import Instr
@@ -37,11 +37,17 @@ _EXPLICIT: Final = 1
 _COMPARES: Final = 2
 _PROJECTS: Final = 4
 
+_WORK_FOR_A_CHOICE: Final = 16  # about the instructions that one more copy of an access makes
+
+
+def _is_one_variable(origins: list[int]) -> bool:
+    return 0 < len(origins) <= 2 and origins[0] | NON_UNIFORM == origins[-1] | NON_UNIFORM
+
 
 def _binding_fields(context: Context, handle: Instr) -> int:
     origins = context.origins.of(handle)
-    if not origins or origins[0] | NON_UNIFORM != origins[-1] | NON_UNIFORM or len(origins) > 2:
-        raise context.cursor.unsupported("an image or sampler that may be one of several variables")
+    if not _is_one_variable(origins):
+        raise context.cursor.unsupported("an image or sampler whose variable is not known here")
     fields = origins[-1] ^ memory.DECLARED
     if fields & ~_HANDLE_FIELDS or mem.BINDING.get(fields) >= len(context.interface.bindings):
         raise context.cursor.invalid("the image or sampler is not one that is declared")
@@ -321,19 +327,67 @@ def _image_of(context: Context) -> None:
     context.define(result, both.parts[:2])
 
 
-HANDLERS: Final[dict[int, Handler]] = {
+def _use(context: Context) -> None:
+    """An access through a handle that may be one of several variables is made once for each."""
+    cursor = context.cursor
+    handler = _ACCESSES[cursor.opcode]
+    index = 1 if cursor.opcode == spv.IMAGE_WRITE else 3
+    handle = context.item(index)
+    choices = _choices(context, handle.parts) if handle.type.image is not None else []
+    if len(choices) < 2:
+        handler(context)
+        return
+    b = context.builder
+    result = types.NOTHING if index == 1 else context.result_type()
+    variables = [b.variable(result.bits) for _ in range(result.count)]
+    for parts in choices:
+        matches = [b.alu(alu.IEQ, handle.parts[at], parts[at]) for at in range(0, len(parts), 2)]
+        b.begin_if(maths.combine(b, alu.IAND, matches))
+        context.items[cursor.id(index)] = Item(handle.type, parts, context.region, context.time)
+        handler(context)
+        for at, variable in enumerate(variables):
+            b.write(variable, context.item(2).parts[at])
+        b.end_if()
+    context.items[cursor.id(index)] = handle
+    if variables:
+        context.define(result, [b.read(variable) for variable in variables])
+
+
+def _choices(context: Context, handle: list[Instr]) -> list[list[Instr]]:
+    """The handle with each variable that its image and sampler may be. None if there is just the one."""
+    b = context.builder
+    images = context.origins.of(handle[0])
+    samplers = context.origins.of(handle[-2])
+    if _is_one_variable(images) and _is_one_variable(samplers):
+        return []
+    context.spend(len(images) * len(samplers) * _WORK_FOR_A_CHOICE)
+    if len(handle) == 2:
+        return [[b.u32(image), handle[1]] for image in images]
+    return [
+        [b.u32(image), handle[1], b.u32(sampler), handle[3]]
+        for image in images
+        for sampler in samplers
+        if images != samplers or image == sampler
+    ]
+
+
+_ACCESSES: Final[dict[int, Handler]] = {
     **dict.fromkeys(range(spv.IMAGE_SAMPLE_IMPLICIT_LOD, spv.IMAGE_FETCH), _sample),
     spv.IMAGE_GATHER: _gather,
     spv.IMAGE_DREF_GATHER: _gather,
     spv.IMAGE_FETCH: _fetch,
     spv.IMAGE_READ: _read,
     spv.IMAGE_WRITE: _write,
-    spv.IMAGE_TEXEL_POINTER: _texel_pointer,
     spv.IMAGE_QUERY_SIZE: _query_size,
     spv.IMAGE_QUERY_SIZE_LOD: _query_size,
     spv.IMAGE_QUERY_LEVELS: _query_count,
     spv.IMAGE_QUERY_SAMPLES: _query_count,
     spv.IMAGE_QUERY_LOD: _query_lod,
+}
+
+HANDLERS: Final[dict[int, Handler]] = {
+    **dict.fromkeys(_ACCESSES, _use),
+    spv.IMAGE_TEXEL_POINTER: _texel_pointer,
     spv.SAMPLED_IMAGE: _combine,
     spv.IMAGE: _image_of,
 }
