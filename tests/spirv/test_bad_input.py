@@ -149,3 +149,16 @@ def test_damaged_modules_give_valid_ir_or_a_clear_error(glsl, root):
     rng, seed = random.Random(0), fuzz.split(glsl(SAMPLE, "fragment"))
     outcomes = Counter(fuzz.outcome(fuzz.damage(rng, seed)) for _ in range(1500))
     assert min(outcomes["accepted"], outcomes["TepuiError"]) > 200
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"body": "%x = OpIAdd %uint %i %i"},
+        {"body": "%u1 = OpIAdd %uint %i %i"},
+        {"body": "%float = OpIAdd %uint %i %i"},
+        {"declarations": "%u1 = OpConstant %uint 7"},
+    ],
+)
+def test_an_id_has_one_definition(parts, kernel):
+    assert "is defined twice" in refusal(kernel(**parts))

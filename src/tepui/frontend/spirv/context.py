@@ -53,6 +53,7 @@ class Context:
         self.types: list[Type | None] = [None] * self.cursor.bound
         self.items: list[Item | None] = [None] * self.cursor.bound
         self.flags = _flags(module)
+        self._defined_at = [0] * self.cursor.bound
         self.refused: dict[int, TepuiError] = {}  # declarations that are an error only if they are used
         self.file_numbers: dict[int, int] = {}
         self.indexed: set[int] = set()  # private variables that are indexed dynamically
@@ -85,9 +86,18 @@ class Context:
 
     # Results
 
+    def claim(self, index: int) -> int:
+        """The id that this instruction defines. Inlining reads an instruction again, but no other may."""
+        cursor = self.cursor
+        number = cursor.id(index)
+        if self._defined_at[number] and self._defined_at[number] != cursor.at:
+            raise cursor.invalid(f"%{number} is defined twice")
+        self._defined_at[number] = cursor.at
+        return number
+
     def result_type(self) -> Type:
         """Also gives what is built from now on the result's decorations."""
-        flags = self.flags[self.cursor.id(2)]
+        flags = self.flags[self.claim(2)]
         self.builder.exact = self.all_exact or flags & EXACT != 0
         self.builder.relaxed = flags & RELAXED != 0
         return self.type_at(1)

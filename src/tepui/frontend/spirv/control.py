@@ -244,7 +244,9 @@ class _Inliner:
             if type.shape != argument.type.shape:
                 cursor.seek(at)
                 raise context.mismatch(4 + index)
-            parameter = context.items[cursor.id(2)] = Item(type, argument.parts, context.region, context.time)
+            parameter = context.items[context.claim(2)] = Item(
+                type, argument.parts, context.region, context.time
+            )
             parameter.pointer = argument.pointer
         self._enter(callee, at, result_type)
 

@@ -33,6 +33,8 @@ class TypeReader:
 
     def declare(self, opcode: int) -> None:
         number, module = self.cursor.id(1), self.context.module
+        if opcode != spv.TYPE_FORWARD_POINTER:
+            self.context.claim(1)
         earlier = self.context.types[number]
         if earlier is not None:
             is_forward = earlier.kind == types.ADDRESS and earlier.element is types.NOTHING
