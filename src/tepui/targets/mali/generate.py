@@ -77,8 +77,10 @@ class _Generator:
         """The position gets a program of its own, so that a culled vertex costs no more than that."""
         shader = self.shader
         stores = [instr for instr in shader.layout()[-1].instrs if instr.op is stage.STORE_OUTPUT]
-        if not self.valhall and any([store.get(stage.LOCATION) == interface.POINT_SIZE for store in stores]):
-            self._add(shader, outputs.write_varyings, "")  # only Valhall's position program can give a size
+        # Bifrost's position program cannot give a size. Valhall has no unsplit vertex programs.
+        sized = any([store.get(stage.LOCATION) == interface.POINT_SIZE for store in stores])
+        if not self.valhall and (sized or _reads_own_stores(shader.layout())):
+            self._add(shader, outputs.write_varyings, "")
         elif all([_is_position(store) for store in stores]):
             self._add(shader, outputs.write_position, "")
         else:
@@ -155,10 +157,16 @@ def _keeping_outputs(shader: Shader, position: bool) -> Shader:
 def _belongs_elsewhere(instr: Instr, position: bool, drops_stores: bool) -> bool:
     if instr.op is stage.STORE_OUTPUT:
         return _is_position(instr) != position
-    return drops_stores and instr.has(WRITES_MEMORY) and instr.op.space != SPACE_LOCAL
+    return drops_stores and _is_shared_store(instr)
+
+
+def _is_shared_store(instr: Instr) -> bool:
+    return instr.has(WRITES_MEMORY) and instr.op.space != SPACE_LOCAL
 
 
 def _reads_own_stores(blocks: list[Block]) -> bool:
+    if not any([_is_shared_store(instr) for block in blocks for instr in block.instrs]):
+        return False
     count_uses(blocks)
     for block in blocks:
         for instr in block.instrs:
