@@ -139,3 +139,10 @@ def test_a_cluster_with_no_shared_disk_gives_the_same_records(root, shaders, tmp
     local = tepui.stats(["shaders", "gone.spv"], "gfx1030")
     assert [each | {"compile_ms": 0} for each in remote] == [each | {"compile_ms": 0} for each in local]
     assert [each["file"] for each in remote if "error" in each] == ["shaders/broken.comp", "gone.spv"]
+
+
+def test_a_budget_does_not_pass_on_a_folder_of_headers(cli, shaders, tmp_path):
+    shutil.copy(shaders / "common.glsl", tmp_path)
+    result = cli("stats", tmp_path, "-t", "gfx1030", "--max", "spills=0")
+    assert result.exit_code == 1
+    assert "holds no shaders" in result.stderr

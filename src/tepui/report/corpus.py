@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tepui import files
-from tepui.errors import describe
+from tepui.errors import TepuiError, describe
 from tepui.report.compiling import SUFFIXES, Module, Settings, load_modules, measure
 from tepui.report.records import FORMAT, Record
 from tepui.workers import map_isolated
@@ -37,7 +37,10 @@ def find_shaders(paths: Sequence[str]) -> list[str]:
         return path.endswith(".glsl") and os.path.isfile(path) and b"main" not in files.read_bytes(path)
 
     found = dict.fromkeys(files.find(paths, SUFFIXES))
-    return [path for path in found if path in paths or not is_header(path)]
+    shaders = [path for path in found if path in paths or not is_header(path)]
+    if paths and not shaders:
+        raise TepuiError("the folder holds no shaders, only headers", paths[0])
+    return shaders
 
 
 def failure(file: str, target: str, why: str, stage: str | None = None) -> Record:
