@@ -9,7 +9,7 @@ from tepui.analysis.divergence import Divergence
 from tepui.analysis.uses import count_uses
 from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import SCALAR
-from tepui.errors import InternalError
+from tepui.errors import UnsupportedError
 from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
 from tepui.ir.nodes import Block, Instr, Shader
 from tepui.ir.ops import alu, amd, core, stage, subgroup, textures
@@ -205,7 +205,9 @@ class _Driver:
             elif op.traits & KILLS_LANES:
                 helpers.select_kill(flow, instr, self.work_left > _SHORT_TAIL or _more_control_flow(block))
             else:
-                raise InternalError(f"{s.chip.name} cannot select a {instr.bits}-bit {op.name}")
+                raise UnsupportedError(
+                    f"{s.chip.name} has no `{op.name}`; was this IR lowered for another target?"
+                )
             if instr is last_use and s.helpers_active and block.parent is None:
                 helpers.end_whole_quads(s)
 
