@@ -11,7 +11,7 @@ from typing import Final, final
 
 from tepui.backend import mir
 from tepui.backend.mir import PHI, TERMINATOR, VECTOR, MachineBlock, MachineInstr, Program, Value
-from tepui.errors import InternalError, UnsupportedError
+from tepui.errors import UnsupportedError
 from tepui.ir.nodes import BREAK, Block, If, Instr, Loop
 from tepui.ir.ops import memory, stage
 from tepui.ir.ops.alu import PACK_64
@@ -137,7 +137,7 @@ class _Walker:
         elif instr.op in _OTHERS:
             _OTHERS[instr.op](self.s, instr)
         else:
-            raise InternalError(f"`{instr.op.name}` reached Mali's instruction selection")
+            raise UnsupportedError(f"Mali has no `{instr.op.name}`; was this IR lowered for another target?")
 
     def _start_block(self, edges: list[MachineBlock]) -> MachineBlock:
         block = self.e.program.place(MachineBlock())
