@@ -52,5 +52,8 @@ def test_kernel_agrees_with_the_folder(op):
             expected = fold(op, bits, sizes[0], row, flushed)
             if op.result_type == "f" and math.isnan(floats.decode(expected, bits)):
                 assert math.isnan(floats.decode(result, bits))
+            elif op.name == "pack_halves":  # either half may be any NaN
+                halves = np.array([[result], [expected]], np.uint32).view(np.float16)
+                assert np.array_equal(*halves, equal_nan=True)
             else:
                 assert result == expected, (bits, sizes, flushed, [hex(value) for value in row])
