@@ -4,9 +4,11 @@
 
 Ten times the size should cost at most 13 times as much. Time is processor time, best of --repeat; memory is
 the peak of Python's allocations during one compile. At 100x, `straight` has 100,000 instructions.
+With --calls, on plain Python, function calls stand in for time: they leave out what the caches add.
 """
 
 import argparse
+import cProfile
 import gc
 import resource
 import sys
@@ -18,7 +20,7 @@ from pathlib import Path
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 from tepui.errors import describe
-from tepui.report.compiling import record_of, timed_build
+from tepui.report.compiling import build, record_of, timed_build
 from tepui.workers import map_isolated
 
 SCALES = (1, 10, 100)
@@ -88,6 +90,12 @@ def calls(scale):
 AXES = {axis.__name__: axis for axis in (straight, blocks, loops, nesting, live_values, phis, calls)}
 
 
+def count_calls(module, target):
+    profile = cProfile.Profile()
+    profile.runcall(build, module, target, SETTINGS)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
 def measure(module, target, repeat):
     """Instructions, seconds, peak bytes allocated, and the peak size of the whole process."""
     try:
@@ -127,6 +135,21 @@ def report(name, modules, target, options):
     return max(growth) <= ALLOWED
 
 
+def report_calls(name, modules, target):
+    count_calls(modules[0], target)
+    growth = [after / before for before, after in pairwise(count_calls(each, target) for each in modules)]
+    print(f"{name:12} {target:10}", *(f"{ratio:7.1f}" for ratio in growth), flush=True)
+    return max(growth) <= ALLOWED
+
+
+def print_heading():
+    print(f"{describe_build():23} {'-------- at 100x ------------':>29} {'time':>15} {'memory':>15}")
+    print(
+        f"{'':23} {'instructions':>12} {'seconds':>8} {'MiB':>7}",
+        *(f"{step:>7}" for step in 2 * ("1-10", "10-100")),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("-t", "--target", action="append")
@@ -134,12 +157,12 @@ def main():
     parser.add_argument("--repeat", type=int, default=2)
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the SPIR-V here")
+    parser.add_argument("--calls", action="store_true", help="count function calls instead")
     options = parser.parse_args()
-    print(f"{describe_build():23} {'-------- at 100x ------------':>29} {'time':>15} {'memory':>15}")
-    print(
-        f"{'':23} {'instructions':>12} {'seconds':>8} {'MiB':>7}",
-        *(f"{step:>7}" for step in 2 * ("1-10", "10-100")),
-    )
+    if not options.calls:
+        print_heading()
+    elif "mypyc" in describe_build():
+        parser.error("--calls needs plain Python")
     passed = True
     for name in options.axis or AXES:
         modules = [modules_from(AXES[name](scale), SETTINGS)[0] for scale in SCALES]
@@ -148,7 +171,10 @@ def main():
                 options.keep.mkdir(exist_ok=True)
                 (options.keep / f"{name}-{scale}.spv").write_bytes(module.code)
         for target in options.target or ["gfx1030"]:
-            passed &= report(name, modules, target, options)
+            if options.calls:
+                passed &= report_calls(name, modules, target)
+            else:
+                passed &= report(name, modules, target, options)
     return int(not passed)
 
 

@@ -1,6 +1,7 @@
 """Which values may differ between the active lanes of a subgroup.
 
-Everything starts uniform, and divergence spreads along uses from a worklist, so the cost is linear.
+Everything starts uniform, and one sweep in program order settles what is outside loops. Inside them,
+divergence found late spreads back along uses from a worklist, so the cost is linear.
 A value used outside a loop that lanes leave at different times is divergent there. In loop-closed
 IR that marks only the exit phi; otherwise it marks the value itself.
 """
@@ -35,12 +36,15 @@ class Divergence:
         self._divergent_jumps = [0] * len(blocks)
         self._jumps_inside = [0] * len(blocks)
         self._escaping: dict[int, list[Instr]] = {}
-        self._users: list[list[Instr] | None] = [None] * shader.next_id
+        # Of values in loops that are uniform so far.
+        self._users: dict[int, list[Instr]] = {}
         self._branches: dict[int, list[If]] = {}
         self._pending: list[Instr] = []
+        if any([block.is_header for block in blocks]):
+            for block in blocks:
+                self._survey(block)
         for block in blocks:
-            self._scan(block)
-        self._spread()
+            self._sweep(block)
 
     def divergent_jumps(self, loop: Loop) -> int:
         """BREAK if lanes may leave at different times, with CONTINUE if they may part within a trip."""
@@ -49,22 +53,16 @@ class Divergence:
     def jumps_inside(self, branch: If) -> int:
         return self._jumps_inside[branch.before.index]
 
-    def _scan(self, block: Block) -> None:
+    def _survey(self, block: Block) -> None:
+        """Note the jumps, and the values that leave loops."""
         for phi in block.phis:
             for position, arg in enumerate(phi.args):
-                self._add_user(arg, phi)
                 self._note_escape(arg, block.preds[position])
         for instr in block.instrs:
-            traits = instr.op.traits
-            if traits & DIVERGENT or instr.op is LOAD_REGISTER or (instr.op is REDUCE and instr.get(CLUSTER)):
-                self._mark(instr)
             for arg in instr.args:
-                if not traits & UNIFORM and instr.op is not REDUCE:
-                    self._add_user(arg, instr)
                 self._note_escape(arg, block)
         construct = block.construct
         if isinstance(construct, If):
-            self._branches.setdefault(construct.condition.id, []).append(construct)
             self._note_escape(construct.condition, block)
         elif construct is None and block.jump != FALL:
             parent = block.parent
@@ -72,23 +70,50 @@ class Divergence:
                 self._jumps_inside[parent.before.index] |= block.jump
                 parent = parent.before.parent
 
-    def _add_user(self, value: Instr, user: Instr) -> None:
-        users = self._users[value.id]
-        if users is None:
-            self._users[value.id] = [user]
-        else:
-            users.append(user)
-
     def _note_escape(self, value: Instr, used_in: Block) -> None:
         loop = value.block.loop
         while loop is not None and not contains(loop, used_in):
             self._escaping.setdefault(loop.before.index, []).append(value)
             loop = loop.before.loop
 
+    def _sweep(self, block: Block) -> None:
+        for phi in block.phis:
+            self._follow_args(phi)
+        for instr in block.instrs:
+            op = instr.op
+            if op.traits & DIVERGENT or op is LOAD_REGISTER or (op is REDUCE and instr.get(CLUSTER)):
+                self._mark(instr)
+            elif not op.traits & UNIFORM and op is not REDUCE:
+                self._follow_args(instr)
+        branch = block.construct
+        if isinstance(branch, If):
+            if self.values[branch.condition.id]:
+                self._diverge(branch)
+            elif block.loop is not None:
+                self._branches.setdefault(branch.condition.id, []).append(branch)
+        self._spread()
+
+    def _follow_args(self, instr: Instr) -> None:
+        if self._args_diverge(instr):
+            self._mark(instr)
+        elif instr.block.loop is not None:
+            for arg in instr.args:
+                if arg.block.loop is not None:
+                    self._users.setdefault(arg.id, []).append(instr)
+
+    def _args_diverge(self, instr: Instr) -> bool:
+        if instr.op is SHUFFLE:
+            return self.values[instr.args[0].id] and self.values[instr.args[1].id]
+        for arg in instr.args:
+            if self.values[arg.id]:
+                return True
+        return False
+
     def _mark(self, value: Instr) -> None:
         if not self.values[value.id]:
             self.values[value.id] = True
-            self._pending.append(value)
+            if value.block.loop is not None:
+                self._pending.append(value)
 
     def _mark_all(self, values: list[Instr]) -> None:
         for value in values:
@@ -97,12 +122,9 @@ class Divergence:
     def _spread(self) -> None:
         while self._pending:
             value = self._pending.pop()
-            users = self._users[value.id]
-            if users is not None:
-                for user in users:
-                    if user.op is not SHUFFLE or (
-                        self.values[user.args[0].id] and self.values[user.args[1].id]
-                    ):
+            if value.id in self._users:
+                for user in self._users[value.id]:
+                    if user.op is not SHUFFLE or self._args_diverge(user):
                         self._mark(user)
             if value.bits <= 32 and value.id in self._branches:
                 for branch in self._branches[value.id]:

@@ -22,9 +22,9 @@ class Web:
 
 @final
 class Plan:
-    def __init__(self, group: Group, members: list[Value]) -> None:
-        self.members = members
-        self.size = sum([value.size for value in members])
+    def __init__(self, instr: MachineInstr, group: Group) -> None:
+        self.members = instr.members(group)
+        self.size = instr.size_of(group)
         self.align = group.align
         self.base = group.fixed
         self.done = False
@@ -118,7 +118,7 @@ class Affinities:
     def _plan_groups(self, instr: MachineInstr) -> None:
         for group in instr.groups:
             if not group.results and (group.count > 1 or group.fixed >= 0):
-                plan = Plan(group, instr.members(group))
+                plan = Plan(instr, group)
                 if group.fixed >= 0:
                     self._fixed_plans.append(plan)
                 offset = 0

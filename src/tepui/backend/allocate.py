@@ -7,7 +7,7 @@ gets a parallel copy for its phis and for the values that its two ends keep in d
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from tepui.backend.affinity import Affinities
 from tepui.backend.arrange import Arrangement
@@ -15,6 +15,7 @@ from tepui.backend.mir import (
     COPY,
     EARLY_CLOBBER,
     NO_MOVES,
+    NO_REGISTERS,
     SCALAR,
     UNDEFINED,
     VECTOR,
@@ -25,7 +26,9 @@ from tepui.backend.mir import (
     Value,
 )
 from tepui.backend.parallel_copy import sequence
-from tepui.backend.registers import RegisterFile, alignment, window
+from tepui.backend.registers import MOST_REGISTERS, RegisterFile, alignment, window
+
+_ALONE: Final = [[register] for register in range(-1, MOST_REGISTERS)]  # shared, as most lists are these
 
 
 def allocate(program: Program, allowed: list[int], rotate: bool = False) -> bool:
@@ -61,11 +64,15 @@ class _Allocator:
                     return False
             self.exit_registers.append([self._registers(values) for values in block.live_out])
         for block in self.program.blocks:
+            self._recall(block, VECTOR)
+            self._recall(block, SCALAR)
             block.edge_moves = [self._edge_moves(block, VECTOR), self._edge_moves(block, SCALAR)]
         self.program.registers_touched = [file.ever_used for file in self.files]
         return True
 
     def _registers(self, values: list[Value]) -> list[int]:
+        if not values:
+            return NO_REGISTERS
         where = self.where
         return [where[value.id] if value.bank >= 0 else -1 for value in values]
 
@@ -78,7 +85,7 @@ class _Allocator:
         file = self.files[bank]
         file.used = 0
         if not block.live_in[bank]:
-            return []
+            return NO_REGISTERS
         self._recall(_leading_pred(block, bank), bank)
         for value in block.live_in[bank]:
             file.take(value, self.where[value.id])
@@ -173,7 +180,7 @@ class _Allocator:
     def _place_simple(self, instr: MachineInstr) -> bool:
         self._release_killed(instr)
         if not instr.results or instr.results[0].bank < 0:
-            instr.result_registers = [-1] * len(instr.results)
+            instr.result_registers = _ALONE[0] if instr.results else NO_REGISTERS
             return True
         value = instr.results[0]
         reused = 0 if instr.kind == COPY else instr.reuses
@@ -183,7 +190,7 @@ class _Allocator:
             else -1
         )
         register = self._choose(value, hint, self.files[value.bank].used)
-        instr.result_registers = [register]
+        instr.result_registers = _ALONE[1 + register]
         if register < 0:
             for position, operand in enumerate(instr.operands):
                 if instr.kills >> position & 1:
@@ -206,7 +213,8 @@ class _Allocator:
                 arrangement = Arrangement(instr, file, self.affinities, self.local)
                 if not arrangement.solve():
                     return False
-                instr.moves = instr.moves + sequence(arrangement.moves())
+                if arrangement.moved or arrangement.copies:
+                    instr.moves = instr.moves + sequence(arrangement.moves())
                 arrangements.append(arrangement)
         instr.operand_registers = self._registers(instr.operands)
         instr.result_registers = [-1] * len(instr.results)
@@ -225,8 +233,6 @@ class _Allocator:
 
     def _edge_moves(self, block: MachineBlock, bank: int) -> list[list[Move]]:
         edges: list[list[Move]] = []
-        self._recall(block, VECTOR)
-        self._recall(block, SCALAR)
         for succ in block.succs[bank]:
             moves: list[Move] = []
             registers = self.entry_registers[succ.index][bank]
@@ -239,7 +245,7 @@ class _Allocator:
                     source = phi.operands[edge]
                     register = self.where[source.id] if source.bank >= 0 else -1
                     _add_moves(moves, phi.results[0], phi.result_registers[0], source, register)
-            edges.append(sequence(moves))
+            edges.append(sequence(moves) if moves else NO_MOVES)
         return edges
 
 

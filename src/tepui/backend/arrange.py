@@ -6,11 +6,17 @@ gentle way goes group by group. If that gets stuck, the bank is packed afresh wi
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from tepui.backend.affinity import Affinities
 from tepui.backend.mir import EARLY_CLOBBER, UNDEF, Group, MachineInstr, Move, Value
 from tepui.backend.registers import RegisterFile, alignment, window
+
+# Kinds of group, and the orders in which they are placed.
+_FIXED: Final = 1
+_RESULTS: Final = 2
+_OPERANDS_FIRST: Final = [_FIXED, 0, _RESULTS | _FIXED, _RESULTS]
+_FIXED_FIRST: Final = [_FIXED, _RESULTS | _FIXED, 0, _RESULTS]
 
 
 @final
@@ -52,34 +58,31 @@ class Arrangement:
                 )
         return moves
 
-    def _ordered(self, results: bool, fixed: bool) -> list[int]:
-        return [at for at, g in enumerate(self.groups) if g.results == results and (g.fixed >= 0) == fixed]
+    def _ordered(self, kinds: list[int]) -> list[int]:
+        return [at for kind in kinds for at, group in enumerate(self.groups) if _kind(group) == kind]
 
     def _place_groups(self) -> bool:
-        for index in self._ordered(False, True) + self._ordered(False, False):
-            if not self._place_operands(index):
-                return False
-        for index in self._ordered(True, True) + self._ordered(True, False):
-            if self.bases[index] < 0 and not self._place_results(index):
+        for index in self._ordered(_OPERANDS_FIRST):
+            if not self.groups[index].results:
+                if not self._place_operands(index):
+                    return False
+            elif self.bases[index] < 0 and not self._place_results(index):
                 return False
         return True
 
-    def _size(self, group: Group) -> int:
-        return sum([value.size for value in self.instr.members(group)])
-
     def _span(self, operands: Group) -> int:
         """The registers that a group of operands needs, with the results that overwrite it."""
-        size = self._size(operands)
+        size = self.instr.size_of(operands)
         for group in self.groups:
             if group.tied is operands:
-                size = max(size, self._size(group))
+                size = max(size, self.instr.size_of(group))
         return size
 
     def _settle(self, index: int, base: int) -> None:
         group = self.groups[index]
         self.bases[index] = base
         if group.results:
-            self.result_windows |= window(base, self._size(group))
+            self.result_windows |= window(base, self.instr.size_of(group))
             return
         self.operand_windows |= window(base, self._span(group))
         for other, results in enumerate(self.groups):
@@ -167,7 +170,7 @@ class Arrangement:
 
     def _place_results(self, index: int) -> bool:
         file, group = self.file, self.groups[index]
-        size = self._size(group)
+        size = self.instr.size_of(group)
         surviving = file.used & ~self._dying()
         immovable = surviving & self.operand_windows | self.result_windows
         base = group.fixed
@@ -226,8 +229,7 @@ class Arrangement:
             self._lift(value)
         self.copies, self.bases = [], [-1] * len(self.groups)
         self.operand_windows = self.result_windows = 0
-        order = self._ordered(False, True) + self._ordered(True, True)
-        for index in order + self._ordered(False, False) + self._ordered(True, False):
+        for index in self._ordered(_FIXED_FIRST):
             if self.bases[index] < 0 and not self._repack_group(index):
                 return False
         loose = [value for value in self.moved if not file.holds(value)]
@@ -250,7 +252,7 @@ class Arrangement:
 
     def _repack_group(self, index: int) -> bool:
         group = self.groups[index]
-        size = self._size(group) if group.results else self._span(group)
+        size = self.instr.size_of(group) if group.results else self._span(group)
         base = group.fixed
         if base < 0:
             base = self.file.find(size, group.align, self.operand_windows | self.result_windows)
@@ -262,6 +264,10 @@ class Arrangement:
                 self.file.take(value, base)
                 base += value.size
         return True
+
+
+def _kind(group: Group) -> int:
+    return (_FIXED if group.fixed >= 0 else 0) | (_RESULTS if group.results else 0)
 
 
 def _covered(groups: list[Group], result: int) -> bool:

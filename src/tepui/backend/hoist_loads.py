@@ -10,15 +10,8 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend.constraints import is_overwritten
-from tepui.backend.liveness import block_demand
-from tepui.backend.mir import (
-    COPY,
-    KEEP,
-    MACHINE,
-    MachineBlock,
-    MachineInstr,
-    Program,
-)
+from tepui.backend.liveness import block_demand, mark_block, peak_demand
+from tepui.backend.mir import COPY, KEEP, MACHINE, VECTOR, MachineBlock, MachineInstr, Program
 
 _WINDOW: Final = 384  # how many instructions a load may rise
 _SLICE: Final = 48  # and how many it may bring along
@@ -29,13 +22,25 @@ _RETRY: Final = 12  # instructions between attempts that come to nothing
 _SHORT_WAIT: Final = 40  # a stall on a load this quick is worth starting a slower one early
 
 
-def hoist_loads(program: Program, limits: list[int], local_state: int = 0) -> None:
-    """Needs liveness, and leaves kill bits out of date. `local_state` is as for `remove_dead_code`."""
+def hoist_loads(program: Program, limits: list[int], slack: int, local_state: int = 0) -> list[int]:
+    """Needs live sets, redoes the kill bits, and returns the peak demand by bank.
+
+    Demand is only estimated while a block is reordered, so the block keeps its old order if the new one
+    passes the VECTOR limit by more than `slack`. `local_state` is as for `remove_dead_code`.
+    """
     scheduler = _Scheduler(program, limits, local_state)
     for block in program.blocks:
         loads = [position for position, instr in enumerate(block.instrs) if instr.latency]
         if loads and loads[-1] > 0:
+            before = block.instrs
             scheduler.schedule(block, loads)
+            most = max(limits[VECTOR] + slack, block.peak[VECTOR])
+            mark_block(block, scheduler.live)
+            if block.peak[VECTOR] <= most:
+                continue
+            block.instrs = before
+        mark_block(block, scheduler.live)
+    return peak_demand(program)
 
 
 @final
@@ -135,7 +140,7 @@ class _Scheduler:
     def _count_uses(self, instr: MachineInstr, step: int) -> None:
         for value in instr.operands:
             if value.bank >= 0:
-                self.uses_left[value.id] += step
+                self.uses_left[value.id] = self.uses_left[value.id] + step  # mypyc boxes for `+=`
 
     def _place(self, position: int) -> None:
         instr = self.instrs[position]
@@ -163,7 +168,9 @@ class _Scheduler:
                 batch.append(load)
             else:
                 refusals += 1
-        for key in sorted([self.instrs[load].latency * len(self.instrs) + load for load in batch]):
+        keys = [self.instrs[load].latency * len(self.instrs) + load for load in batch]
+        keys.sort()
+        for key in keys:
             self._place(key % len(self.instrs))
         return bool(batch)
 
@@ -241,10 +248,9 @@ class _Scheduler:
         return True
 
     def _grow(self, bank: int, needed: list[int], growth: list[int]) -> None:
-        demand, extra, start = self.demand[bank], sum(growth), self.cursor
-        for index, end in enumerate(needed):
+        demand, extra = self.demand[bank], 0
+        for index in range(len(needed) - 1, -1, -1):
+            extra += growth[index]
             if extra:
-                for position in range(start, end):
-                    demand[position] += extra
-            extra -= growth[index]
-            start = end
+                for position in range(needed[index - 1] if index else self.cursor, needed[index]):
+                    demand[position] = demand[position] + extra

@@ -88,16 +88,31 @@ def _add_start(starts: list[list[int] | None], value: Value, start: int) -> None
 def mark_kills(program: Program) -> list[int]:
     """Redo only the kill bits and the peak, after changes that left the live sets as they were."""
     live = [-1] * len(program.values)
-    peak = [0, 0]
     for block in program.blocks:
-        vector, scalar = block_demand(block, live)
-        peak[VECTOR] = max(peak[VECTOR], max(vector))
-        peak[SCALAR] = max(peak[SCALAR], max(scalar))
-    return peak
+        mark_block(block, live)
+    return peak_demand(program)
+
+
+def peak_demand(program: Program) -> list[int]:
+    """By bank, once every block is marked."""
+    vector = scalar = 0
+    for block in program.blocks:
+        vector, scalar = max(vector, block.peak[VECTOR]), max(scalar, block.peak[SCALAR])
+    return [vector, scalar]
 
 
 def block_demand(block: MachineBlock, live: list[int]) -> list[list[int]]:
-    """By bank, the registers in demand at each instruction, and last at the phis. Sets kill bits.
+    """As `mark_block`, and by bank the registers in demand at each instruction, and last at the phis."""
+    vector, scalar = mark_block(block, live)
+    vectors = [instr.vector_demand for instr in block.instrs]
+    scalars = [instr.scalar_demand for instr in block.instrs]
+    vectors.append(vector)
+    scalars.append(scalar)
+    return [vectors, scalars]
+
+
+def mark_block(block: MachineBlock, live: list[int]) -> tuple[int, int]:
+    """Set kill bits, demands and the block's peak, and return the demand at the phis.
 
     `live` is scratch space with an entry for each value, and may be reused for other blocks.
     """
@@ -109,10 +124,8 @@ def block_demand(block: MachineBlock, live: list[int]) -> list[list[int]]:
     for value in block.live_out[SCALAR]:
         live[value.id] = here
         scalar += value.size
-    instrs = block.instrs
-    vectors, scalars = [0] * (len(instrs) + 1), [0] * (len(instrs) + 1)
-    for index in range(len(instrs) - 1, -1, -1):
-        instr = instrs[index]
+    most_vectors = most_scalars = 0
+    for instr in reversed(block.instrs):
         vector_results = scalar_results = 0
         instr.unused = 0
         for position, value in enumerate(instr.results):
@@ -141,8 +154,10 @@ def block_demand(block: MachineBlock, live: list[int]) -> list[list[int]]:
                     scalar += value.size
         if instr.flags & EARLY_CLOBBER:
             vector_through, scalar_through = vector, scalar
-        vectors[index] = max(vector, vector_through + vector_results)
-        scalars[index] = max(scalar, scalar_through + scalar_results)
+        instr.vector_demand = max(vector, vector_through + vector_results)
+        instr.scalar_demand = max(scalar, scalar_through + scalar_results)
+        most_vectors = max(most_vectors, instr.vector_demand)
+        most_scalars = max(most_scalars, instr.scalar_demand)
     for phi in block.phis:
         value = phi.results[0]
         phi.unused = int(live[value.id] != here)
@@ -150,8 +165,8 @@ def block_demand(block: MachineBlock, live: list[int]) -> list[list[int]]:
     for values in block.live_in:
         for value in values:
             live[value.id] = -1
-    vectors[-1], scalars[-1] = vector, scalar
-    return [vectors, scalars]
+    block.peak = [max(most_vectors, vector), max(most_scalars, scalar)]
+    return vector, scalar
 
 
 def live_before(block: MachineBlock, instr: MachineInstr, bank: int) -> list[Value]:

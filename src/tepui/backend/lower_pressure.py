@@ -10,7 +10,7 @@ from bisect import insort
 from typing import Final
 
 from tepui.backend.constraints import is_overwritten
-from tepui.backend.liveness import block_demand
+from tepui.backend.liveness import mark_block
 from tepui.backend.mir import KEEP, MachineBlock, MachineInstr, Program
 
 _CANDIDATES: Final = 48  # the latest ready instructions that are weighed at each step
@@ -21,18 +21,19 @@ def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0
     """Needs liveness, and keeps it. `local_state` is as for `remove_dead_code`."""
     live = [-1] * len(program.values)
     for block in program.blocks:
-        least = max(block_demand(block, live)[bank])
+        mark_block(block, live)
+        least = block.peak[bank]
         if least <= limit:
             continue
         best = original = block.instrs
         needs = _dependencies(original, local_state)
         for order in (_bottom_up(block, bank, needs), _on_demand(block, bank, needs)):
             block.instrs = order
-            peak = max(block_demand(block, live)[bank])
-            if peak < least:
-                best, least = order, peak
+            mark_block(block, live)
+            if block.peak[bank] < least:
+                best, least = order, block.peak[bank]
         block.instrs = best
-        block_demand(block, live)
+        mark_block(block, live)
 
 
 def _on_demand(block: MachineBlock, bank: int, needs: list[list[int]]) -> list[MachineInstr]:

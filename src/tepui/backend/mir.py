@@ -103,10 +103,12 @@ class Move:
         self.swap = False
 
 
-# Shared by every instruction that has none, so never appended to.
+# Shared by everything that has none, so never changed.
 NO_GROUPS: Final[list[Group]] = []
 NO_MOVES: Final[list[Move]] = []
 NO_REGISTERS: Final[list[int]] = []
+_NO_LIVE_SETS: Final[list[list[Value]]] = [[], []]
+_NO_EDGE_MOVES: Final[list[list[list[Move]]]] = [[], []]
 
 
 @final
@@ -135,6 +137,8 @@ class MachineInstr:
         # Set by liveness: a bit for each operand that dies here, and each result that is never used.
         self.kills = 0
         self.unused = 0
+        self.vector_demand = 0  # and the registers in use while it runs
+        self.scalar_demand = 0
         # Set by the allocator: moves to make first, in order, and then the register of each operand
         # and result (-1 if not allocated). A COPY becomes its moves alone.
         self.moves = NO_MOVES
@@ -155,6 +159,12 @@ class MachineInstr:
 
     def members(self, group: Group) -> list[Value]:
         return (self.results if group.results else self.operands)[group.start : group.start + group.count]
+
+    def size_of(self, group: Group) -> int:
+        values, size = self.results if group.results else self.operands, 0
+        for position in range(group.start, group.start + group.count):
+            size += values[position].size
+        return size
 
     def __repr__(self) -> str:
         name = (
@@ -186,10 +196,10 @@ class MachineBlock:
         self.loop_end = -1  # of a loop header: the index of the loop's last block
         self.divergent_line = -1  # the source line of the divergent branch that ends it, if one does
         # Set by liveness, by bank. Phi operands are live out; phi results are not live in.
-        self.live_in: list[list[Value]] = [[], []]
-        self.live_out: list[list[Value]] = [[], []]
+        self.live_in = self.live_out = _NO_LIVE_SETS
+        self.peak = NO_REGISTERS
         # Set by the allocator, by bank and in step with `succs`. VECTOR moves come first.
-        self.edge_moves: list[list[list[Move]]] = [[], []]
+        self.edge_moves = _NO_EDGE_MOVES
 
     def link(self, succ: MachineBlock, bank: int) -> None:
         self.succs[bank].append(succ)

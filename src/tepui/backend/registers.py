@@ -6,9 +6,9 @@ from typing import Final, final
 
 from tepui.backend.mir import UNDEF, Value
 
-_MOST: Final = 256
-_EVEN: Final = int("01" * (_MOST // 2), 2)
-_FOURTH: Final = int("0001" * (_MOST // 4), 2)
+MOST_REGISTERS: Final = 256
+_EVEN: Final = int("01" * (MOST_REGISTERS // 2), 2)
+_FOURTH: Final = int("0001" * (MOST_REGISTERS // 4), 2)
 
 
 def window(base: int, size: int) -> int:
@@ -44,7 +44,7 @@ class RegisterFile:
         self.cooling = 0
         self._loads: list[tuple[int, int]] = []  # the used and the unused results of each
         self.turn = 0
-        self.owners = [UNDEF] * _MOST  # meaningful only where `used`
+        self.owners = [UNDEF] * MOST_REGISTERS  # meaningful only where `used`
 
     def take(self, value: Value, register: int) -> None:
         self.where[value.id] = register

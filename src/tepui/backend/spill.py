@@ -10,7 +10,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import Final, final
 
-from tepui.backend.liveness import analyse_liveness, block_demand
+from tepui.backend.liveness import analyse_liveness, mark_block
 from tepui.backend.memory_phis import copy_scalar_phi_operands, demote_crowded_phis
 from tepui.backend.mir import (
     EARLY_CLOBBER,
@@ -97,7 +97,8 @@ class _Spiller:
         live = [-1] * len(self.program.values)
         for block in self.program.blocks:
             self._index_uses(block)
-            self.peaks.append(max(block_demand(block, live)[self.bank]))
+            mark_block(block, live)
+            self.peaks.append(block.peak[self.bank])
         for block in self.program.blocks:
             while self.loops and self.loops[-1].loop_end < block.index:
                 self.loops.pop()
@@ -215,7 +216,9 @@ class _Spiller:
 
     def _step(self, instr: MachineInstr, position: int, out: list[MachineInstr]) -> None:
         self._require(instr.operands, position, instr.line, out)
-        size = sum([value.size for value in instr.results if value.bank == self.bank])
+        size = 0
+        for value in instr.results:
+            size += value.size if value.bank == self.bank else 0
         # Wide results may not fit where the operands were, so they get room of their own.
         if instr.flags & EARLY_CLOBBER or (size and instr.groups) or size > 1:
             self._make_room(size, instr.operands)

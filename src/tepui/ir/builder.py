@@ -7,19 +7,18 @@ false, and every method is still safe to call.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final, final
+from typing import final
 
 from tepui import limits
 from tepui.errors import LimitError
 from tepui.ir import floats
 from tepui.ir.fold import fold
 from tepui.ir.nodes import BREAK, CONTINUE, FALL, Block, If, Instr, Loop, Shader
+from tepui.ir.numbering import ValueTable
 from tepui.ir.ops.alu import BCSEL
 from tepui.ir.ops.core import CONST, EXTRACT, VEC
 from tepui.ir.ops.op import ALU, COMMUTATIVE, PURE, Op
 from tepui.ir.variables import Arm, Variables
-
-_HASH_MASK: Final = (1 << 44) - 1
 
 
 @final
@@ -51,7 +50,7 @@ class Builder:
         # Says whether an instruction from a closed arm may move up, to serve here too.
         self.may_lift: Callable[[Instr], bool] | None = None
         self.scope: list[Block] = []
-        self._numbered: dict[int, Instr] = {}
+        self._numbered = ValueTable()
         self._variables = Variables(shader)
         self._open: list[_Open] = []
         self._loops: list[Loop] = []
@@ -121,19 +120,13 @@ class Builder:
                 return _superseded(instr, simpler)
         elif instr.op is EXTRACT and instr.args[0].op is VEC:
             return _superseded(instr, instr.args[0].args[instr.imm].resolved())
-        if traits & PURE:
-            key = hash_of(instr)
-            twin = self._numbered.get(key)
-            if (
-                twin is not None
-                and twin.forward is None
-                and same_operation(twin, instr)
-                and self._reaches_here(twin)
-            ):
+        twin = self._numbered.find_or_add(instr) if traits & PURE else None
+        if twin is not None:
+            if twin.forward is None and self._reaches_here(twin):
                 twin.exact = twin.exact or instr.exact
                 twin.relaxed = twin.relaxed and instr.relaxed
                 return _superseded(instr, twin)
-            self._numbered[key] = instr
+            self._numbered.replace_found(instr)
         instr.block = self.block
         self.block.instrs.append(instr)
         return instr
@@ -317,26 +310,3 @@ def _superseded(instr: Instr, value: Instr) -> Instr:
 def _out_of_order(first: Instr, second: Instr) -> bool:
     """Commutative operands go oldest first, and a constant last."""
     return first.op is CONST or (second.op is not CONST and first.id > second.id)
-
-
-def hash_of(instr: Instr) -> int:
-    key = (instr.imm ^ instr.imm >> 28) & 0xFFFFFFF
-    key = key << 16 ^ instr.op.id << 7 ^ instr.bits + instr.comps
-    for arg in instr.args:
-        key = (key * 131071 + arg.id) & _HASH_MASK
-    return key
-
-
-def same_operation(a: Instr, b: Instr) -> bool:
-    if (
-        a.op is not b.op
-        or a.bits != b.bits
-        or a.comps != b.comps
-        or a.imm != b.imm
-        or len(a.args) != len(b.args)
-    ):
-        return False
-    for position in range(len(a.args)):
-        if a.args[position] is not b.args[position]:
-            return False
-    return True

@@ -41,6 +41,7 @@ class Instr:
         self.exact = False  # `precise`: no inexact rewrite may touch it
         self.relaxed = False  # `mediump`: 16 bits would do
         self.forward: Instr | None = None
+        self.hash = 0  # for `numbering.ValueTable`
         self.uses = 0  # right after `analysis.uses.count_uses`; an estimate once a pass has begun
 
     def get(self, field: Field) -> int:
@@ -75,9 +76,9 @@ class Instr:
 
     def resolve_args(self) -> None:
         args = self.args
-        for position in range(len(args)):
-            if args[position].forward is not None:
-                args[position] = args[position].resolved()
+        for position, arg in enumerate(args):
+            if arg.forward is not None:
+                args[position] = arg.resolved()
 
     def release_args(self) -> None:
         """Keep the estimates of `uses` near the truth when this instruction is replaced."""
@@ -196,12 +197,13 @@ class Shader:
             construct = block.construct
             if construct is None:
                 continue
-            construct.before = block
             pending.append(_placed(construct.after, block.parent, block.loop))
             if isinstance(construct, If):
+                construct.before = block
                 pending.append(_placed(construct.else_block, construct, block.loop))
                 pending.append(_placed(construct.then_block, construct, block.loop))
             else:
+                construct.before = block
                 construct.depth = 1 if block.loop is None else block.loop.depth + 1
                 pending.append(_placed(construct.header, construct, construct))
         return blocks
@@ -236,6 +238,8 @@ def _placed(block: Block, parent: If | Loop | None, loop: Loop | None) -> Block:
 
 
 def _resolved(instrs: list[Instr], block: Block) -> list[Instr]:
+    if not instrs:
+        return instrs
     kept = [instr for instr in instrs if instr.forward is None and instr.block is block]
     for instr in kept:
         instr.resolve_args()

@@ -125,10 +125,12 @@ class Variables:
             self._values[self._logged.pop()] = self._overwritten.pop()
 
     def _join(self, block: Block, values: list[Instr]) -> Instr:
-        first = values[0]
+        first, comps = values[0], 1
         if all(value is first for value in values):
             return first
-        phi = self.shader.new(PHI, first.bits, max([value.comps for value in values]), values, 0, block)
+        for value in values:
+            comps = max(comps, value.comps)
+        phi = self.shader.new(PHI, first.bits, comps, values, 0, block)
         block.phis.append(phi)
         return phi
 

@@ -45,24 +45,40 @@ class Variant:
 
 
 @final
+class _Choice:
+    """A node of the tree that an instruction's op, and then each operand's, leads down."""
+
+    def __init__(self) -> None:
+        self.variants: list[Variant] | None = None
+        self._next: list[_Choice | None] = []
+
+    def after(self, op: Op) -> _Choice:
+        while len(self._next) <= op.id:
+            self._next.append(None)
+        found = self._next[op.id]
+        if found is None:
+            found = self._next[op.id] = _Choice()
+        return found
+
+
+@final
 class RuleSet:
     def __init__(self, rules: list[Rule]) -> None:
         self._by_root: dict[str, list[Rule]] = {}
         for rule in rules:
             self._by_root.setdefault(rule.root, []).append(rule)
-        self._candidates: dict[int, list[Variant]] = {}
+        self._tree = _Choice()
 
     def concerns(self, op: Op) -> bool:
         return op.name in self._by_root
 
     def candidates(self, instr: Instr) -> list[Variant]:
-        key = instr.op.id + 1  # never zero, so keys of different lengths differ
+        choice = self._tree.after(instr.op)
         for arg in instr.args:
-            key = key << 10 | arg.op.id
-        found = self._candidates.get(key)
-        if found is None:
-            found = self._candidates[key] = self._select(instr.op, [arg.op for arg in instr.args])
-        return found
+            choice = choice.after(arg.op)
+        if choice.variants is None:
+            choice.variants = self._select(instr.op, [arg.op for arg in instr.args])
+        return choice.variants
 
     def _select(self, root: Op, operands: list[Op]) -> list[Variant]:
         found = []
@@ -164,8 +180,8 @@ class Matcher:
             if term.once if value.uses > 1 else term.shared:
                 return False
             self._precise = self._precise or value.exact
-            for position in range(len(term.args)):
-                if not self._match(term.args[position], value.args[position]):
+            for position, arg in enumerate(term.args):
+                if not self._match(arg, value.args[position]):
                     return False
             return True
         if term.kind != VARIABLE:

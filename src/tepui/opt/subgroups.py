@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Final, final
 
 from tepui.analysis.motion import OTHER_LANES, effects, may_move
-from tepui.ir.builder import Builder, hash_of, same_operation
+from tepui.ir.builder import Builder
 from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Block, Instr
+from tepui.ir.numbering import ValueTable
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.op import CONVERGENT, NEEDS_HELPERS, PURE, SIDE_EFFECT, TEXTURE
 from tepui.ir.rewrite import rewrite
@@ -39,7 +40,7 @@ class _Simplifier:
         self._block: Block | None = None
         self._stretch = 0  # counts the stretches of code in which the active lanes stay the same
         self._stretches: dict[int, int] = {}  # that of each convergent instruction
-        self._numbered: dict[int, Instr] = {}
+        self._numbered = ValueTable()
 
     def visit(self, builder: Builder, instr: Instr) -> Instr | None:
         traits = instr.op.traits
@@ -50,16 +51,11 @@ class _Simplifier:
             return self._select_of_shuffles(builder, instr.args[0], instr.args[1], instr.args[2])
         if not traits & CONVERGENT or traits & SIDE_EFFECT:
             return None
-        key = hash_of(instr)
-        twin = self._numbered.get(key)
-        if (
-            twin is not None
-            and same_operation(twin, instr)
-            and twin.block.in_scope
-            and self._may_come_here(twin)
-        ):
-            return twin.resolved()
-        self._numbered[key] = instr
+        twin = self._numbered.find_or_add(instr)
+        if twin is not None:
+            if twin.block.in_scope and self._may_come_here(twin):
+                return twin.resolved()
+            self._numbered.replace_found(instr)
         self._stretches[instr.id] = self._stretch
         return self._simpler(builder, instr)
 
@@ -111,14 +107,17 @@ def _place_in_quad(lane: Instr) -> int:
     return place if place < 4 and lane.args[1].imm & 0x7F == 0x7C else -1
 
 
+def _has_twins(instrs: list[Instr]) -> bool:
+    table = ValueTable()
+    return any([table.find_or_add(instr) is not None for instr in instrs if instr.bits])
+
+
 def simplify_subgroups(context: Context, movable: Callable[[Instr, int], bool] = may_move) -> bool:
     if not context.recent_census().traits & CONVERGENT:
         return False
     convergent = [instr for block in context.blocks() for instr in block.instrs if instr.has(CONVERGENT)]
     across = any([not instr.has(SIDE_EFFECT | NEEDS_HELPERS | TEXTURE) for instr in convergent])
-    if not across and len({hash_of(instr) for instr in convergent if instr.bits}) == len(
-        [instr for instr in convergent if instr.bits]
-    ):
+    if not across and not _has_twins(convergent):
         return False
     context.census()
     return rewrite(Builder(context.shader), _Simplifier(context, movable, across).visit)

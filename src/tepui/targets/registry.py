@@ -16,6 +16,7 @@ _MODULES: Final = {
     "mali-g610": "tepui.targets.mali.target",
     "spirv": "tepui.targets.spirv.target",
 }
+_CREATED: Final[dict[str, Target]] = {}
 
 
 def target_names() -> list[str]:
@@ -25,5 +26,6 @@ def target_names() -> list[str]:
 def find_target(name: str) -> Target:
     if name not in _MODULES:
         raise UsageError(f"unknown target {name!r}: choose from {', '.join(_MODULES)}")
-    target: Target = import_module(_MODULES[name]).create(name)
-    return target
+    if name not in _CREATED:
+        _CREATED[name] = import_module(_MODULES[name]).create(name)
+    return _CREATED[name]

@@ -14,7 +14,7 @@ HEADER_WORDS: Final = 5
 MAX_ID_BOUND: Final = 0x3FFFFF  # SPIR-V's own limit
 
 
-def _read_words(data: bytes) -> list[int]:
+def _read_words(data: bytes) -> array[int]:
     if len(data) > limits.FILE_BYTES:
         raise LimitError(f"the module is larger than {limits.FILE_BYTES >> 20} MiB")
     words = array("I", data[: len(data) & ~3])
@@ -24,7 +24,7 @@ def _read_words(data: bytes) -> list[int]:
         raise TepuiError("not a SPIR-V module: the magic number is missing", place="byte 0")
     if len(data) & 3 or len(words) < HEADER_WORDS:
         raise TepuiError("the module is cut short", place=f"byte {len(data)}")
-    return words.tolist()
+    return words
 
 
 @final
@@ -32,7 +32,9 @@ class Cursor:
     """Stands on one instruction. Operands count from 1, as word 0 holds the opcode."""
 
     def __init__(self, data: bytes) -> None:
-        self.words = _read_words(data)
+        words = _read_words(data)
+        self.words = words.tolist()
+        self._bytes = words.tobytes()
         self.version = self.words[1]
         self.bound = self.words[3]
         self.at = 0
@@ -78,7 +80,8 @@ class Cursor:
         return number
 
     def string(self, index: int) -> str:
-        return array("I", self.words_from(index)).tobytes().partition(b"\0")[0].decode("utf-8", "replace")
+        text = self._bytes[4 * (self.at + index) : 4 * (self.at + self.size)]
+        return text.partition(b"\0")[0].decode("utf-8", "replace")
 
     def after_string(self, index: int) -> int:
         """The index of the operand that follows the string at `index`."""

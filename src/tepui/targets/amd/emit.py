@@ -13,12 +13,13 @@ from tepui.backend.mir import CONSTANT, PHYSICAL, SCALAR, VECTOR, MachineBlock, 
 from tepui.backend.spill_slots import spilled_value
 from tepui.ir.interface import COMPUTE
 from tepui.targets.amd import machine
+from tepui.targets.amd.constant_bus import operand_bits, source_code
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import EXEC, LITERAL, NONE, NULL, VGPR, ZERO, constant_code, is_inline
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.context import Selector, operand_bits, source_code
+from tepui.targets.amd.select.context import Selector
 
 _S_MOV: Final = opcode("s_mov_b32")
 _S_MOV_PAIR: Final = opcode("s_mov_b64")

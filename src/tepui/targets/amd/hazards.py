@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.targets.amd.flow import Tracker, run_over_paths
+from tepui.targets.amd.flow import State, run_over_paths
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
@@ -28,21 +28,19 @@ _PERMUTES: Final = [opcode("v_permlane16_b32"), opcode("v_permlanex16_b32"), opc
 
 
 def avoid_hazards(blocks: list[list[Inst]], chip: Chip) -> None:
-    run_over_paths(blocks, _Hazards(chip))
+    run_over_paths(blocks, _Hazards(chip).run_block)
     for index, insts in enumerate(blocks):
         _time_parameter_loads(insts, index == 0, chip)
 
 
 @final
-class _Hazards(Tracker):
+class _Hazards:
     def __init__(self, chip: Chip) -> None:
-        super().__init__(chip)
+        self.chip = chip
         self.watches: dict[int, int] = {}
         self.out: list[Inst] = []
 
-    def run_block(
-        self, index: int, insts: list[Inst], state: dict[int, int]
-    ) -> tuple[list[Inst], dict[int, int]]:
+    def run_block(self, index: int, insts: list[Inst], state: State) -> tuple[list[Inst], State]:
         self.watches, self.out = dict(state), []
         for inst in insts:
             if inst.op.is_valu:

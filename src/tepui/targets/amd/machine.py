@@ -10,6 +10,9 @@ from __future__ import annotations
 
 from typing import Final
 
+from tepui.backend.mir import MachineInstr
+from tepui.targets.amd.isa.inst import Inst
+
 # State that orders instructions. The low bits are the IR's SPACE_ bits.
 SCC_STATE: Final = 1 << 10
 M0_STATE: Final = 1 << 11
@@ -31,3 +34,9 @@ LEAVING_MASK: Final = 1 << 30  # the exec write after an arm that every lane jum
 UNIFORM_BOOLEAN: Final = 1  # all zeros or all ones
 LANE_MASK: Final = 2  # a bit a lane; those of inactive lanes may hold anything
 ZERO_EXTENDED: Final = 3  # a narrow value with zeros above it
+
+
+def inst_of(instr: MachineInstr) -> Inst:
+    inst = instr.payload
+    assert isinstance(inst, Inst)
+    return inst

@@ -9,7 +9,7 @@ from tepui.ir.ops.op import SPACE_SHARED
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.context import inst_of
+from tepui.targets.amd.machine import inst_of
 
 _SIZES: Final = {
     opcode(f"ds_{verb}_b{8 * size}").index: size for verb in ("load", "store") for size in (4, 8)

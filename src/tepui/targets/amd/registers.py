@@ -77,14 +77,12 @@ class Registers:
             lower_pressure(program, VECTOR, self._budget(most_waves), SCC_STATE)
             self.peak = mark_kills(program)
             self._rematerialise_for_occupancy()
-        vgprs = min(
-            self._budget(self._waves(self.peak[VECTOR])) - _VGPR_SLACK,
-            max(self.peak[VECTOR], _HOISTING_VGPRS),
-        )
-        hoist_loads(program, [vgprs, _HOISTING_SGPRS], SCC_STATE)
+        budget = self._budget(self._waves(self.peak[VECTOR]))
+        vgprs = min(budget - _VGPR_SLACK, max(self.peak[VECTOR], _HOISTING_VGPRS))
+        self.peak = hoist_loads(program, [vgprs, _HOISTING_SGPRS], budget - vgprs, SCC_STATE)
         if self.s.launch.lds_bytes:
             pair_lds_accesses(program)
-        self.peak = mark_kills(program)
+            self.peak = mark_kills(program)
         self._observe("scheduled")
 
     def _rematerialise_for_occupancy(self) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.ir.ops.op import SPACE_SHARED
-from tepui.targets.amd.flow import Tracker, run_over_paths
+from tepui.targets.amd.flow import State, run_over_paths
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
@@ -17,6 +17,7 @@ from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
 from tepui.targets.amd.isa.operands import EXEC, NULL, REGISTER_CODES
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import FENCE
+from tepui.targets.amd.operand_walk import OperandWalk
 
 # Queues.
 _VM: Final = 0
@@ -38,7 +39,7 @@ _WAIT_STORES: Final = opcode("s_waitcnt_vscnt")
 
 
 def insert_waits(blocks: list[list[Inst]], chip: Chip) -> None:
-    run_over_paths(blocks, _Waits(blocks, chip))
+    run_over_paths(blocks, _Waits(blocks, chip).run_block)
 
 
 def _queue(inst: Inst) -> int:
@@ -53,7 +54,7 @@ def _queue(inst: Inst) -> int:
 
 
 @final
-class _Waits(Tracker):
+class _Waits(OperandWalk):
     def __init__(self, blocks: list[list[Inst]], chip: Chip) -> None:
         self.blocks = blocks
         super().__init__(chip)
@@ -72,9 +73,7 @@ class _Waits(Tracker):
         self.sampled: dict[int, int] = {}  # of this block's loads, by register: whether a sampler is used
         self.busy = 0  # how many real registers are held
 
-    def run_block(
-        self, index: int, insts: list[Inst], state: dict[int, int]
-    ) -> tuple[list[Inst], dict[int, int]]:
+    def run_block(self, index: int, insts: list[Inst], state: State) -> tuple[list[Inst], State]:
         self.issued, self.sampled = [0] * _QUEUES, {}
         for key, age in state.items():
             self._hold(key & 7, key >> 3, -age)
@@ -94,6 +93,8 @@ class _Waits(Tracker):
             self._wait_before_loop(index + 1, out)
         left: dict[int, int] = {}
         for queue, held in enumerate(self.held):
+            if not held:
+                continue
             for register, number in held.items():
                 left[register << 3 | queue] = min(self.issued[queue] - number, _LIMITS[queue] - 1)
             self._release(queue, self.issued[queue])
@@ -135,7 +136,7 @@ class _Waits(Tracker):
             if queues >> queue & 1:
                 exports = queue == _EXPORTS or (queue == _PARAMETERS and len(self.held[_EXPORTS]) > 0)
                 later = 0 if exports or queue == _SMEM else self.issued[queue] - self.held[queue][register]
-                self.needed[queue] = min(self.needed[queue], later, _LIMITS[queue] - 1)
+                self.needed[queue] = min(self.needed[queue], min(later, _LIMITS[queue] - 1))
                 self.found = True
 
     def _need_fence(self, spaces: int) -> None:
@@ -191,7 +192,7 @@ class _Waits(Tracker):
         self.needed = [_NOT_NEEDED] * _QUEUES
         if user.op.format == o.VINTERP and exp != _NOT_NEEDED:
             user.imm, exp = min(user.imm, exp), _NOT_NEEDED  # it has a field for this
-        if min(counts[_VM], lgkm, exp) != _NOT_NEEDED:
+        if counts[_VM] != _NOT_NEEDED or lgkm != _NOT_NEEDED or exp != _NOT_NEEDED:
             encoded = f.waitcnt(
                 self.chip, min(counts[_VM], f.MAX_VM), min(exp, f.MAX_EXP), min(lgkm, f.MAX_LGKM)
             )

@@ -9,7 +9,7 @@ from tepui.backend.allocate import allocate
 from tepui.backend.check import check_allocation
 from tepui.backend.constraints import isolate_groups
 from tepui.backend.hoist_loads import hoist_loads
-from tepui.backend.liveness import analyse_liveness, block_demand, mark_kills
+from tepui.backend.liveness import analyse_liveness, mark_kills
 from tepui.backend.lower_pressure import lower_pressure
 from tepui.backend.mir import VECTOR, Program
 from tepui.backend.spill import peak_without_remat, spill
@@ -68,23 +68,9 @@ def _prepare(program: Program, options: Options) -> int:
     return peak
 
 
-def _start_loads_early(program: Program, registers: int) -> int:
-    """Gives the new peak. A block keeps its order if the new one would crowd it."""
-    orders = [block.instrs.copy() for block in program.blocks]
-    hoist_loads(program, [registers - _SLACK, 0])
-    live, peak = [-1] * len(program.values), 0
-    for block in program.blocks:
-        demand = max(block_demand(block, live)[VECTOR])
-        if demand > registers - _SLACK // 2:
-            block.instrs = orders[block.index]
-            demand = max(block_demand(block, live)[VECTOR])
-        peak = max(peak, demand)
-    return peak
-
-
 def _allocate(program: Program, peak: int, registers: int, options: Options, rotate: bool) -> bool:
     if peak < registers - _SLACK:
-        peak = _start_loads_early(program, registers)
+        peak = hoist_loads(program, [registers - _SLACK, 0], _SLACK // 2)[VECTOR]
     _observe(options, "scheduled", program)
     allowed = [_ALLOWED[registers], 0]
     for limit in range(registers, registers - _SLACK, -2):

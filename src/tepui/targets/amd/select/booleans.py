@@ -18,8 +18,8 @@ from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN
-from tepui.targets.amd.select.context import AS_MASK, ZERO, Selector, inst_of
+from tepui.targets.amd.machine import LANE_MASK, UNIFORM_BOOLEAN, inst_of
+from tepui.targets.amd.select.context import AS_MASK, ZERO, Selector
 from tepui.targets.amd.select.sources import sources, vector_op
 
 _INTEGER: Final = [

@@ -25,10 +25,11 @@ from tepui.ir.nodes import Instr, Shader
 from tepui.ir.ops import core
 from tepui.targets.amd import machine
 from tepui.targets.amd.abi import Launch
+from tepui.targets.amd.constant_bus import excess_scalar, is_literal
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.opcode import Opcode
-from tepui.targets.amd.isa.operands import EXEC, LITERAL, NULL, VCC, constant_code
+from tepui.targets.amd.isa.operands import EXEC, NULL, VCC
 from tepui.targets.amd.isa.table import opcode
 
 ZERO: Final = mir.constant(0)
@@ -265,10 +266,10 @@ class Selector:
 
     def legalise(self, op: Opcode, operands: list[Value]) -> None:
         """Copy operands to VGPRs until the rest fit the constant bus, with one literal at most."""
-        position = _excess_scalar(op, operands)
+        position = excess_scalar(op, operands)
         while position >= 0:
             operands[position] = self.vgpr(operands[position])
-            position = _excess_scalar(op, operands)
+            position = excess_scalar(op, operands)
 
     def join(self, low: Value, high: Value) -> Value:
         """Two scalars as one aligned pair."""
@@ -308,62 +309,3 @@ class Selector:
 
 def tie(instr: MachineInstr, results: Group, operands: Group) -> None:
     instr.add_group(results).tied = instr.add_group(operands)
-
-
-def inst_of(instr: MachineInstr) -> Inst:
-    inst = instr.payload
-    assert isinstance(inst, Inst)
-    return inst
-
-
-def is_literal(value: Value, bits: int, is_float: bool) -> bool:
-    return value.bank == CONSTANT and source_code(value, bits, is_float) == LITERAL
-
-
-def source_code(value: Value, bits: int, is_float: bool) -> int:
-    """The operand code of a constant, as a source of this size."""
-    return constant_code(value.number, 16 if bits == 16 else 32 * value.size, is_float)
-
-
-def operand_bits(op: Opcode, position: int) -> int:
-    """A packed operand's constant is one half, which serves as both."""
-    packed = op.format == o.VOP3P and op.signature.src_types[position].endswith("x2")
-    return 16 if packed else op.src_bits[position]
-
-
-def has_literal(op: Opcode, operands: list[Value]) -> bool:
-    for position, value in enumerate(operands):
-        if value.bank == CONSTANT and is_literal(
-            value, operand_bits(op, position), op.floats >> position & 1 != 0
-        ):
-            return True
-    return False
-
-
-def fits_bus(op: Opcode, operands: list[Value]) -> bool:
-    return _excess_scalar(op, operands) < 0
-
-
-def _excess_scalar(op: Opcode, operands: list[Value]) -> int:
-    """An operand that must leave the bus, or -1. A lane mask, being last, always stays."""
-    first: Value | None = None
-    second: Value | None = None
-    for position in range(len(operands) - 1, -1, -1):
-        value = operands[position]
-        if value.bank == VECTOR or value is first or value is second:
-            continue
-        if value.bank == CONSTANT:
-            if not is_literal(value, operand_bits(op, position), op.floats >> position & 1 != 0):
-                continue
-            literal = first if first is not None and first.bank == CONSTANT else second
-            if literal is not None and literal.bank == CONSTANT:
-                if literal.number == value.number:
-                    continue
-                return position
-        elif value.bank == mir.PHYSICAL and machine.WHOLE_WAVE <= value.number < machine.SPARE_SGPRS:
-            continue
-        if second is not None:
-            return position
-        second = first
-        first = value
-    return -1

@@ -3,11 +3,14 @@
 Each divergent construct around the current point has a `Frame`: the mask that exec returns to, and
 where the wave goes once no lane is left. A lane that jumps or dies is taken out of the frames that
 it would have come back through.
+
+A construct is selected by a generator, which yields each of its regions and resumes when that has been
+selected. So nesting needs no recursion.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final, final
 
 from tepui.backend import mir
@@ -16,9 +19,9 @@ from tepui.ir.nodes import BREAK, CONTINUE, FALL, Block, If, Instr, Loop
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.opcode import Opcode
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.machine import LEAVING_MASK
+from tepui.targets.amd.machine import LEAVING_MASK, inst_of
 from tepui.targets.amd.select import booleans
-from tepui.targets.amd.select.context import Selector, inst_of
+from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.narrowing import compares, narrow_exec, terms_of
 from tepui.targets.amd.select.phis import Join
 
@@ -58,25 +61,34 @@ class ControlFlow:
         self.frames: list[Frame] = []
         self.loops: list[OpenLoop] = []
         self.dead_end = MachineBlock()  # where a wave goes when all its lanes have died
+        self._fell_off: Block | None = None  # the end of the last region, if lanes reach it
 
-    def region(self, block: Block) -> Block | None:
-        """Select a region, and return its last block if lanes fall off the end of that."""
-        while True:
+    def select(self, entry: Block) -> bool:
+        """Select the shader's body, and say whether lanes reach its end."""
+        unfinished: list[tuple[Iterator[Block], Block]] = []  # constructs, and the block after each
+        block: Block | None = entry
+        while block is not None:
             self.select_block(self, block)
             construct = block.construct
-            if construct is None:
-                if block.jump == FALL:
-                    return block
+            self._fell_off = block if construct is None and block.jump == FALL else None
+            if construct is not None:
+                self.s.line = construct.line
+                regions = self._loop(construct) if isinstance(construct, Loop) else self._if(construct)
+                unfinished.append((regions, construct.after))
+            elif block.jump != FALL:
                 self._jump(block, block.jump)
-                return None
-            self.s.line = construct.line
-            if isinstance(construct, Loop):
-                self._loop(construct)
-            else:
-                self._if(construct)
-            block = construct.after
-            if not block.preds:
-                return None
+            block = self._resume(unfinished)
+        return self._fell_off is not None
+
+    def _resume(self, unfinished: list[tuple[Iterator[Block], Block]]) -> Block | None:
+        while unfinished:
+            for region in unfinished[-1][0]:
+                return region
+            self._fell_off = None
+            after = unfinished.pop()[1]
+            if after.preds:
+                return after
+        return None
 
     # Edges
 
@@ -161,26 +173,22 @@ class ControlFlow:
 
     # Ifs
 
-    def _if(self, node: If) -> None:
+    def _if(self, node: If) -> Iterator[Block]:
         then_stays = node.then_block.last_in_region().succ is node.after
         if not then_stays or node.else_block.last_in_region().succ is not node.after:
-            self._if_with_leaving_arm(node, then_stays)
-            return
+            return self._if_with_leaving_arm(node, then_stays)
         negate = _is_empty(node.then_block)
         first, second = (node.else_block, node.then_block) if negate else (node.then_block, node.else_block)
         divergent = not self.s.uniform(node.condition)
         merge = Join(self.s, node.after, divergent)
         merge.prepare(second if _is_empty(second) else None)
         if divergent:
-            self._divergent_if(node, negate, first, second, merge)
-        else:
-            self._uniform_if(node, negate, first, second, merge)
+            return self._divergent_if(node, negate, first, second, merge)
+        return self._uniform_if(node, negate, first, second, merge)
 
-    def _arm(self, first: Block, merge: Join | None) -> None:
-        scope = self.s.open_scope()
-        last = self.region(first)
-        if last is not None and merge is not None:
-            merge.arrive(last)
+    def _end_arm(self, merge: Join, scope: int) -> None:
+        if self._fell_off is not None:
+            merge.arrive(self._fell_off)
         self.s.close_scope(scope)
 
     def _branch_unless(self, condition: Instr, negate: bool, target: MachineBlock) -> None:
@@ -188,16 +196,20 @@ class ControlFlow:
         self.s.block.link(target, VECTOR)
         self.branch(IF_SCC_CLEAR if inverted == negate else _IF_SCC_SET, target)
 
-    def _uniform_if(self, node: If, negate: bool, first: Block, second: Block, merge: Join) -> None:
+    def _uniform_if(
+        self, node: If, negate: bool, first: Block, second: Block, merge: Join
+    ) -> Iterator[Block]:
         s, other = self.s, MachineBlock()
         self._branch_unless(node.condition, negate, other)
-        before = s.exec_copy
-        self._arm(first, merge)
+        before, scope = s.exec_copy, s.open_scope()
+        yield first
+        self._end_arm(merge, scope)
         s.block.link(merge.block, SCALAR)
         kept = s.exec_copy is before
         s.start(other)
         s.exec_changed(before)
-        self._arm(second, merge)
+        yield second
+        self._end_arm(merge, scope)
         s.block.link(merge.block, SCALAR)
         s.start(merge.block)
         s.exec_changed(before if kept and s.exec_copy is before else None)
@@ -228,19 +240,24 @@ class ControlFlow:
         self.branch(IF_NO_LANES, skip)
         return frame
 
-    def _divergent_if(self, node: If, negate: bool, first: Block, second: Block, merge: Join) -> None:
+    def _divergent_if(
+        self, node: If, negate: bool, first: Block, second: Block, merge: Join
+    ) -> Iterator[Block]:
         s, switch, other = self.s, MachineBlock(), MachineBlock()
         s.block.link(other, VECTOR)
         frame = self._enter_divergent(
             node, negate, self.kills_inside or s.divergence.jumps_inside(node) != 0, switch
         )
-        self._arm(first, merge)
+        scope = s.open_scope()
+        yield first
+        self._end_arm(merge, scope)
         s.block.link(switch, SCALAR)
         s.start(switch)
         self._set_exec("s_and_not1", [self._saved(frame), s.exec])
         frame.skip = merge.block
         self.branch(IF_NO_LANES, merge.block, other)
-        self._arm(second, merge)
+        yield second
+        self._end_arm(merge, scope)
         s.block.link(merge.block, SCALAR)
         self._pop()
         s.start(merge.block)
@@ -248,7 +265,7 @@ class ControlFlow:
         if frame.lost_lanes:
             self.skip_if_empty()
 
-    def _if_with_leaving_arm(self, node: If, negate: bool) -> None:
+    def _if_with_leaving_arm(self, node: If, negate: bool) -> Iterator[Block]:
         """The arm that stays needs no mask or branch of its own: it is selected after the `if`."""
         s, rest = self.s, MachineBlock()
         leaving, staying = (
@@ -256,25 +273,29 @@ class ControlFlow:
         )
         if s.uniform(node.condition):
             self._branch_unless(node.condition, negate, rest)
-            before = s.exec_copy
-            self._arm(leaving, None)
+            before, scope = s.exec_copy, s.open_scope()
+            yield leaving
+            s.close_scope(scope)
             s.start(rest)
             s.exec_changed(before)
         else:
             s.block.link(rest, VECTOR)
             frame = self._enter_divergent(node, negate, True, rest)
             frame.leaving = True
-            self._arm(leaving, None)
+            scope = s.open_scope()
+            yield leaving
+            s.close_scope(scope)
             self._pop()
             s.start(rest)
             inst_of(self._set_exec("s_and_not1", [frame.saved, s.exec])).flags |= LEAVING_MASK
             self.skip_if_empty()
-        if self.region(staying) is not None:
+        yield staying
+        if self._fell_off is not None:
             Join.forward(s, node.after)
 
     # Loops
 
-    def _loop(self, node: Loop) -> None:
+    def _loop(self, node: Loop) -> Iterator[Block]:
         s = self.s
         jumps = s.divergence.divergent_jumps(node)
         loop = OpenLoop(Join(s, node.header, jumps & CONTINUE != 0), Join(s, node.after, jumps != 0))
@@ -293,10 +314,12 @@ class ControlFlow:
         s.start(loop.header.block)
         s.exec_changed(before)
         scope = s.open_scope()
-        if jumps & CONTINUE:
-            self._body_with_continues(node, loop)
-        else:
-            self._body(node)
+        trip = self._begin_trip(loop) if jumps & CONTINUE else None
+        yield node.header
+        if self._fell_off is not None:
+            self._jump(self._fell_off, CONTINUE)
+        if trip is not None:
+            self._end_trip(loop, trip)
         s.close_scope(scope)
         if len(loop.header.block.preds[SCALAR]) > 1:
             loop.header.block.loop_end = s.block.index
@@ -304,20 +327,18 @@ class ControlFlow:
         self.loops.pop()
         self._leave_loop(node, loop, outside, before)
 
-    def _body(self, node: Loop) -> None:
-        last = self.region(node.header)
-        if last is not None:
-            self._jump(last, CONTINUE)
-
-    def _body_with_continues(self, node: Loop, loop: OpenLoop) -> None:
-        s, latch, again = self.s, MachineBlock(), MachineBlock()
+    def _begin_trip(self, loop: OpenLoop) -> Frame:
+        """Where some lanes continue before others, they wait at a latch."""
         loop.header.begin_trip()
-        trip = Frame(self._save_exec(True), latch)
+        trip = Frame(self._save_exec(True), MachineBlock())
         self._push(trip)
         loop.first_continued = len(self.frames)
-        self._body(node)
+        return trip
+
+    def _end_trip(self, loop: OpenLoop, trip: Frame) -> None:
+        again = MachineBlock()
         self._pop()
-        s.start(latch)
+        self.s.start(trip.skip)
         self._set_exec("s_mov", [trip.saved])
         self.branch(IF_NO_LANES, loop.exit.block, again)
         again.link(loop.header.block, SCALAR)

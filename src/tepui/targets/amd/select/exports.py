@@ -17,8 +17,9 @@ from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.select.arguments import ring_table, scalar_load
-from tepui.targets.amd.select.context import ZERO, Selector, inst_of
+from tepui.targets.amd.select.context import ZERO, Selector
 from tepui.targets.amd.select.control import IF_NO_LANES, ControlFlow
 from tepui.targets.amd.select.integers import binary, scalar_field
 from tepui.targets.amd.select.lanes import lane_id

@@ -9,12 +9,14 @@ from tepui.ir.floats import decode
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, cubes
 from tepui.ir.ops.op import Op
+from tepui.targets.amd.constant_bus import fits_bus
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.opcode import Opcode
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.select.context import ZERO, Selector, fits_bus, inst_of, tie
+from tepui.targets.amd.machine import inst_of
+from tepui.targets.amd.select.context import ZERO, Selector, tie
 from tepui.targets.amd.select.sources import packed_source, sources, strip_modifiers, subword, vector_op
 
 

@@ -8,12 +8,13 @@ from tepui.backend.mir import CONSTANT, VECTOR, Value, constant
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, subgroup
 from tepui.ir.ops.op import ALU, Op
+from tepui.targets.amd.constant_bus import fits_bus
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.booleans import mask, test
-from tepui.targets.amd.select.context import ZERO, Selector, fits_bus
+from tepui.targets.amd.select.context import ZERO, Selector
 from tepui.targets.amd.select.sources import sources, vector_op
 
 # An op, its scalar opcode if it has one, and its vector opcode.

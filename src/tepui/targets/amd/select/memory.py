@@ -17,9 +17,10 @@ from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
+from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.select.arguments import PUSH_DWORD, pointer_base, scalar_load
 from tepui.targets.amd.select.booleans import is_carry
-from tepui.targets.amd.select.context import NAMED, PAIR, ZERO, Selector, inst_of, tie
+from tepui.targets.amd.select.context import NAMED, PAIR, ZERO, Selector, tie
 from tepui.targets.amd.select.descriptors import descriptor, load_words
 from tepui.targets.amd.select.integers import binary
 from tepui.targets.amd.select.parts import define_dwords, dwords_of, pack

@@ -9,8 +9,9 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.select.booleans import held_mask, is_deferred, sole_comparison, test
-from tepui.targets.amd.select.context import Selector, inst_of
+from tepui.targets.amd.select.context import Selector
 
 _DEEPEST: Final = 6
 

@@ -135,7 +135,7 @@ class _Driver:
         if s.launch.ngg:
             exports.begin_ngg(flow)
         descriptors.hoist_shared(s, blocks)
-        if flow.region(s.shader.entry) is not None:
+        if flow.select(s.shader.entry):
             if interface.stage == FRAGMENT:
                 exports.export_fragment(s, self.outputs)
             elif interface.stage == VERTEX:
@@ -198,8 +198,8 @@ class _Driver:
                 booleans.select_logic(s, instr)
             elif op.traits & ALU and instr.comps == 2 and op is not alu.FNEG:
                 floats.select_packed(s, instr)
-            elif op.id in _HANDLERS:
-                _HANDLERS[op.id](s, instr)
+            elif (handler := _HANDLERS.get(op.id)) is not None:
+                handler(s, instr)
             elif op is stage.STORE_OUTPUT:
                 self.outputs.store(s, instr)
             elif op.traits & KILLS_LANES:

@@ -8,12 +8,13 @@ from tepui.backend.mir import CONSTANT, SCALAR, VECTOR, Value, constant
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, core
 from tepui.ir.ops.op import CONVERGENT
+from tepui.targets.amd.constant_bus import has_literal
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.opcode import Opcode
-from tepui.targets.amd.select.context import Selector, has_literal
+from tepui.targets.amd.select.context import Selector
 
 _SUBWORD_OPS: Final = [alu.U2U, alu.I2I, alu.IAND, alu.USHR, alu.ISHR, alu.UBFE, alu.IBFE]
 
