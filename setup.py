@@ -6,6 +6,7 @@ falls back to plain Python where the build fails, as it does with no C compiler.
 
 import ast
 import os
+import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,8 @@ OPTIMISATION = os.environ.get("TEPUI_MYPYC_OPT", "2")
 CORES = os.cpu_count() or 1
 PART_BYTES = 800_000
 PACKAGE = Path("src/tepui")
+TUNING = Path("mypyc_tuning.h")
+RUN_ONCE = re.compile(rb"^char CPyDef_\w+__top_level__\(void\) \{", re.MULTILINE)
 COMPILED = ("ir", "frontend/spirv", "analysis", "opt", "backend", "targets")
 # Only the compile path is checked here, so the build needs none of the libraries that the rest imports.
 MYPY_FLAGS = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports", "--no-site-packages"]
@@ -43,7 +46,8 @@ def merged(sources):
     count = 1 + sum(map(os.path.getsize, modules)) // PART_BYTES
     parts = [Path(modules[0]).with_name(f"part{index}.c") for index in range(count)]
     for index, part in enumerate(parts):
-        part.write_bytes(b"\n".join(Path(source).read_bytes() for source in modules[index::count]))
+        text = b"\n".join(Path(source).read_bytes() for source in [TUNING, *modules[index::count]])
+        part.write_bytes(RUN_ONCE.sub(rb"CPy_COLD \g<0>", text))
     return [*map(str, parts), *(source for source in sources if source not in modules)]
 
 
@@ -80,7 +84,7 @@ class BuildNative(build_ext):
 
     def whole_program_flags(self):
         """Link-time optimisation, where there is any, inlines one module's functions in another."""
-        flags = ["-flto=auto"]
+        flags = ["-flto=auto", "-fno-plt"]
         try:
             self.try_compiler(flags)
         except CCompilerError:
