@@ -33,6 +33,10 @@ def link_stages(vertex: Shader, fragment: Shader) -> None:
     vertex.interface.outputs = _varyings_among(vertex.interface.outputs, read)
     loaded = {slot for load in _loads(fragment) for slot in range(_slot(load), _slot(load) + load.comps)}
     fragment.interface.inputs = _varyings_among(fragment.interface.inputs, loaded)
+    # Only the fragment shader's qualifier counts, but Mali's vertex shaders act on `noperspective`.
+    modes = {varying.location: varying.interpolation for varying in fragment.interface.inputs}
+    for varying in vertex.interface.outputs:
+        varying.interpolation = modes.get(varying.location, varying.interpolation)
 
 
 def _slot(instr: Instr) -> int:

@@ -81,7 +81,6 @@ class Selector:
         self.components_used: dict[int, int] = {}  # of vectors, a bit each
         self.descriptors = DescriptorUses()
         self.arguments: dict[str, Value] = {}
-        self.prologue: list[MachineInstr] = []  # goes first in the entry block
 
         self.mask_size = self.chip.mask_dwords
         self.exec = mir.physical(EXEC, self.mask_size)
