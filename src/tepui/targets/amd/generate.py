@@ -20,8 +20,8 @@ from tepui.targets.amd.isa.assemble import Assembled, assemble
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.machine import SGPR_LIMIT
 from tepui.targets.amd.registers import SGPR_SLACK, Registers
+from tepui.targets.amd.select.addressing import array_start
 from tepui.targets.amd.select.arguments import bind_arguments
-from tepui.targets.amd.select.memory import array_start
 from tepui.targets.amd.select.shader import select
 from tepui.targets.amd.validate import check_booleans
 from tepui.targets.amd.waits import insert_waits

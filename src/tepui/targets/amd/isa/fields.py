@@ -106,10 +106,7 @@ EXP_POS0: Final = 12
 EXP_PRIM: Final = 20
 EXP_PARAM0: Final = 32  # RDNA 2
 
-# v_interp_mov_f32's `imm`.
-INTERP_P10: Final = 0
-INTERP_P20: Final = 1
-INTERP_P0: Final = 2
+INTERP_P0: Final = 2  # v_interp_mov_f32's `imm` for the first vertex; 0 and 1 give the others less that
 
 # Image dimensions, with how many coordinates and how many gradients in each direction they take.
 DIM_1D: Final = 0
