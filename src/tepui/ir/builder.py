@@ -37,7 +37,8 @@ class _Open:
 
 @final
 class Builder:
-    def __init__(self, shader: Shader) -> None:
+    def __init__(self, shader: Shader, expected: int = 0) -> None:
+        """`expected` is about how many instructions will be placed."""
         self.shader = shader
         self.block = shader.entry
         self.reachable = True
@@ -50,7 +51,7 @@ class Builder:
         # Says whether an instruction from a closed arm may move up, to serve here too.
         self.may_lift: Callable[[Instr], bool] | None = None
         self.scope: list[Block] = []
-        self._numbered = ValueTable()
+        self._numbered = ValueTable(expected)
         self._variables = Variables(shader)
         self._open: list[_Open] = []
         self._loops: list[Loop] = []

@@ -15,8 +15,8 @@ _FIRST_SLOTS: Final = 64
 
 @final
 class ValueTable:
-    def __init__(self) -> None:
-        self._slots: list[Instr | None] = [None] * _FIRST_SLOTS
+    def __init__(self, expected: int = 0) -> None:
+        self._slots: list[Instr | None] = [None] * max(_FIRST_SLOTS, 2 << expected.bit_length())
         self._count = 0
         self._found_at = 0
 

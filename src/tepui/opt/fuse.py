@@ -13,7 +13,8 @@ from tepui.ir.ops import alu
 from tepui.ir.ops.op import ALU
 from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
-from tepui.opt.matcher import Matcher, rule_set
+from tepui.opt.matcher import Matcher
+from tepui.opt.rule_set import rule_set
 from tepui.opt.rules import late
 
 

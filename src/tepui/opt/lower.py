@@ -18,8 +18,9 @@ from tepui.ir.terms import meaning_of
 from tepui.opt import division
 from tepui.opt.lower_sizes import SizeLowerer
 from tepui.opt.manager import Context, Pass
-from tepui.opt.matcher import Matcher, instantiate, involves_floats, rule_set
+from tepui.opt.matcher import Matcher, instantiate, involves_floats
 from tepui.opt.profile import Profile
+from tepui.opt.rule_set import rule_set
 from tepui.opt.rules import lowering
 from tepui.opt.simplify import Simplifier, algebra
 
@@ -164,7 +165,7 @@ def lower(context: Context) -> bool:
     if changed:
         context.invalidate()
         context.census()
-    builder = Builder(context.shader)
+    builder = Builder(context.shader, context.shader.next_id)
     builder.simplify = _Lowerer(context).simplify_or_lower
     return rewrite(builder, sizes.visit) or changed
 

@@ -1,8 +1,7 @@
 """Applies rules to one instruction at a time, as the builder is about to place it.
 
 The replacement is built through the same builder, so it is simplified in turn, and one sweep reaches
-what repeated sweeps would. An instruction costs one look-up, by its op and its operands' ops; the
-few rules found there are tried in the order that they were written.
+what repeated sweeps would. The few rules that could match are tried in the order that they were written.
 """
 
 from __future__ import annotations
@@ -11,116 +10,18 @@ from typing import Final, final
 
 from tepui.analysis.ranges import Ranges
 from tepui.ir.builder import Builder
-from tepui.ir.expr import CALL, FLOAT, INTEGER, VARIABLE
+from tepui.ir.expr import CALL, VARIABLE
 from tepui.ir.nodes import Instr
 from tepui.ir.ops.core import CONST
-from tepui.ir.ops.op import COMMUTATIVE, CONVERSION, Op
+from tepui.ir.ops.op import CONVERSION, Op
 from tepui.ir.terms import Term
 from tepui.opt.manager import Context
-from tepui.opt.rule import MOST_VARIABLES, BoundRule, Rule
+from tepui.opt.rule import MOST_VARIABLES, BoundRule
+from tepui.opt.rule_set import RuleSet, Variant, outline
 
 # Of replacements within a replacement. Only rules that undo each other get this far.
 _DEEPEST: Final = 24
 _MOST_APPLIED: Final = 64
-
-
-@final
-class Variant:
-    """A rule, with one order of its pattern's commutative operands."""
-
-    def __init__(self, rule: BoundRule, pattern: Term) -> None:
-        self.rule = rule
-        self.pattern = pattern
-        # Most near misses differ in a literal, or in two operands that should be one.
-        args = pattern.args
-        self._literal = args[-1] if args[-1].kind == INTEGER or args[-1].kind == FLOAT else None
-        twice = len(args) == 2 and args[0].kind == VARIABLE and args[1].kind == VARIABLE
-        self._repeats = twice and args[0].value == args[1].value
-
-    def is_ruled_out(self, args: list[Instr]) -> bool:
-        last = args[len(args) - 1]
-        if self._literal is not None:
-            return last.bits == 32 and last.imm != self._literal.word32
-        return self._repeats and last is not args[0]
-
-
-@final
-class _Choice:
-    """A node of the tree that an instruction's op, and then each operand's, leads down."""
-
-    def __init__(self) -> None:
-        self.variants: list[Variant] | None = None
-        self._next: list[_Choice | None] = []
-
-    def after(self, op: Op) -> _Choice:
-        while len(self._next) <= op.id:
-            self._next.append(None)
-        found = self._next[op.id]
-        if found is None:
-            found = self._next[op.id] = _Choice()
-        return found
-
-
-@final
-class RuleSet:
-    def __init__(self, rules: list[Rule]) -> None:
-        self._by_root: dict[str, list[Rule]] = {}
-        for rule in rules:
-            self._by_root.setdefault(rule.root, []).append(rule)
-        self._tree = _Choice()
-
-    def concerns(self, op: Op) -> bool:
-        return op.name in self._by_root
-
-    def candidates(self, instr: Instr) -> list[Variant]:
-        choice = self._tree.after(instr.op)
-        for arg in instr.args:
-            choice = choice.after(arg.op)
-        if choice.variants is None:
-            choice.variants = self._select(instr.op, [arg.op for arg in instr.args])
-        return choice.variants
-
-    def _select(self, root: Op, operands: list[Op]) -> list[Variant]:
-        found = []
-        names = [op.name for op in operands]
-        for rule in self._by_root.get(root.name, []):
-            if rule.may_match(names):
-                for pattern in _orders(rule.bound().pattern):
-                    if all([_admits(arg, operands[position]) for position, arg in enumerate(pattern.args)]):
-                        found.append(Variant(rule.bound(), pattern))
-        return found
-
-
-_RULE_SETS: Final[dict[str, RuleSet]] = {}
-
-
-def rule_set(name: str, built_in: list[Rule], extra: list[Rule]) -> RuleSet:
-    """The tables for `extra` and then the rules called `name`. They fill as they are used."""
-    key = name + "".join([f"\n{rule.exact} {rule.text}" for rule in extra])
-    if key not in _RULE_SETS:
-        _RULE_SETS[key] = RuleSet(extra + built_in)
-    return _RULE_SETS[key]
-
-
-def _admits(term: Term, op: Op) -> bool:
-    if term.kind == CALL:
-        return term.op is op
-    return op is CONST or (term.kind == VARIABLE and not term.constant)
-
-
-def _orders(term: Term) -> list[Term]:
-    if term.kind != CALL:
-        return [term]
-    choices: list[list[Term]] = [[]]
-    for arg in term.args:
-        choices = [[*chosen, order] for chosen in choices for order in _orders(arg)]
-    if term.op.traits & COMMUTATIVE and (term.args[1].kind == CALL or not _is_constant(term.args[1])):
-        choices += [[chosen[1], chosen[0], *chosen[2:]] for chosen in choices]  # constants are always last
-    return [term.with_args(chosen) for chosen in choices]
-
-
-def _is_constant(leaf: Term) -> bool:
-    return leaf.kind != VARIABLE or leaf.constant
 
 
 @final
@@ -143,8 +44,10 @@ class Matcher:
 
     def apply(self, builder: Builder, instr: Instr) -> Instr | None:
         """The value of the first rule's replacement that applies, if any does."""
-        for variant in self.rules.candidates(instr):
-            if variant.is_ruled_out(instr.args):
+        variants = self.rules.candidates(instr)
+        marks = outline(instr) if variants else 0
+        for variant in variants:
+            if variant.is_ruled_out(instr.args, marks):
                 continue
             self._bound = self._sized = 0
             self._precise = False

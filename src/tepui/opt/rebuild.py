@@ -72,7 +72,7 @@ class Rebuilder:
         self._if_plans = if_plans
         self._visit = visit
         shader.restart()
-        self.builder = Builder(shader)
+        self.builder = Builder(shader, shader.next_id)
         self._registers = [self.builder.variable(bits, True) for bits in shader.registers]
         self._stack: list[_Frame] = []
         self._frames: list[_Frame | None] = [None] * len(self._blocks)  # by the block before

@@ -14,8 +14,9 @@ from tepui.ir.ops.op import COMPARISON, KILLS_LANES, ZERO_EXTENDS
 from tepui.opt.close_loops import close_loops
 from tepui.opt.flatten import plan_ifs
 from tepui.opt.manager import Context, Pass
-from tepui.opt.matcher import Matcher, RuleSet, rule_set
+from tepui.opt.matcher import Matcher
 from tepui.opt.rebuild import Rebuilder
+from tepui.opt.rule_set import RuleSet, rule_set
 from tepui.opt.rules.algebra import ALGEBRA
 from tepui.opt.unroll import Unroller
 

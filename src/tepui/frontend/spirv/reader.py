@@ -39,7 +39,7 @@ def read_spirv(
     module = Module(data)
     entry_point = choose_entry_point(module, entry, stage)
     check_capabilities(module)
-    builder = Builder(Shader(Interface(entry_point.stage, entry_point.name)))
+    builder = Builder(Shader(Interface(entry_point.stage, entry_point.name)), len(module.cursor.words) // 8)
     context = Context(module, builder, subgroup_size)
     try:
         variable_positions = _declare_types_and_constants(context, dict(spec or {}))
