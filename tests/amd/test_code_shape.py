@@ -14,9 +14,11 @@ from tepui.targets.amd.validate import check_booleans
 from tepui.targets.base import Options
 
 TEMPLATE = """#version 450
+#extension GL_EXT_nonuniform_qualifier : require
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Data { uint u[64]; float f[64]; };
 layout(push_constant) uniform Push { uint a, b, c; };
+layout(binding = 1) uniform sampler2D pictures[4];
 shared uint tile[256];
 void main() { uint i = gl_LocalInvocationIndex; BODY }
 """
@@ -45,6 +47,11 @@ def test_selection(body, present, absent):
     code = mnemonics(body)
     assert present in code
     assert absent not in code
+
+
+def test_a_combined_image_and_sampler_share_one_non_uniform_index():
+    code = mnemonics("f[i] = textureLod(pictures[nonuniformEXT(u[i])], vec2(0.5), 0.0).x;")
+    assert code.count("v_readfirstlane") == 1
 
 
 def test_rdna3_issues_independent_instructions_in_pairs():

@@ -6,6 +6,7 @@ import pytest
 from tepui.errors import TepuiError, UnsupportedError
 from tepui.frontend.spirv import read_spirv
 from tepui.ir.nodes import FILE_SHIFT
+from tepui.ir.ops import memory
 from tepui.sim.resources import Image, Resources, Slot
 
 LANES = range(8)
@@ -42,6 +43,26 @@ def test_specialization_constants(spec, expected, kernel, interpret):
 def test_a_specialization_of_the_wrong_type_is_named(spec, kernel):
     with pytest.raises(TepuiError, match=f"specialization constant {next(iter(spec))} is an? "):
         read_spirv(kernel(**SPECIALIZED), spec=spec)
+
+
+def test_a_copy_of_a_pointer_may_be_what_says_non_uniform(kernel):
+    data = kernel(
+        """
+        %plain = OpAccessChain %to_word %several %i %u0 %u0
+        %marked = OpCopyObject %to_word %plain
+        OpStore %marked %x""",
+        head='OpCapability ShaderNonUniform\nOpExtension "SPV_EXT_descriptor_indexing"',
+        notes="OpDecorate %marked NonUniform\n"
+        "OpDecorate %several DescriptorSet 0\nOpDecorate %several Binding 1",
+        declarations="""
+        %eight = OpConstant %uint 8
+        %Several = OpTypeArray %Data %eight
+        %to_several = OpTypePointer StorageBuffer %Several
+        %several = OpVariable %to_several StorageBuffer""",
+    )
+    store = read_spirv(data).entry.instrs[-1]
+    assert store.op is memory.STORE_SSBO
+    assert store.get(memory.NON_UNIFORM)
 
 
 def test_a_pointer_walks_through_a_loop(kernel, agreed):

@@ -12,6 +12,7 @@ from tepui.frontend.spirv.values import Item
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
+from tepui.ir.ops import memory as mem
 
 _UNDEFINED_COMPONENT: Final = 0xFFFFFFFF
 
@@ -124,6 +125,9 @@ def _copy(context: Context) -> None:
         raise context.mismatch(3)
     copy = Item(result, source.parts, context.region, context.time)
     copy.pointer = source.pointer
+    if source.pointer is not None and source.pointer.root.binding >= 0 and context.is_non_uniform(2):
+        copy.pointer = source.pointer.copy()
+        copy.pointer.access |= mem.NON_UNIFORM.of(1)
     context.items[context.cursor.id(2)] = copy
 
 

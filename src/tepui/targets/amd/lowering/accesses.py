@@ -45,7 +45,9 @@ def _one_descriptor_at_a_time(b: Builder, instr: Instr) -> Instr:
     args, served, imm = list(instr.args), b.boolean(True), memory.NON_UNIFORM.replace(instr.imm, 0)
     b.begin_loop(-1)
     for position in range(2 if instr.has(TEXTURE) else 1):
-        if not args[position].is_floating():
+        if position and args[position] is instr.args[0]:  # a combined image and sampler
+            args[position] = args[0]
+        elif not args[position].is_floating():
             args[position] = b.emit(subgroup.READ_FIRST, 32, 1, [args[position]], 0)
             served = b.alu(alu.IAND, served, b.alu(alu.IEQ, args[position], instr.args[position]))
     b.begin_if(served, -1)

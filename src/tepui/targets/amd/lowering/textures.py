@@ -7,19 +7,18 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, cubes, stage
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import TEXTURE
-from tepui.ir.rewrite import rewrite
+from tepui.ir.rewrite import rewrite_only
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands, uses_sampler
 from tepui.opt.manager import Context
 from tepui.targets.amd.lowering.accesses import is_non_uniform
 
 
 def lower_textures(context: Context) -> bool:
-    return context.census().traits & TEXTURE != 0 and rewrite(Builder(context.shader), _lower_texture)
+    ops = [op for op in context.census().having(TEXTURE) if uses_sampler(op)]
+    return bool(ops) and rewrite_only(Builder(context.shader), _lower_texture, ops)
 
 
 def _lower_texture(b: Builder, instr: Instr) -> Instr | None:
-    if not instr.has(TEXTURE) or not uses_sampler(instr.op):
-        return None
     needs_gradients = instr.op is tex.SAMPLE and is_non_uniform(instr)
     on_cube = instr.get(tex.DIM) == tex.DIM_CUBE and not instr.get(tex.ON_FACE)
     if not needs_gradients and not on_cube:
