@@ -99,7 +99,7 @@ class Context:
                 step = own
         try:
             changed = step.function(self)
-        except TepuiError:
+        except (TepuiError, MemoryError):
             raise
         except Exception as error:
             raise InternalError(f"the pass {step.name} failed: {error!r}") from error
