@@ -14,6 +14,7 @@ from tepui.targets.amd.validate import check_booleans
 from tepui.targets.base import Options
 
 TEMPLATE = """#version 450
+#extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_EXT_nonuniform_qualifier : require
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Data { uint u[64]; float f[64]; };
@@ -52,6 +53,12 @@ def test_selection(body, present, absent):
 def test_a_combined_image_and_sampler_share_one_non_uniform_index():
     code = mnemonics("f[i] = textureLod(pictures[nonuniformEXT(u[i])], vec2(0.5), 0.0).x;")
     assert code.count("v_readfirstlane") == 1
+
+
+def test_rdna3_shuffles_across_wave64_without_a_loop():
+    code = mnemonics("u[i] = subgroupShuffle(i, u[i]);", "gfx1100", Options(64))
+    assert "v_permlane64" in code
+    assert "s_cbranch" not in code
 
 
 def test_rdna3_issues_independent_instructions_in_pairs():

@@ -64,6 +64,9 @@ COMPUTE_BODIES = {
     "o[i].y = subgroupInclusiveMin(uint16_t(x)); big[i] = subgroupAdd(uint64_t(x) << 20);",
     "shuffles": "o[i] = uvec4(subgroupShuffle(x, x % gl_SubgroupSize), subgroupShuffleXor(x, 19), "
     "subgroupQuadBroadcast(x, 2) + subgroupShuffleXor(x, 4), subgroupShuffleXor(x, p[0] & 31));",
+    "shuffles_among_some_lanes": "uint lane = gl_SubgroupInvocationID; "
+    "if (lane < 6 || lane >= gl_SubgroupSize - 4) "
+    "o[i].x = subgroupShuffle(x, lane < 6 ? gl_SubgroupSize - 1 - x % 4 : x % 6); o[i].y = x;",
     "ballots": "uvec4 b = subgroupBallot(x % 3 == 0); "
     "if (x % 7 != 0) o[i] = uvec4(subgroupBallotBitCount(b), "
     "subgroupBallotExclusiveBitCount(b), subgroupElect(), subgroupAll(x > 2) || subgroupAny(x == 5));",

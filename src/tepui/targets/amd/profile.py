@@ -67,7 +67,7 @@ def _base_fits(op: Op, base: int) -> bool:
 
 
 @cache
-def make_profile(wave: int) -> Profile:
+def make_profile(wave: int, gfx11: bool) -> Profile:
     profile = Profile()
     profile.subgroup_size = wave
     profile.flushed = 32
@@ -98,7 +98,7 @@ def make_profile(wave: int) -> Profile:
         Pass("amd_varyings", widen_varyings),
     ]
     profile.lowerings = [Pass("amd_accesses", lower_accesses)]
-    if wave == 64:
+    if wave == 64 and not gfx11:
         profile.lowerings.append(Pass("amd_wide_shuffles", lower_wide_shuffles))
     profile.late_rules = _LATE_RULES
     profile.late_passes = [Pass("amd_output_modifiers", form_output_modifiers, LAYOUT | USES)]

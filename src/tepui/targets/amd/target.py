@@ -39,7 +39,8 @@ class AmdTarget(Target):
             raise UsageError(f"16-bit mediump and pushed uniforms are for the Mali targets, not {self.name}")
 
     def profile(self, interface: Interface, options: Options) -> Profile:
-        return make_profile(self._chip(options).wave)
+        chip = self._chip(options)
+        return make_profile(chip.wave, chip.gfx11)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         return generate(shader, self._chip(options), options)

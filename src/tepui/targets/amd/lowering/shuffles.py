@@ -1,4 +1,4 @@
-"""In wave64, ds_bpermute reaches only a lane's own half of the wave, so a shuffle visits each lane."""
+"""RDNA 2's wave64: ds_bpermute stays within a lane's half of the wave, so a shuffle visits each lane."""
 
 from __future__ import annotations
 

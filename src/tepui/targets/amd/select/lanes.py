@@ -25,6 +25,7 @@ from tepui.targets.amd.select.parts import define_dwords
 _MOV: Final = opcode("v_mov_b32")
 _READ_LANE: Final = opcode("v_readlane_b32")
 _OTHER_ROW: Final = opcode("v_permlanex16_b32")
+_GATHER: Final = opcode("ds_bpermute_b32")
 _ALL_ONES: Final = 0xFFFFFFFF
 # In the order of the REDUCTION field: the opcode at 32 and at 16 bits.
 _COMBINERS: Final = [
@@ -122,11 +123,26 @@ def _shuffled(s: Selector, instr: Instr, value: Value, lane: Value) -> Value:
         lane = binary(s, alu.IXOR, lane_id(s, ZERO), lane)
     elif instr.op is subgroup.QUAD_BROADCAST:
         lane = s.valu(opcode("v_bfi_b32"), constant(3), lane, lane_id(s, ZERO))
+    result, address = s.new(VECTOR), s.vgpr(binary(s, alu.ISHL, lane, constant(2)))
+    s.emit(Inst(_GATHER), [result], [address, value]).latency = LDS_LATENCY
+    if s.chip.wave == 32 or instr.op is subgroup.QUAD_BROADCAST:
+        return result
+    apart = binary(s, alu.IXOR, lane_id(s, ZERO), lane)
+    crosses = s.valu(opcode("v_cmp_lt_u32"), constant(31), apart)
+    return s.valu(opcode("v_cndmask_b32"), result, _from_other_half(s, value, address), crosses)
+
+
+def _from_other_half(s: Selector, value: Value, address: Value) -> Value:
+    """ds_bpermute stays within a half of the wave. RDNA 3 can swap the halves first, in every lane."""
+    swapped, wanted, saved = s.whole_wave(0), s.whole_wave(1), mir.physical(machine.SPARE_SGPRS, 2)
+    _whole_wave(s, Inst(_MOV), swapped, [value])
+    _whole_wave(s, Inst(_MOV), wanted, [address])
+    _whole_wave(s, Inst(s.mask_op("s_or_saveexec")), saved, [s.all_lanes])
+    _whole_wave(s, Inst(opcode("v_permlane64_b32")), swapped, [swapped])
+    _whole_wave(s, Inst(_GATHER), swapped, [wanted, swapped])
+    _leave_whole_wave(s, saved)
     result = s.new(VECTOR)
-    made = s.emit(
-        Inst(opcode("ds_bpermute_b32")), [result], [s.vgpr(binary(s, alu.ISHL, lane, constant(2))), value]
-    )
-    made.latency = LDS_LATENCY
+    _whole_wave(s, Inst(_MOV), result, [swapped])
     return result
 
 
