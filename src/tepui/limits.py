@@ -6,10 +6,23 @@ FILE_BYTES: Final = 16 << 20
 STATS_FILE_BYTES: Final = 512 << 20  # a million records
 NESTING: Final = 1023  # SPIR-V's own limit
 INSTRUCTIONS: Final = 1_000_000  # after inlining and unrolling
-SIMULATED_STEPS: Final = 1_000_000  # instructions that one wave may execute
+SIMULATED_STEPS: Final = 1_000_000  # of one wave. An instruction is one step, but for these slow ones:
+ACCESS_STEPS: Final = 10  # a load, store or atomic
+TEXTURE_STEPS: Final = 100
 SIMULATED_BYTES: Final = 512 << 20
 DRAWN_VERTICES: Final = 1_000_000  # in one draw command
 DISPATCHED_INVOCATIONS: Final = 1 << 26  # in one compute command
 SOURCE_TOKENS: Final = 1_000_000  # in a unit of OpenGL's GLSL, after preprocessing
 TOOL_SECONDS: Final = 60  # for one run of glslang or another source compiler
-TOOL_BYTES: Final = 1536 << 20  # its memory, on Linux
+TOOL_BYTES: Final = 1 << 30  # its memory, on Linux
+PREPROCESSOR_SECONDS: Final = 5  # of processor time, on Linux
+
+# What a shader may declare.
+WORKGROUP_INVOCATIONS: Final = 1024
+SHARED_BYTES: Final = 1 << 16
+PUSH_CONSTANT_BYTES: Final = 256
+PRIVATE_BYTES: Final = 1 << 18  # in one variable
+DESCRIPTORS: Final = 1 << 20  # in one binding
+LOCATIONS: Final = 32
+COLOUR_TARGETS: Final = 8
+TYPE_NESTING: Final = 64

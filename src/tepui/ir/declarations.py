@@ -12,9 +12,6 @@ from typing import Any, Final
 
 from tepui.errors import TepuiError
 from tepui.ir.interface import (
-    COMPUTE,
-    FRAGMENT,
-    VERTEX,
     Binding,
     DataType,
     ImageType,
@@ -78,11 +75,9 @@ def declare(shader: Shader, keyword: str, text: str) -> None:
     """Add to `shader` what one line declares; `text` is what follows the keyword."""
     values = _read_values(text)
     if keyword == "shader":
+        if shader.interface.bindings or shader.interface.inputs or shader.interface.outputs:
+            raise TepuiError("`shader` comes before the other declarations")
         shader.interface = _record("shader", values)
-        if shader.interface.stage not in (COMPUTE, VERTEX, FRAGMENT):
-            raise TepuiError('stage must be "compute", "vertex" or "fragment"')
-        if len(shader.interface.workgroup_size) != 3 or min(shader.interface.workgroup_size) < 1:
-            raise TepuiError("workgroup_size must be three positive numbers")
     elif keyword in _LISTS:
         getattr(shader.interface, _LISTS[keyword]).append(_record(_LISTS[keyword], values))
     elif keyword == "flush":
@@ -128,4 +123,6 @@ def _like(model: object, name: str, value: Any) -> Any:
     if type(value) is not type(model) or (type(value) is int and not 0 <= value < 1 << 32):
         kind = "a 32-bit whole number" if type(model) is int else f"a {type(model).__name__}"
         raise TepuiError(f"`{name}` must be {kind}")
+    if type(value) is str:
+        value.encode()  # JSON can spell half of a surrogate pair, which nothing could print
     return value

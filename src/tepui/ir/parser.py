@@ -10,7 +10,9 @@ from typing import Final, final
 from tepui import limits
 from tepui.errors import LimitError, TepuiError
 from tepui.ir import floats, ops
+from tepui.ir.declaration_rules import check_declaration
 from tepui.ir.declarations import KEYWORDS, declare
+from tepui.ir.instruction_rules import instruction_problem
 from tepui.ir.interface import COMPUTE, Interface
 from tepui.ir.nodes import BREAK, CONTINUE, FILE_SHIFT, Block, If, Instr, Loop, Shader
 from tepui.ir.ops.core import CONST, PHI, UNDEF
@@ -56,6 +58,8 @@ class _Parser:
         self.phi_operands: list[tuple[Instr, list[str]]] = []
 
     def run(self, text: str) -> Shader:
+        if text.count("\n") > limits.INSTRUCTIONS:
+            raise LimitError(f"the text is over the limit of {limits.INSTRUCTIONS:,} lines")
         for position, line in enumerate(text.split("\n")):
             if words := line.partition("//")[0].replace(",", " ").split():
                 self.number = position + 1
@@ -69,6 +73,11 @@ class _Parser:
             culprit = re.match(r"%(\d+)=", problem)
             self.number = self.numbers[int(culprit[1])] if culprit else self.number
             raise TepuiError(re.sub(r"%\d+=", "", problem))
+        for block in self.shader.layout():
+            for instr in block.phis + block.instrs:
+                if problem := instruction_problem(instr, self.shader):
+                    self.number = self.numbers[instr.id]
+                    raise TepuiError(f"{instr.op.name} {problem}")
         return self.shader
 
     def _line(self, line: str, words: list[str]) -> None:
@@ -80,6 +89,7 @@ class _Parser:
             self.versioned = True
         elif words[0] in KEYWORDS:
             declare(self.shader, words[0], line[len(words[0]) :])
+            check_declaration(self.shader, words[0])
         elif words[0] == "}":
             self._close(words)
         elif not self.reachable:

@@ -180,6 +180,9 @@ def test_the_trace_follows_one_lane():
 def test_vertices():
     shader = parse_shader("""tepui-ir 1
     shader stage="vertex"
+    input location=1 count=4 kind="float"
+    output location=64 count=4 kind="float"
+    output location=2 component=3 count=1 kind="uint"
     %a:32x2 = load_input location=1 component=1
     %y:32 = extract %a component=1
     %v:32 = vertex_index
@@ -196,6 +199,8 @@ def shade(body):
     shader = parse_shader(f"""tepui-ir 1
     shader stage="fragment"
     binding kind="combined_image_sampler" image={{"dim":"1d"}}
+    input count=1 kind="float"
+    output count=1 kind="float"
     %x:32 = load_input interpolation=smooth
     %first:1 = feq %x, 0.0
     {body}

@@ -43,7 +43,7 @@ class Offset:
 
     def index(self, at: int, stride: int) -> int:
         if self.constant >= 0:
-            return self.function.module.u32((self.constant + at) // stride)
+            return self.function.module.u32(((self.constant + at) & 0xFFFFFFFF) // stride)
         if self.alignment < stride:
             return self._scaled_down(at, stride)
         if stride not in self._indices:

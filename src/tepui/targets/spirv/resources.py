@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.errors import UnsupportedError
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
 from tepui.ir import interface
@@ -59,6 +60,8 @@ def _declare_layout(module: Module, layout: DataType, storage: int) -> int:
 
 def image_type(module: Module, binding: Binding, image: ImageType) -> int:
     is_storage = binding.kind in (interface.STORAGE_IMAGE, interface.STORAGE_TEXEL_BUFFER)
+    if image.format not in enums.FORMATS:
+        raise UnsupportedError(f"SPIR-V has no image format {image.format}")
     image_format = enums.FORMATS.index(image.format)
     for capability, needed in (
         (caps.IMAGE_1D if is_storage else caps.SAMPLED_1D, image.dim == "1d"),

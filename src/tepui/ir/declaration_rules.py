@@ -1,0 +1,149 @@
+"""What the declarations in an IR text must obey. The SPIR-V reader makes none that breaks these."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final
+
+from tepui import limits
+from tepui.errors import LimitError, TepuiError
+from tepui.ir import interface as io
+from tepui.ir.interface import Binding, DataType, Interface, Varying
+from tepui.ir.nodes import Shader
+
+_NUMBERS: Final = ("float", "int", "uint")
+_SAMPLED: Final = ("1d", "2d", "3d", "cube")
+# Each kind of binding, and the dimensions that its image may have.
+_KINDS: Final[dict[str, tuple[str, ...]]] = {
+    io.UNIFORM_BUFFER: (),
+    io.STORAGE_BUFFER: (),
+    io.SAMPLER: (),
+    io.SAMPLED_IMAGE: _SAMPLED,
+    io.COMBINED_IMAGE_SAMPLER: _SAMPLED,
+    io.STORAGE_IMAGE: _SAMPLED,
+    io.UNIFORM_TEXEL_BUFFER: ("buffer",),
+    io.STORAGE_TEXEL_BUFFER: ("buffer",),
+    io.INPUT_ATTACHMENT: ("subpass",),
+}
+_WIDE_BUILT_INS: Final = {
+    io.POSITION: 4,
+    io.POINT_COORD: 2,
+    **dict.fromkeys(range(io.CLIP_DISTANCE, io.CULL_DISTANCE + 2), 4),
+}
+
+
+def check_declaration(shader: Shader, keyword: str) -> None:
+    """Raise if what the latest line with this keyword declared makes no sense."""
+    interface = shader.interface
+    if keyword == "shader":
+        _check_shader(interface)
+    elif keyword == "binding":
+        _check_binding(interface.bindings[-1])
+    elif keyword == "input":
+        _check_varying(interface.inputs[-1], interface.stage, True)
+    elif keyword == "output":
+        _check_varying(interface.outputs[-1], interface.stage, False)
+    elif keyword == "flush":
+        _one_of("sizes", shader.flushed, (0, 16, 32, 48))
+    elif keyword == "register":
+        _one_of("bits", shader.registers[-1], (1, 8, 16, 32, 64))
+    elif keyword == "local":
+        _at_most("bytes", shader.local_arrays[-1], limits.PRIVATE_BYTES)
+
+
+def _one_of(name: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise TepuiError(f"`{name}` must be one of: {', '.join([repr(choice) for choice in choices])}")
+
+
+def _at_most(name: str, value: int, limit: int) -> None:
+    if value > limit:
+        raise LimitError(f"`{name}` is over the limit of {limit:,}")
+
+
+def _check_shader(interface: Interface) -> None:
+    _one_of("stage", interface.stage, (io.COMPUTE, io.VERTEX, io.FRAGMENT))
+    if interface.bindings or interface.inputs or interface.outputs:
+        raise TepuiError("each binding, input and output has a line of its own")
+    if len(interface.workgroup_size) != 3 or min(interface.workgroup_size) < 1:
+        raise TepuiError("workgroup_size must be three positive numbers")
+    if interface.stage != io.COMPUTE and (interface.shared_bytes or interface.invocations() > 1):
+        raise TepuiError("only a compute shader has workgroups")
+    _at_most("workgroup_size", interface.invocations(), limits.WORKGROUP_INVOCATIONS)
+    _at_most("shared_bytes", interface.shared_bytes, limits.SHARED_BYTES)
+    _at_most("push_bytes", interface.push_bytes, limits.PUSH_CONSTANT_BYTES)
+    _one_of("depth_layout", interface.depth_layout, ("", "greater", "less", "unchanged"))
+    _check_block(interface.push_layout)
+
+
+def _check_binding(binding: Binding) -> None:
+    _one_of("kind", binding.kind, list(_KINDS))
+    _at_most("count", binding.count, limits.DESCRIPTORS)
+    image, dims = binding.image, _KINDS[binding.kind]
+    if (image is not None) != bool(dims):
+        raise TepuiError(f"a {binding.kind} {'needs an' if dims else 'has no'} `image`")
+    if image is not None:
+        _one_of("dim", image.dim, dims)
+        if image.arrayed:
+            _one_of("dim", image.dim, ("1d", "2d", "cube"))
+        if image.multisampled:
+            _one_of("dim", image.dim, ("2d", "subpass"))
+        _one_of("sampled_type", image.sampled_type, _NUMBERS)
+    if binding.layout is not None:
+        _one_of("kind", binding.kind, (io.UNIFORM_BUFFER, io.STORAGE_BUFFER))
+    _check_block(binding.layout)
+
+
+def _check_varying(varying: Varying, stage: str, is_input: bool) -> None:
+    if stage == io.COMPUTE:
+        raise TepuiError("a compute shader has no inputs or outputs")
+    own = limits.COLOUR_TARGETS if stage == io.FRAGMENT and not is_input else limits.LOCATIONS
+    is_built_in = varying.location >= own
+    if is_built_in and varying.location not in _built_in_locations(stage, is_input):
+        raise TepuiError(f"a {stage} shader has no such location")
+    room = _WIDE_BUILT_INS.get(varying.location, 1) if is_built_in else 4
+    if not 0 < varying.count <= room - varying.component:
+        raise TepuiError(f"`component` and `count` must pick some of the location's {room}")
+    _one_of("kind", varying.kind, _NUMBERS)
+    _one_of("bits", varying.bits, (32,) if is_built_in else (16, 32))
+    _one_of("interpolation", varying.interpolation, ("smooth", "flat", "noperspective"))
+    _one_of("sampling", varying.sampling, ("center", "centroid", "sample"))
+    if varying.layout is not None:
+        _check_type(varying.layout, 0)
+
+
+def _built_in_locations(stage: str, is_input: bool) -> range:
+    if stage == io.VERTEX:
+        return range(0) if is_input else range(io.POSITION, io.VIEWPORT_INDEX + 1)
+    return range(io.CLIP_DISTANCE, io.POINT_COORD + 1) if is_input else range(io.DEPTH, io.SAMPLE_MASK + 1)
+
+
+def _check_block(layout: DataType | None) -> None:
+    if layout is not None:
+        _one_of("kind", layout.kind, ("struct",))
+        _check_type(layout, 0)
+
+
+def _check_type(data_type: DataType, depth: int) -> None:
+    kind, element = data_type.kind, data_type.element
+    _at_most("the nesting of types", depth, limits.TYPE_NESTING)
+    _one_of("kind", kind, (*_NUMBERS, "bool", "vector", "matrix", "array", "struct"))
+    if (element is not None) != (kind in ("vector", "matrix", "array")):
+        raise TepuiError("a vector, matrix or array has an `element`, and no other type does")
+    if (data_type.members and kind != "struct") or (data_type.row_major and kind != "matrix"):
+        raise TepuiError("only a struct has `members`, and only a matrix is `row_major`")
+    for member in data_type.members:
+        _check_type(member.data_type, depth + 1)
+    if element is None:
+        _one_of("bits", data_type.bits, _sizes_of(kind))
+        return
+    _check_type(element, depth + 1)
+    if kind != "array":
+        _one_of("element", element.kind, ("vector",) if kind == "matrix" else (*_NUMBERS, "bool"))
+        _one_of("length", data_type.length, (2, 3, 4))
+    if kind == "vector":
+        _one_of("stride", data_type.stride, (element.bits // 8,))
+
+
+def _sizes_of(kind: str) -> list[int]:
+    return {"struct": [0], "bool": [32], "float": [16, 32]}.get(kind, [8, 16, 32, 64])

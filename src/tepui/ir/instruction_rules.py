@@ -1,0 +1,223 @@
+"""What an instruction in an IR text must obey, beyond what `validate` asks after every pass.
+
+The SPIR-V reader and the passes make nothing that breaks these rules, so the targets do not look.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.ir import floats
+from tepui.ir import interface as io
+from tepui.ir.interface import ImageType, Interface, Varying
+from tepui.ir.nodes import Instr, Shader
+from tepui.ir.ops import alu, amd, core, mali, memory, stage, subgroup
+from tepui.ir.ops import textures as tex
+from tepui.ir.ops.op import ALU, TEXTURE, Field, Op
+from tepui.ir.texture_operands import axis_count, texture_operands, uses_sampler
+
+_LOGIC: Final = [alu.IAND, alu.IOR, alu.IXOR, alu.INOT, alu.IEQ, alu.INE]
+_SCALES: Final = [floats.encode(scale, 32) for scale in (0.5, 2.0, 4.0)]
+_LARGEST_BASE: Final = 1 << 31
+_DERIVATIVES: Final = [stage.DDX, stage.DDY, stage.DDX_FINE, stage.DDY_FINE]
+_RESAMPLES: Final = [stage.LOAD_INPUT_AT_SAMPLE, stage.LOAD_INPUT_AT_OFFSET]
+_ONLY_IN: Final = {
+    io.COMPUTE: [
+        *[stage.LOCAL_ID, stage.LOCAL_INDEX, stage.GLOBAL_ID, stage.WORKGROUP_ID, stage.NUM_WORKGROUPS],
+        *[stage.SUBGROUP_ID, stage.NUM_SUBGROUPS],
+        *[memory.LOAD_SHARED, memory.STORE_SHARED, memory.ATOMIC_SHARED],
+    ],
+    io.VERTEX: [
+        *[stage.VERTEX_INDEX, stage.INSTANCE_INDEX],
+        *[stage.BASE_VERTEX, stage.BASE_INSTANCE, stage.DRAW_INDEX],
+    ],
+    io.FRAGMENT: [
+        *[stage.FRAG_COORD, stage.FRONT_FACING, stage.IS_HELPER, mali.TIMES_W, tex.SAMPLE, tex.QUERY_LOD],
+        *[stage.SAMPLE_ID, stage.SAMPLE_POSITION, stage.SAMPLE_MASK_IN, *_DERIVATIVES, *_RESAMPLES],
+    ],
+}
+_STAGE_OF: Final = {op: name for name, ops in _ONLY_IN.items() for op in ops}
+
+_FLAGS: Final = [
+    *[tex.HAS_COORDINATES, tex.HAS_COMPARE, tex.HAS_BIAS, tex.HAS_LOD, tex.HAS_MIN_LOD, tex.HAS_SAMPLE],
+    *[tex.HAS_OFFSET, tex.HAS_GRADIENTS],
+]
+_SAMPLING: Final = [tex.HAS_COORDINATES, tex.HAS_COMPARE, tex.HAS_OFFSET]
+_TEXEL: Final = [tex.HAS_COORDINATES, tex.HAS_SAMPLE]
+# The operands that each may have. Coordinates are never optional.
+_TEXTURE_OPERANDS: Final[dict[Op, list[Field]]] = {
+    tex.SAMPLE: [*_SAMPLING, tex.HAS_BIAS, tex.HAS_MIN_LOD],
+    tex.SAMPLE_EXPLICIT: [*_SAMPLING, tex.HAS_LOD, tex.HAS_GRADIENTS, tex.HAS_MIN_LOD],
+    tex.GATHER: _SAMPLING,
+    tex.FETCH: [*_TEXEL, tex.HAS_LOD, tex.HAS_OFFSET],
+    tex.IMAGE_LOAD: _TEXEL,
+    tex.IMAGE_STORE: _TEXEL,
+    tex.IMAGE_ATOMIC: _TEXEL,
+    tex.QUERY_LOD: [tex.HAS_COORDINATES],
+    tex.QUERY_SIZE: [tex.HAS_LOD],
+    tex.QUERY_LEVELS: [],
+    tex.QUERY_SAMPLES: [],
+}
+_SAMPLED: Final = [io.SAMPLED_IMAGE, io.COMBINED_IMAGE_SAMPLER]
+_STORAGE: Final = [io.STORAGE_IMAGE, io.STORAGE_TEXEL_BUFFER]
+_BUFFER: Final = [io.STORAGE_BUFFER]
+_BINDING_KINDS: Final = {
+    memory.LOAD_UBO: [io.UNIFORM_BUFFER],
+    **dict.fromkeys([memory.LOAD_SSBO, memory.STORE_SSBO, memory.ATOMIC_SSBO, memory.SSBO_SIZE], _BUFFER),
+    **dict.fromkeys([tex.SAMPLE, tex.SAMPLE_EXPLICIT, tex.GATHER, tex.QUERY_LOD], _SAMPLED),
+    tex.FETCH: [*_SAMPLED, io.UNIFORM_TEXEL_BUFFER],
+    tex.IMAGE_LOAD: [*_STORAGE, io.INPUT_ATTACHMENT],
+    **dict.fromkeys([tex.IMAGE_STORE, tex.IMAGE_ATOMIC], _STORAGE),
+}
+
+
+def instruction_problem(instr: Instr, shader: Shader) -> str:
+    """What is wrong with an instruction that `validate` has passed, or ""."""
+    op, interface = instr.op, shader.interface
+    if _STAGE_OF.get(op, interface.stage) != interface.stage:
+        return f"needs a {_STAGE_OF[op]} shader"
+    if memory.BINDING in op.fields:
+        kind = interface.bindings[instr.get(memory.BINDING)].kind
+        if kind not in _BINDING_KINDS.get(op, [kind]):
+            return f"does not suit a {kind}"
+    if instr.comps > _most_components(instr):
+        return f"cannot give {instr.comps} components"
+    if op.traits & TEXTURE:
+        return _texture_problem(instr, interface)
+    if op.offset_operand >= 0:
+        return _access_problem(instr)
+    if stage.LOCATION in op.fields:
+        return _varying_problem(instr, interface)
+    return _size_problem(instr) or _subgroup_problem(instr)
+
+
+def _most_components(instr: Instr) -> int:
+    op = instr.op
+    if op is core.VEC:
+        return 2
+    if op.traits & ALU or op is core.PHI:
+        return 2 if instr.bits == 16 else 1
+    if memory.ATOMIC in op.fields or op is tex.QUERY_LEVELS or op is tex.QUERY_SAMPLES:
+        return 1
+    if op is tex.QUERY_SIZE:
+        return (2 if instr.get(tex.DIM) == tex.DIM_CUBE else axis_count(instr.imm)) + instr.get(tex.ARRAYED)
+    if op.traits & TEXTURE:
+        return 2 if op is tex.QUERY_LOD else 1 if instr.get(tex.HAS_COMPARE) and op is not tex.GATHER else 4
+    return 16 if op.offset_operand >= 0 else 4 if op is subgroup.BALLOT or stage.LOCATION in op.fields else 1
+
+
+def _size_problem(instr: Instr) -> str:
+    op = instr.op
+    if op is core.VEC and instr.comps < 2:
+        return "needs two operands"
+    if op is amd.FSCALE and not (instr.args[1].is_const() and instr.args[1].imm in _SCALES):
+        return "needs the constant 0.5, 2.0 or 4.0"
+    integers = [instr.bits] if op.result_type == "i" else []
+    integers += [instr.args[0].bits] if op.operand_types[:1] == "i" and instr.args else []
+    if 1 in integers and op not in _LOGIC:
+        return "does not work on booleans"
+    reals = [instr.bits] if op.result_type == "f" else []
+    reals += [instr.args[0].bits] if op.operand_types[:1] == "f" else []
+    if any(bits != 16 and bits != 32 for bits in reals):
+        return "needs floats of 16 or 32 bits"
+    if not op.traits & ALU and op.sized_by == 0 and op.result_type and instr.bits != instr.args[0].bits:
+        return "differs in size from its operand"
+    return ""
+
+
+def _subgroup_problem(instr: Instr) -> str:
+    op = instr.op
+    if op is subgroup.COUNT_BELOW and not 1 <= len(instr.args) <= 4:
+        return "needs one to four words"
+    if op is subgroup.QUAD_SWAP and not (instr.args[1].is_const() and 1 <= instr.args[1].imm <= 3):
+        return "needs the constant 1, 2 or 3"
+    if subgroup.REDUCTION in op.fields:
+        name, cluster = subgroup.REDUCTION.names[instr.get(subgroup.REDUCTION)], instr.get(subgroup.CLUSTER)
+        if instr.bits not in ((16, 32) if name[0] == "f" else (8, 16, 32, 64)):
+            return f"cannot do {name} at this size"
+        if cluster & (cluster - 1):
+            return "needs a cluster that is a power of two"
+    return ""
+
+
+def _access_problem(instr: Instr) -> str:
+    op = instr.op
+    data = instr.args[op.data_operand :] if op.data_operand >= 0 else []
+    if instr.get(memory.BASE) > _LARGEST_BASE:
+        return "has too large a `base`"
+    if memory.ATOMIC in op.fields:
+        return _atomic_problem(instr, data)
+    return "needs data of at least 8 bits" if (instr.bits or data[0].bits) < 8 else ""
+
+
+def _atomic_problem(instr: Instr, data: list[Instr]) -> str:
+    name = memory.ATOMIC.names[instr.get(memory.ATOMIC)]
+    if len(data) != (2 if name == "cmpxchg" else 1):
+        return f"has {len(instr.args)} operands"
+    if instr.bits != data[0].bits or (instr.bits != 32 and (instr.bits != 64 or name[0] == "f")):
+        return f"cannot do {name} at this size"
+    return ""
+
+
+def _varying_problem(instr: Instr, interface: Interface) -> str:
+    is_store = instr.op is stage.STORE_OUTPUT
+    if is_store and (instr.block.parent is not None or instr.block.construct is not None):
+        return "belongs after all control flow"
+    if not is_store and interface.stage == io.VERTEX and instr.get(stage.INTERPOLATION) != stage.FLAT:
+        return "cannot interpolate in a vertex shader"
+    if instr.op in _RESAMPLES and instr.get(stage.INTERPOLATION) == stage.FLAT:
+        return "needs an interpolation"
+    sizes = [arg.bits for arg in instr.args] if is_store else [instr.bits] * instr.comps
+    location, declared = instr.get(stage.LOCATION), interface.outputs if is_store else interface.inputs
+    for component, bits in enumerate(sizes, instr.get(core.COMPONENT)):
+        if not any(_holds(varying, location, component) and varying.bits == bits for varying in declared):
+            return f"needs component {component} of location {location} declared with {bits} bits"
+    return "" if sizes else "has nothing to store"
+
+
+def _holds(varying: Varying, location: int, component: int) -> bool:
+    return varying.location == location and 0 <= component - varying.component < varying.count
+
+
+def _texture_problem(instr: Instr, interface: Interface) -> str:
+    op, image = instr.op, interface.bindings[instr.get(memory.BINDING)].image
+    assert image is not None
+    if problem := _image_problem(instr, image) or _flag_problem(instr):
+        return problem
+    if uses_sampler(op):
+        kind = interface.bindings[instr.get(tex.SAMPLER)].kind
+        if kind != io.SAMPLER and kind != io.COMBINED_IMAGE_SAMPLER:
+            return f"cannot sample with a {kind}"
+    if any(arg.bits != 32 for arg in instr.args) or instr.bits not in (0, 16, 32):
+        return "works on 32 bits"
+    data = texture_operands(instr).data
+    if op is tex.IMAGE_STORE and len(data) != 4:
+        return "needs four channels"
+    return _atomic_problem(instr, data) if op is tex.IMAGE_ATOMIC else ""
+
+
+def _image_problem(instr: Instr, image: ImageType) -> str:
+    dim = tex.DIM.names[instr.get(tex.DIM)]
+    if dim != ("2d" if image.dim == "subpass" else image.dim) or instr.get(tex.ARRAYED) != int(image.arrayed):
+        return "needs the `dim` and `arrayed` of its image"
+    if instr.get(tex.HAS_COORDINATES) and instr.get(tex.HAS_SAMPLE) != int(image.multisampled):
+        return "names a sample if and only if its image is multisampled"
+    if dim == "cube":
+        is_unsuited = instr.op is tex.FETCH or instr.get(tex.HAS_OFFSET) != 0
+    else:
+        is_unsuited = instr.get(tex.ON_FACE) != 0 or (instr.op is tex.GATHER and dim != "2d")
+    return f"does not suit a {dim} image" if is_unsuited else ""
+
+
+def _flag_problem(instr: Instr) -> str:
+    allowed = _TEXTURE_OPERANDS[instr.op]
+    for field in _FLAGS:
+        if instr.get(field) and field not in allowed:
+            return f"cannot have `{field.name}`"
+    if tex.HAS_COORDINATES in allowed and not instr.get(tex.HAS_COORDINATES):
+        return "needs `coordinates`"
+    if instr.op is tex.SAMPLE_EXPLICIT and instr.get(tex.HAS_LOD) == instr.get(tex.HAS_GRADIENTS):
+        return "needs either `lod` or `gradients`"
+    if instr.get(tex.HAS_LOD) and instr.get(tex.HAS_MIN_LOD):
+        return "cannot have both `lod` and `min_lod`"
+    return ""
