@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+BUG = "internal compiler error"
+
 
 class TepuiError(Exception):
     """Bad input. `file` and `place` (a line number, a byte offset...) say where, once known."""
@@ -37,6 +42,16 @@ class InternalError(TepuiError):
     """A bug in Tepui or in a user's pass. Bad input never raises it."""
 
 
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Name this file in any error that names none."""
+    try:
+        yield
+    except TepuiError as error:
+        error.file = error.file or file
+        raise
+
+
 def is_bug(error: Exception) -> bool:
     return isinstance(error, InternalError) or not isinstance(error, TepuiError | OSError | MemoryError)
 
@@ -47,5 +62,15 @@ def describe(error: Exception) -> str:
         return "out of memory"
     if not is_bug(error):
         return str(error)
-    kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
-    return f"internal compiler error: {kind}{error}"
+    if isinstance(error, InternalError):
+        return f"{BUG}: {error.message}{_origin(error.__cause__ or error)}"
+    return f"{BUG}: {type(error).__name__}: {error}{_origin(error)}"
+
+
+def _origin(error: BaseException) -> str:
+    """The last of Tepui's own files on the way to an error: a pass, or a step of a back end."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f"{frame.filename}:{frame.lineno}".replace("\\", "/").rpartition("tepui/") for frame in frames]
+    return next((f" (in {place})" for _, own, place in reversed(places) if own), "")

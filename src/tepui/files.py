@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 
 from tepui import limits
 from tepui.errors import LimitError, TepuiError
@@ -17,8 +16,12 @@ def read_bytes(path: AnyPath, limit: int = limits.FILE_BYTES) -> bytes:
             data = file.read(limit + 1)
     except OSError as error:
         raise TepuiError(f"cannot read it: {error.strerror}", os.fspath(path)) from None
+    return within_limit(data, os.fspath(path), limit)
+
+
+def within_limit(data: bytes, file: str, limit: int = limits.FILE_BYTES) -> bytes:
     if len(data) > limit:
-        raise LimitError(f"the file is over the limit of {limit >> 20} MiB", os.fspath(path))
+        raise LimitError(f"the file is over the limit of {limit >> 20} MiB", file)
     return data
 
 
@@ -28,9 +31,14 @@ def read_text(path: AnyPath, limit: int = limits.FILE_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def encoded(text: str) -> bytes:
+    """UTF-8, with escapes for the bytes of a file name that was not."""
+    return text.encode(errors="backslashreplace")
+
+
 def write(path: AnyPath, content: bytes | str) -> None:
     """Replace the file in one step, so that an error or Ctrl-C leaves the old one as it was."""
-    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    data = encoded(content) if isinstance(content, str) else content
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device cannot be replaced
             with open(path, "wb") as stream:
@@ -50,22 +58,3 @@ def _replace(path: str, data: bytes) -> None:
     finally:
         if os.path.exists(partial):
             os.unlink(partial)
-
-
-def find(paths: Iterable[AnyPath], suffixes: tuple[str, ...]) -> list[str]:
-    """The paths as given, each folder replaced by the files below it that have one of the suffixes."""
-    found: list[str] = []
-    for path in (os.fspath(each) for each in paths):
-        if not os.path.isdir(path):
-            found.append(path)
-            continue
-        below = [
-            os.path.join(folder, name)
-            for folder, _, names in os.walk(path)
-            for name in names
-            if name.endswith(suffixes)
-        ]
-        if not below:
-            raise TepuiError("the folder holds no shaders", path)
-        found += sorted(below)
-    return found

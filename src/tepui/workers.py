@@ -64,15 +64,16 @@ def map_isolated(
     items: Sequence[Item],
     lost: Callable[[Item, str], Result],
     *,
-    jobs: int,
+    jobs: int | None = None,
     timeout: float = float("inf"),
     on_done: Callable[[], object] = lambda: None,
 ) -> Iterator[Result]:
-    """Yield `function(item)` in the order of `items`, from `jobs` processes.
+    """Yield `function(item)` in the order of `items`, from `jobs` processes or one for each core.
 
     An item that takes over `timeout` seconds, or whose worker dies, yields `lost(item, why)` instead.
     `function` should catch its own errors. `on_done` is called as each item ends, for a progress bar.
     """
+    most = max(jobs or cores(), 1)
     idle: list[_Worker] = []
     busy: list[_Worker] = []
     results: dict[int, Result] = {}
@@ -91,7 +92,7 @@ def map_isolated(
     try:
         for wanted in range(len(items)):
             while wanted not in results:
-                while len(busy) < jobs and started < len(items):
+                while len(busy) < most and started < len(items):
                     busy.append(idle.pop() if idle else _Worker(function))
                     busy[-1].start(started, items[started], timeout)
                     started += 1

@@ -110,3 +110,33 @@ def test_targets_and_version(cli):
         "vulkan",
     ]
     assert cli("--version").stdout.endswith(("(mypyc build)\n", "(plain Python build)\n"))
+
+
+@pytest.mark.parametrize("command", ["compile", "explain", "opt", "stats", "check"])
+def test_every_command_that_compiles_takes_jobs(cli, root, command):
+    assert cli(command, root / "tests/opt/passes/fuse.tir", "-t", "gfx1030", "-j", "1").exit_code == 0
+
+
+@pytest.mark.parametrize("command", ["stats", "check", "run"])
+def test_a_bug_in_one_of_many_files_says_how_to_reduce_it(cli, root, tmp_path, command):
+    plugin = tmp_path / "broken.py"
+    plugin.write_text("import tepui\nPASSES = [tepui.rewriting('halve', lambda builder, instr: 1 // 0)]\n")
+    result = cli(command, root / "examples/quarters.shader_test", "-t", "gfx1030", "--plugin", plugin)
+    assert result.exit_code == 1
+    assert "internal compiler error: the pass halve failed" in result.output
+    assert "tepui reduce" in result.stderr
+
+
+@pytest.mark.parametrize("target", ["ir", "gfx1030"])
+def test_a_run_names_the_header_that_a_line_is_in(cli, tmp_path, target):
+    (tmp_path / "stray.h").write_text("\nvoid stray() { data[gl_LocalInvocationIndex + 9u] = 1u; }\n")
+    (tmp_path / "a.shader_test").write_text(
+        "[compute shader]\n#version 450\nlayout(binding = 0) buffer Data { uint data[]; };\n"
+        '#include "stray.h"\nvoid main() { data[0] = 2u; stray(); }\n[test]\nssbo 0 8\ncompute 1 1 1\n'
+    )
+    result = cli("run", tmp_path / "a.shader_test", "-t", target, "--trace", "0")
+    assert f"{tmp_path / 'stray.h'}:2: warning: out of range" in result.stderr
+    assert "stray.h:2 " in result.stdout
+    outcome = tepui.run_test(tmp_path / "a.shader_test", target, trace_lane=0)
+    assert outcome.trace == result.stdout.splitlines()[:-2]
+    assert outcome.out_of_range[0].startswith(f"{tmp_path / 'stray.h'}:2: store")

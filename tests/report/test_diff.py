@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import tepui
 from tepui.report.diff import compare, mean_interval
 from tepui.report.record_files import load
 
@@ -118,3 +119,9 @@ def test_a_shader_listed_twice_counts_twice():
     old = [record("a", wave=32, spills=1), record("a", wave=64, spills=2)]
     (part,) = compare(old, [record("a", wave=32, spills=5), old[1]]).targets
     assert (part.statistics["spills"].old, part.statistics["spills"].new) == (3, 7)
+
+
+@pytest.mark.parametrize("record", [{"instructions": 3}, {"file": "a", "instructions": 1e308}, "a"])
+def test_records_given_as_a_list_are_checked_too(record):
+    with pytest.raises(tepui.TepuiError, match="item 0: not a stats record"):
+        tepui.diff([record], [])

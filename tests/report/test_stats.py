@@ -146,3 +146,12 @@ def test_a_budget_does_not_pass_on_a_folder_of_headers(cli, shaders, tmp_path):
     result = cli("stats", tmp_path, "-t", "gfx1030", "--max", "spills=0")
     assert result.exit_code == 1
     assert "holds no shaders" in result.stderr
+
+
+def test_a_folder_names_the_stages_that_it_leaves_out(cli, shaders, tmp_path):
+    shutil.copy(shaders / "a.spv", tmp_path / "A.SPV")
+    (tmp_path / "lines.geom").write_text("#version 450\n")
+    result = cli("stats", tmp_path, "-t", "gfx1030", "--json")
+    assert (result.exit_code, len(parsed(result))) == (0, 1)
+    assert result.stderr.startswith("tepui: warning: left out")
+    assert "lines.geom" in result.stderr

@@ -1,5 +1,6 @@
 import pytest
 
+import tepui
 from tepui.errors import TepuiError
 from tepui.frontend.shader import SourceOptions
 from tepui.ir.ops import alu
@@ -58,3 +59,14 @@ def test_a_miscompile_shrinks_to_a_test_with_the_right_answer(tool):
     assert "other +=" not in small
     assert "probe ssbo uint 0:0 0 == 1" in small
     assert run_script(parse_script(small), TargetBackend("ir")).status == "PASS"
+
+
+def test_plain_glsl_that_breaks_the_compiler_is_reduced(tmp_path):
+    (tmp_path / "broken.py").write_text(
+        "import tepui\n"
+        "PASSES = [tepui.rewriting('odd', lambda _, instr: 1 // 0 if instr.op.name == 'fsqrt' else None)]\n"
+    )
+    (tmp_path / "a.frag").write_text("void main() {\nfloat y = 1.0;\ngl_FragColor = sqrt(gl_FragCoord);\n}\n")
+    text = tepui.reduce(tmp_path / "a.frag", "gfx1030", plugins=tmp_path / "broken.py")
+    assert "the pass odd failed" in text
+    assert ("sqrt" in text, "float y" in text) == (True, False)

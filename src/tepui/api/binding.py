@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +15,12 @@ from tepui.ir.nodes import Shader
 from tepui.ir.ops.memory import BASE, BINDING, LOAD_PUSH, LOAD_UBO
 from tepui.script.uniforms import scalars, size_of
 from tepui.sim.arrays import Array, Bytes
-from tepui.sim.resources import Buffer, Dim, Image, Resources, Sampler, Slot
+from tepui.sim.resources import Buffer, Filter, Image, Resources, Sampler, Slot, Wrap, dim_and_format
 
 _BUFFERS = (ir.UNIFORM_BUFFER, ir.STORAGE_BUFFER)
 _WRITABLE_IMAGES = (ir.STORAGE_IMAGE, ir.STORAGE_TEXEL_BUFFER)
 _PUSH = -1  # stands for the push constants among binding indices
 _AXES = {"1d": 1, "buffer": 1, "2d": 2, "3d": 3, "cube": 2}
-_WIDEST_FORMATS = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,11 @@ class Texture:
     texels: ArrayLike
     filter: Literal["linear", "nearest"] = "linear"
     wrap: Literal["clamp_to_edge", "repeat", "mirrored_repeat", "clamp_to_border"] = "clamp_to_edge"
+
+    def __post_init__(self) -> None:
+        for value, choices in ((self.filter, get_args(Filter)), (self.wrap, get_args(Wrap))):
+            if value not in choices:
+                raise UsageError(f"{value!r} is not one of: {', '.join(choices)}")
 
 
 def _dtype(scalar: ir.DataType) -> np.dtype[Any]:
@@ -216,7 +220,7 @@ def _elements(binding: ir.Binding, value: object) -> Iterator[tuple[Slot, object
 
 def _image_for(binding: ir.Binding, kind: ir.ImageType, array: Array) -> tuple[Image, Array]:
     """An empty image of the array's size, and the array shaped as the image's first level is."""
-    dim = "2d" if kind.dim == "subpass" else kind.dim
+    dim, format = dim_and_format(kind)
     layered = kind.arrayed or dim == "cube"
     axes = _AXES[dim] + layered
     texels = array[..., None] if array.ndim == axes else array
@@ -224,6 +228,5 @@ def _image_for(binding: ir.Binding, kind: ir.ImageType, array: Array) -> tuple[I
         wanted = f"{axes} axes and then up to 4 channels, with one sample"
         raise UsageError(f"{_keys(binding)[0]!r} takes {wanted}; the array's shape is {array.shape}")
     width, height, depth = (*reversed(texels.shape[layered:-1]), 1, 1)[:3]
-    layers, format = texels.shape[0] if layered else 1, kind.format or _WIDEST_FORMATS[kind.sampled_type]
-    image = Image(cast(Dim, dim), width, height, depth, layers=layers, format=format)
+    image = Image(dim, width, height, depth, layers=texels.shape[0] if layered else 1, format=format)
     return image, texels.reshape(-1, height, width, texels.shape[-1])

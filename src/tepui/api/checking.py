@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Unpack
 
 from tepui import files
-from tepui.api.settings import CompileOptions, Source, modules_from, settings_from
-from tepui.errors import TepuiError, UsageError
+from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
+from tepui.errors import TepuiError, UsageError, blaming
 from tepui.frontend.shader import Shader
-from tepui.ir.parser import parse_shader
-from tepui.report.compiling import Module, Settings, pass_options, target_options
+from tepui.report.compiling import pass_options, target_options
+from tepui.report.modules import Module, Settings
 from tepui.script.reader import read_script
+from tepui.script.sections import split_sections
 from tepui.script.shaders import script_shaders
 from tepui.verify import check as engine
 from tepui.verify.checker import Verdict
@@ -51,15 +52,8 @@ def check(
     given = _given_trials(modules, inputs, settings)
     verdicts = {}
     for module in modules:
-        try:
-            shader = (
-                parse_shader(module.code)
-                if isinstance(module.code, str)
-                else pipeline.read(module.code, module.entry, module.stage)
-            )
-        except TepuiError as error:
-            error.file = error.file or module.file
-            raise
+        with blaming(module.file):
+            shader = pipeline.read(module.code, module.entry, module.stage)
         stage = shader.interface.stage
         verdicts[stage] = engine.check(pipeline, shader, given.get(stage, []), seed, effort)
     return verdicts
@@ -87,14 +81,24 @@ def reduce(
     path: files.AnyPath,
     target: str,
     *,
-    on_progress: Callable[[str], object] = len,
+    progress: Callable[[str], object] | None = None,
     **options: Unpack[CompileOptions],
 ) -> str:
     """The text of a small `.shader_test` that `target` gets wrong in the same way as this one.
 
-    `on_progress` is called with each smaller text that is found.
+    `path` may also be GLSL, which gets generated inputs. `progress` is called with each smaller text.
     """
     settings, file = settings_from(options), os.fspath(path)
-    return Reducer(_pipeline(target, settings), file, settings.source).reduce(
-        files.read_text(file), on_progress
-    )
+    reducer = Reducer(_pipeline(target, settings), file, settings.source)
+    return reducer.reduce(_as_script(file, settings), progress)
+
+
+def _as_script(file: str, settings: Settings) -> str:
+    text = files.read_text(file)
+    if split_sections(text):
+        return text
+    module = only(modules_from(file, settings))
+    if not module.text or file.endswith((".hlsl", ".slang")):
+        raise TepuiError("only GLSL and .shader_test files can be reduced", file)
+    dialect = "[require]\nGLSL >= 1.10\n" if module.opengl else ""
+    return f"{dialect}[{module.stage} shader]\n{text}"

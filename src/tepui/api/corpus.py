@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Unpack
 
 from tepui import files
-from tepui.api.settings import CompileOptions, names, settings_from
+from tepui.api.settings import CompileOptions, names, paths_in, settings_from
 from tepui.report import diff_text, gates, record_files
 from tepui.report.compiling import check_target
-from tepui.report.corpus import Job, Plan, find_shaders, run_locally
+from tepui.report.corpus import Job, Plan, run_locally
 from tepui.report.diff import compare
-from tepui.workers import cores
+from tepui.report.folders import find_shaders
 
 Records = Sequence[dict[str, Any]]
 
@@ -37,9 +37,7 @@ def stats(
     plan = Plan(names(targets), settings_from(options), max(repeat, 1), timeout)
     for target in plan.targets:
         check_target(target, plan.settings)
-    found = find_shaders(
-        [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    )
+    found = find_shaders(paths_in(paths))
     counter = itertools.count(1)
 
     def on_done() -> None:
@@ -51,7 +49,7 @@ def stats(
 
         results = run_on_cluster(found, plan, cluster, on_done)
     else:
-        results = run_locally([Job(path) for path in found], plan, jobs or cores(), on_done)
+        results = run_locally([Job(path) for path in found], plan, jobs, on_done)
     return [record for result in results for record in result]
 
 
@@ -65,9 +63,10 @@ class Comparison:
         """A message for each tolerance, such as `"instructions=1%"`, that the change is past."""
         return gates.regressions(self._diff, tolerances)
 
-    def report(self, *, markdown: bool = False, top: int = 5, fail_on: Sequence[str] = ()) -> str:
+    def report(self, *, markdown: bool = False, top: int = 5, fail_on: str | Iterable[str] = ()) -> str:
         """`top` is how many of the largest changes to list. Markdown opens with the gates that failed."""
-        return diff_text.render(self._diff, markdown=markdown, top=top, failures=self.regressions(*fail_on))
+        failures = self.regressions(*names(fail_on))
+        return diff_text.render(self._diff, markdown=markdown, top=top, failures=failures)
 
     def __str__(self) -> str:
         return self.report()
@@ -78,5 +77,8 @@ class Comparison:
 
 def diff(old: files.AnyPath | Records, new: files.AnyPath | Records) -> Comparison:
     """Compare two lists of stats records, or files of them."""
-    sides = (record_files.load(side) if isinstance(side, str | os.PathLike) else side for side in (old, new))
-    return Comparison(*sides)
+    return Comparison(_records(old), _records(new))
+
+
+def _records(side: files.AnyPath | Records) -> Records:
+    return record_files.load(side) if isinstance(side, str | os.PathLike) else record_files.checked(side)

@@ -11,8 +11,9 @@ from typing import Unpack
 from tepui import files
 from tepui.api.settings import CompileOptions, Source, modules_from, names, only, settings_from
 from tepui.report.analysis import Analysis, analyse
-from tepui.report.compiling import Module, check_target
+from tepui.report.compiling import check_target
 from tepui.report.findings import findings
+from tepui.report.modules import Module
 from tepui.report.summary import headline
 
 

@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tepui import limits
 from tepui.api.binding import Binder
-from tepui.errors import LimitError, SimulationError, UsageError
-from tepui.ir.nodes import FILE_SHIFT
-from tepui.report.compiling import Module
+from tepui.errors import SimulationError, UsageError
+from tepui.report.modules import Module
 from tepui.sim.arrays import Array, Words
-from tepui.sim.executable import Monitor, QuadBatch, TraceStep
+from tepui.sim.executable import Monitor, QuadBatch, count_invocations
 from tepui.sim.load import load
 from tepui.sim.memory import allocate
 from tepui.targets.base import Binary
@@ -51,11 +49,7 @@ class Launch:
             raise UsageError(f"groups is one to three counts of workgroups, not {groups}")
         self._binder.check_complete()
         x, y, z = (*counts, 1, 1)[:3]
-        if x * y * z * self._binary.interface.invocations() > limits.DISPATCHED_INVOCATIONS:
-            raise LimitError(
-                f"the dispatch is over the limit of {limits.DISPATCHED_INVOCATIONS:,} invocations"
-            )
-        if x * y * z:
+        if count_invocations(self._binary.interface, (x, y, z)):
             self._executable.dispatch(self._binder.resources, (x, y, z), self._monitor)
 
     def render(self, width: int, height: int, location: int) -> Array:
@@ -89,25 +83,10 @@ class Launch:
 
     def finish(self, allow_out_of_range: bool) -> Run:
         self._binder.write_back()
-        strays = [
-            f"{self._where(access.line, access.place)}: {access.what}"
-            for access in self._monitor.out_of_range
-        ]
+        strays = [f"{access.where(self._file)}: {access}" for access in self._monitor.out_of_range]
         if strays and not allow_out_of_range:
             raise SimulationError(f"out of range at {strays[0]}")
-        return Run(self._monitor.executed, strays, [_traced(step) for step in self._monitor.trace])
-
-    def _where(self, position: int, place: str) -> str:
-        if not position:
-            return " ".join(filter(None, (self._file, place)))
-        index, line = divmod(position, 1 << FILE_SHIFT)
-        return f"{self._binary.shader.files[index]}:{line}"
-
-
-def _traced(step: TraceStep) -> str:
-    values = " ".join(f"{name}={value:#x}" for name, value in step.values.items())
-    line = f"line {step.line}" if step.line else ""
-    return f"{line:>9}  {step.text.strip():60} {values}".rstrip()
+        return Run(self._monitor.executed, strays, [str(step) for step in self._monitor.trace])
 
 
 def _numbers(words: Words, kind: str, bits: int) -> Array:

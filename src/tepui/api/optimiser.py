@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Unpack
 from tepui import files
 from tepui.analysis.types import infer_types
 from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
-from tepui.errors import TepuiError
+from tepui.compiler import Compiler
+from tepui.errors import blaming
 from tepui.frontend.spirv import read_spirv
 from tepui.ir import nodes
+from tepui.ir.builder import Builder
 from tepui.ir.parser import parse_shader
 from tepui.ir.text import format_shader
 from tepui.opt import manager, pipeline
 from tepui.opt.profile import Profile
-from tepui.report.compiling import Module, Settings, pass_options, target_options
-from tepui.targets.registry import find_target
+from tepui.report.compiling import pass_options, read_module, target_options
+from tepui.report.modules import Module, Settings
 
 if TYPE_CHECKING:
     from tepui.verify.prove.proof import Proof
@@ -46,37 +48,27 @@ def optimise_module(
     """The IR text, and what the check showed."""
     options = pass_options(settings)
     options.validate = True
-    try:
+    with blaming(module.file):
         shader, profile = _read(module, target, settings)
         verdict = _run(shader, profile, options, passes, check)
-    except TepuiError as error:
-        error.file = error.file or module.file
-        raise
     return format_shader(shader, infer_types(shader).is_float), verdict
 
 
 def _read(module: Module, target: str | None, settings: Settings) -> tuple[nodes.Shader, Profile]:
-    def profile_of(shader: nodes.Shader) -> Profile:
-        return (
-            find_target(target).profile(shader.interface, target_options(settings)) if target else Profile()
-        )
-
-    def set_float_mode(shader: nodes.Shader) -> None:
-        shader.flushed = profile_of(shader).float_mode(shader.interface)
-
+    if target:
+        compiler = Compiler(target, target_options(settings))
+        shader = read_module(module, compiler, settings)
+        return shader, compiler.target.profile(shader.interface, compiler.options)
     if isinstance(module.code, str):
-        shader = parse_shader(module.code, module.file)
-        if target:
-            set_float_mode(shader)
-    else:
-        shader = read_spirv(
-            module.code,
-            module.entry or "",
-            settings.spec,
-            stage=module.stage or "",
-            prepare=lambda builder: set_float_mode(builder.shader),
-        )
-    return shader, profile_of(shader)
+        return parse_shader(module.code), Profile()
+    shader = read_spirv(
+        module.code, module.entry or "", settings.spec, stage=module.stage or "", prepare=_set_float_mode
+    )
+    return shader, Profile()
+
+
+def _set_float_mode(builder: Builder) -> None:
+    builder.shader.flushed = Profile().float_mode(builder.shader.interface)
 
 
 def _run(
@@ -95,11 +87,11 @@ def _run(
     if passes is None:
         pipeline.optimise(shader, profile, options)
     else:
-        pipeline.run_passes(shader, profile, options, list(passes))
+        pipeline.run_passes(shader, profile, options, [passes] if isinstance(passes, str) else list(passes))
     return "" if checker is None else f"{checker.verdict().status}: {checker.verdict().why}"
 
 
-def prove(rules: files.AnyPath | None = None, *, jobs: int = 1, effort: float = 1.0) -> list[Proof]:
+def prove(rules: files.AnyPath | None = None, *, jobs: int | None = None, effort: float = 1.0) -> list[Proof]:
     """What can be shown of each rule in a file's `RULES`, or of each built-in one."""
     from tepui.verify.prove.suite import built_in_rules, prove_all, rules_in
 

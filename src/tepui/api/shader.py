@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tepui import files, limits
 from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
-from tepui.errors import TepuiError, UsageError
+from tepui.errors import UsageError, blaming
 from tepui.report.compiling import (
-    Module,
-    Settings,
     assumptions,
     check_target,
     record_of,
     target_options,
     timed_build,
 )
+from tepui.report.modules import Module, Settings
 from tepui.report.summary import headline, summary
 from tepui.targets.base import Row
 from tepui.targets.registry import find_target, target_names
@@ -151,16 +151,20 @@ def _listing(rows: Iterable[Row]) -> str:
     return "".join(f"    {row.text.lstrip()}\n" if row.unit else f"{row.text}\n" for row in rows)
 
 
-def compile(source: Source, target: str, **options: Unpack[CompileOptions]) -> Shader:
-    """Compile a path, source text (a string with a line break) or SPIR-V bytes."""
+def _checked_settings(target: str, options: CompileOptions) -> Settings:
     settings = settings_from(options)
     check_target(_compiler_of(target), settings)
+    return settings
+
+
+def compile(source: Source, target: str, **options: Unpack[CompileOptions]) -> Shader:
+    """Compile a path, source text (a string with a line break) or SPIR-V bytes."""
+    settings = _checked_settings(target, options)
     return Shader(only(modules_from(source, settings)), target, settings)
 
 
 def compile_stages(source: Source, target: str, **options: Unpack[CompileOptions]) -> list[Shader]:
-    settings = settings_from(options)
-    check_target(_compiler_of(target), settings)
+    settings = _checked_settings(target, options)
     return [Shader(module, target, settings) for module in modules_from(source, settings)]
 
 
@@ -168,13 +172,10 @@ def disassemble(code: files.AnyPath | bytes, target: str, *, wave: int = 0) -> s
     """The assembly of raw machine code, given as bytes or a path."""
     machine, options = find_target(target), target_options(settings_from({"wave": wave}))
     machine.check_options(options)
-    try:
-        return _listing(
-            machine.disassemble(code if isinstance(code, bytes) else files.read_bytes(code), options)
-        )
-    except TepuiError as error:
-        error.file = error.file or ("" if isinstance(code, bytes) else str(code))
-        raise
+    if not isinstance(code, str | os.PathLike):
+        return _listing(machine.disassemble(bytes(code), options))
+    with blaming(os.fspath(code)):
+        return _listing(machine.disassemble(files.read_bytes(code), options))
 
 
 def list_targets() -> dict[str, str]:

@@ -8,9 +8,10 @@ from typing import Any, Literal, Unpack
 
 from numpy.typing import NDArray
 
-from tepui import files
+from tepui import files, limits
 from tepui.api.settings import CompileOptions, settings_from
 from tepui.report.compiling import pass_options, target_options
+from tepui.report.modules import Settings
 from tepui.script.backends import TargetBackend
 from tepui.script.runner import RunOptions, run_file
 
@@ -22,14 +23,33 @@ class Outcome:
     status: Literal["PASS", "FAIL", "SKIP"]
     why: str
     picture: NDArray[Any] | None  # the framebuffer as (height, width, 4) bytes, if the test drew
+    out_of_range: list[str]  # these two are as in `Run`
+    trace: list[str]
 
     def __bool__(self) -> bool:
         return self.status == "PASS"
 
 
-def run_test(path: files.AnyPath, target: str, **options: Unpack[CompileOptions]) -> Outcome:
-    """Run a piglit or VkRunner script on a target, and check its probes."""
-    settings = settings_from(options)
-    backend = TargetBackend(target, target_options(settings), settings.spec, pass_options(settings))
-    outcome = run_file(os.fspath(path), backend, RunOptions(settings.source, picture=True))
-    return Outcome(outcome.status, outcome.why, outcome.picture)
+def backend_for(target: str, settings: Settings) -> TargetBackend:
+    return TargetBackend(target, target_options(settings), settings.spec, pass_options(settings))
+
+
+def run_test(
+    path: files.AnyPath,
+    target: str,
+    *,
+    trace_lane: int | tuple[int, int] | None = None,
+    step_limit: int = limits.SIMULATED_STEPS,
+    **options: Unpack[CompileOptions],
+) -> Outcome:
+    """Run a piglit or VkRunner script on a target, and check its probes.
+
+    `trace_lane` is the number of an invocation or vertex, or a pixel's (x, y).
+    """
+    settings, file = settings_from(options), os.fspath(path)
+    run = RunOptions(settings.source, step_limit, trace_lane, picture=True)
+    outcome = run_file(file, backend_for(target, settings), run)
+    strays = [f"{access.where(file)}: {access}" for access in outcome.monitor.out_of_range]
+    return Outcome(
+        outcome.status, outcome.why, outcome.picture, strays, list(map(str, outcome.monitor.trace))
+    )

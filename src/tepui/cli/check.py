@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import click
 
-from tepui import files
 from tepui.cli import options
-
-if TYPE_CHECKING:
-    from tepui.api.settings import CompileOptions
+from tepui.cli.output import advise, say
+from tepui.errors import describe
 
 
 @click.command()
@@ -34,7 +32,7 @@ if TYPE_CHECKING:
 def command(
     paths: tuple[str, ...],
     target: str,
-    jobs: int,
+    jobs: int | None,
     inputs: str | None,
     seed: int,
     effort: float,
@@ -51,21 +49,24 @@ def command(
     """
     from tepui.api.checking import pipeline_to_check
     from tepui.api.settings import settings_from
-    from tepui.report.compiling import SUFFIXES
+    from tepui.report.folders import find_shaders
     from tepui.workers import map_isolated
 
-    pipeline_to_check(target, settings_from(cast("CompileOptions", settings)))  # wrong usage shows once, here
-    found = files.find(paths, SUFFIXES)
+    pipeline_to_check(target, settings_from(settings))  # wrong usage shows once, here
+    found = find_shaders(paths)
     check = partial(_check, target, {**settings, "inputs": inputs, "seed": seed, "effort": effort})
     counts: Counter[str] = Counter()
+    printed = []
     for lines in map(check, found) if len(found) == 1 else map_isolated(check, found, _failed, jobs=jobs):
         for status, line in lines:
             counts[status] += 1
-            click.echo(f"{status} {line}")
-    click.echo(
+            printed.append(line)
+            say(f"{status} {line}")
+    say(
         f"{counts['PASS']} conclusive, {counts['INCONCLUSIVE']} inconclusive, "
         f"{counts['MISMATCH']} mismatched, {counts['FAIL']} failed"
     )
+    advise(printed)
     if counts["MISMATCH"] or counts["FAIL"]:
         raise click.exceptions.Exit(1)
 
@@ -77,12 +78,11 @@ def _failed(path: str, why: str) -> list[tuple[str, str]]:
 def _check(target: str, settings: dict[str, Any], path: str) -> list[tuple[str, str]]:
     """A status and a line for each of the file's stages."""
     from tepui.api.checking import check
-    from tepui.verify.check import failure
 
     try:
         verdicts = check(path, target, **settings)
     except Exception as error:
-        return _failed(path, failure(error).why)
+        return _failed(path, describe(error))
     return [
         (verdict.status, f"{path}{f' ({stage})' * (len(verdicts) > 1)}: {verdict.why}")
         for stage, verdict in verdicts.items()

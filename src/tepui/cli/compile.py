@@ -1,3 +1,5 @@
+"""`tepui compile`."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -5,6 +7,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
+from tepui.cli.output import write_result
 from tepui.errors import UsageError
 
 
@@ -18,6 +21,7 @@ from tepui.errors import UsageError
 )
 @options.output
 @options.compiling
+@options.unused_jobs
 def command(file: str, target: str, emit: str | None, output: str | None, **settings: Any) -> None:
     """Compile a shader, and print its assembly with what it costs.
 
@@ -27,21 +31,23 @@ def command(file: str, target: str, emit: str | None, output: str | None, **sett
     Example:
       tepui compile examples/blur.comp -t gfx1030
     """
-    from tepui.api.shader import compile_stages
+    from tepui.api.shader import compile_stages, list_targets
 
     if emit is None:
         emit = "ir" if target == "ir" else "spirv" if target == "spirv" and output else "asm"
+    if emit == "spirv" and target not in list_targets():
+        raise UsageError(f"unknown target {target!r}: choose from {', '.join(list_targets())}")
     shaders = compile_stages(file, "spirv" if emit == "spirv" else target, **settings)
     if emit == "asm":
-        options.emit(
+        write_result(
             "\n".join(f"{shader.assembly}\n{_comment(shader.summary)}" for shader in shaders), output
         )
     elif len(shaders) > 1:
         raise UsageError(f"{file} has several stages: choose one with --stage")
     elif emit == "ir":
-        options.emit(shaders[0].ir, output)
+        write_result(shaders[0].ir, output)
     else:
-        options.emit(shaders[0].elf() if emit == "elf" else shaders[0].binary, output)
+        write_result(shaders[0].elf() if emit == "elf" else shaders[0].binary, output)
 
 
 def _comment(text: str) -> str:

@@ -1,8 +1,11 @@
+"""`tepui diff`."""
+
 from __future__ import annotations
 
 import click
 
 from tepui.cli import options
+from tepui.cli.output import fail_with, write_result
 
 
 @click.command()
@@ -33,5 +36,5 @@ def command(
     from tepui.api.corpus import diff
 
     comparison = diff(old, new)
-    options.emit(comparison.report(markdown=markdown, top=top, fail_on=fail_on), output)
-    options.fail_with([f"regression: {failure}" for failure in comparison.regressions(*fail_on)])
+    write_result(comparison.report(markdown=markdown, top=top, fail_on=fail_on), output)
+    fail_with([f"regression: {failure}" for failure in comparison.regressions(*fail_on)])

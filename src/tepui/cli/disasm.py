@@ -1,8 +1,11 @@
+"""`tepui disasm`."""
+
 from __future__ import annotations
 
 import click
 
 from tepui.cli import options
+from tepui.cli.output import write_result
 
 
 @click.command()
@@ -20,4 +23,4 @@ def command(file: str, target: str, wave: int, output: str | None) -> None:
     """
     from tepui.api.shader import disassemble
 
-    options.emit(disassemble(file, target, wave=wave), output)
+    write_result(disassemble(file, target, wave=wave), output)

@@ -1,3 +1,5 @@
+"""`tepui explain`."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -5,6 +7,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
+from tepui.cli.output import write_result
 
 
 @click.command()
@@ -12,6 +15,7 @@ from tepui.cli import options
 @options.targets
 @click.option("-o", "--output", metavar="PAGE.html", help="Write the page instead of printing the findings.")
 @options.compiling
+@options.unused_jobs
 def command(file: str, targets: tuple[str, ...], output: str | None, **settings: Any) -> None:
     """Say what limits a shader, and which source lines to blame.
 
@@ -24,4 +28,4 @@ def command(file: str, targets: tuple[str, ...], output: str | None, **settings:
     from tepui.api.explanation import explain
 
     explanation = explain(file, targets, **settings)
-    options.emit(explanation.html if output else str(explanation), output)
+    write_result(explanation.html if output else str(explanation), output)

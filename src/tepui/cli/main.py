@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import gc
 import os
+import warnings
 from importlib import import_module
 
 import click
 
 import tepui
+from tepui.cli.output import advise
 from tepui.errors import UsageError, describe, is_bug
 
 COMMANDS = (
@@ -25,10 +27,10 @@ COMMANDS = (
     "targets",
 )
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-BUG_ADVICE = """\
-This is a bug in Tepui (or in a pass of your own), not in the shader.
-`tepui check FILE -t TARGET` names the stage at fault, and `tepui reduce` shrinks a failing test.
-Set TEPUI_TRACEBACK=1 to see where it happened."""
+
+
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    click.echo(f"tepui: warning: {message}", err=True)
 
 
 class Commands(click.Group):
@@ -44,7 +46,9 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:
@@ -53,8 +57,8 @@ class Commands(click.Group):
         except Exception as error:
             if os.environ.get("TEPUI_TRACEBACK"):
                 raise
-            message = f"{describe(error)}\n{BUG_ADVICE}" if is_bug(error) else f"error: {describe(error)}"
-            click.echo(f"tepui: {message}", err=True)
+            click.echo(f"tepui: {'' if is_bug(error) else 'error: '}{describe(error)}", err=True)
+            advise([describe(error)])
             ctx.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
+from tepui.cli.output import write_result
 
 
 @click.command()
@@ -19,6 +20,7 @@ from tepui.cli import options
 @click.option("-t", "--target", metavar="TARGET", help="Optimise and lower as for this target.")
 @options.output
 @options.compiling
+@options.unused_jobs
 def command(
     file: str, passes: str | None, check: bool, target: str | None, output: str | None, **compiling: Any
 ) -> None:
@@ -31,15 +33,15 @@ def command(
     from tepui import limits
     from tepui.api.optimiser import optimise_module
     from tepui.api.settings import modules_from, only, settings_from
-    from tepui.report.compiling import load_modules
+    from tepui.report.modules import load_modules
 
-    settings = settings_from(compiling)  # type: ignore[arg-type]
+    settings = settings_from(compiling)
     if file == "-":
-        modules = load_modules("<stdin>", settings, sys.stdin.buffer.read(limits.FILE_BYTES))
+        modules = load_modules("<stdin>", settings, sys.stdin.buffer.read(limits.FILE_BYTES + 1))
     else:
         modules = modules_from(file, settings)
     names = None if passes is None else passes.replace(",", " ").split()
     text, verdict = optimise_module(only(modules), target, names, check, settings)
-    options.emit(text, output)
+    write_result(text, output)
     if verdict:
         click.echo(verdict, err=True)

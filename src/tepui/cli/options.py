@@ -1,14 +1,11 @@
-"""Options that several commands share, and where a command's result goes."""
+"""Options that several commands share."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
-
-from tepui import files
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -32,12 +29,6 @@ def _split_spec(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
             raise click.BadParameter(f"{text!r} is not ID=VALUE, such as 0=64")
         values[int(number)] = value
     return values
-
-
-def _cores() -> int:
-    from tepui.workers import cores
-
-    return cores()
 
 
 targets = click.option(
@@ -65,12 +56,12 @@ entry = click.option("--entry", metavar="NAME", help="The entry point, where the
 spec = click.option(
     "--spec", metavar="ID=VALUE", multiple=True, callback=_split_spec, help="Set a specialization constant."
 )
-jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), default=_cores, help="Worker processes.  [default: every core]"
+jobs = click.option("-j", "--jobs", type=click.IntRange(1), help="Worker processes.  [default: every core]")
+# So that one set of options serves every command that compiles.
+unused_jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), expose_value=False, help="Accepted; one file takes one process."
 )
 output = click.option("-o", "--output", metavar="OUT", help="Write to this file instead of standard output.")
-
-
 mediump = click.option("--mediump", is_flag=True, help="Do RelaxedPrecision arithmetic in 16 bits (Mali).")
 push_uniforms = click.option(
     "--push-uniforms", is_flag=True, help="Read constant uniform-buffer offsets from fast registers (Mali)."
@@ -86,20 +77,3 @@ def compiling(command: Command) -> Command:
     for option in (plugins, disable, push_uniforms, mediump, wave, spec, entry, stage, include_dirs, defines):
         command = option(command)
     return command
-
-
-def emit(content: bytes | str, path: str | None) -> None:
-    """Write a result to the file that `-o` named, whole or not at all, or else to standard output."""
-    if path not in (None, "-"):
-        files.write(str(path), content)
-    elif isinstance(content, bytes) and sys.stdout.isatty():
-        raise click.UsageError("the result is binary: name a file with -o")
-    else:
-        click.echo(content, nl=False)
-
-
-def fail_with(complaints: list[str]) -> None:
-    """If there are complaints, print them as errors and exit with status 1."""
-    if complaints:
-        click.echo("\n".join(complaints), err=True)
-        raise click.exceptions.Exit(1)

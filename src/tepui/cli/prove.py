@@ -16,7 +16,7 @@ from tepui.cli import options
 )
 @click.option("-v", "--verbose", is_flag=True, help="List every rule, not just the sampled and wrong ones.")
 @options.jobs
-def command(rules: str | None, effort: float, verbose: bool, jobs: int) -> None:
+def command(rules: str | None, effort: float, verbose: bool, jobs: int | None) -> None:
     """Prove the rewrite rules at every bit size, or those in the Python file RULES.
 
     A wrong rule is shown with a counterexample. An inexact rule is proved for real numbers.

@@ -7,17 +7,19 @@ from typing import Any
 import click
 
 from tepui.cli import options
+from tepui.cli.output import write_result
 
 
 @click.command()
-@click.argument("path", metavar="FILE.shader_test")
+@click.argument("path", metavar="FILE")
 @options.target()
 @options.compiling
+@options.unused_jobs
 @options.output
 def command(path: str, target: str, output: str | None, **settings: Any) -> None:
     """Shrink a test that a target gets wrong, or that breaks the compiler, to a few lines.
 
-    The interpreter says what is right, so the test needs no probes.
+    FILE is a .shader_test or GLSL. The interpreter says what is right, so a test needs no probes.
 
     \b
     Example:
@@ -28,4 +30,4 @@ def command(path: str, target: str, output: str | None, **settings: Any) -> None
     def show(text: str) -> None:
         click.echo(f"{len(text.splitlines())} lines, {len(text)} bytes", err=True)
 
-    options.emit(reduce(path, target, on_progress=show, **settings), output)
+    write_result(reduce(path, target, progress=show, **settings), output)

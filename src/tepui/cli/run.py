@@ -5,19 +5,18 @@ from __future__ import annotations
 import io
 import os
 import re
-import struct
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tepui import files, limits
 from tepui.cli import options
-from tepui.errors import TepuiError
+from tepui.cli.output import advise, say
+from tepui.errors import describe
 
 if TYPE_CHECKING:
-    from tepui.api.settings import CompileOptions
     from tepui.script.outcome import Outcome
     from tepui.script.program import Backend
     from tepui.script.runner import RunOptions
@@ -51,14 +50,14 @@ def _lane_and_paths(
     type=click.IntRange(1),
     default=limits.SIMULATED_STEPS,
     show_default=True,
-    help="Stop a wave after this many instructions.",
+    help="Stop a wave after this many steps: see docs/limits.md.",
 )
 @options.jobs
 @options.compiling
 def command(
     paths: tuple[str, ...],
     target: str,
-    jobs: int,
+    jobs: int | None,
     image: str | None,
     trace: str | None,
     steps: int,
@@ -74,8 +73,8 @@ def command(
       tepui run examples/prefix_sum.shader_test -t gfx1030
     """
     from tepui.api.settings import settings_from
-    from tepui.report.compiling import pass_options, target_options
-    from tepui.script.backends import TargetBackend
+    from tepui.api.testing import backend_for
+    from tepui.report.folders import SCRIPTS, find_shaders
     from tepui.script.outcome import Outcome
     from tepui.script.runner import RunOptions
     from tepui.workers import map_isolated
@@ -83,11 +82,11 @@ def command(
     lane, paths = _lane_and_paths(trace, paths)
     if not paths:
         raise click.UsageError("Missing argument 'FILE...'.")
-    scripts = files.find(paths, (".shader_test",))
+    scripts = find_shaders(paths, SCRIPTS)
     if image and len(scripts) > 1:
         raise click.UsageError("--image takes one file")
-    settings = settings_from(cast("CompileOptions", compiling))
-    backend = TargetBackend(target, target_options(settings), settings.spec, pass_options(settings))
+    settings = settings_from(compiling)
+    backend = backend_for(target, settings)
     run = partial(_run, backend, RunOptions(settings.source, steps, lane, picture=bool(image)))
     outcomes = (
         map(run, scripts)
@@ -95,12 +94,15 @@ def command(
         else map_isolated(run, scripts, lambda path, why: Outcome(path, "FAIL", why), jobs=jobs)
     )
     counts: Counter[str] = Counter()
+    reasons = []
     for outcome in outcomes:
+        reasons.append(outcome.why)
         counts[outcome.status] += 1
         _report(outcome)
         if image:
             _save_picture(outcome, image)
-    click.echo(f"{counts['PASS']} passed, {counts['FAIL']} failed, {counts['SKIP']} skipped")
+    say(f"{counts['PASS']} passed, {counts['FAIL']} failed, {counts['SKIP']} skipped")
+    advise(reasons)
     if counts["FAIL"]:
         raise click.exceptions.Exit(1)
 
@@ -115,29 +117,15 @@ def _run(backend: Backend, settings: RunOptions, path: str) -> Outcome:
     except Exception as error:
         if os.environ.get("TEPUI_TRACEBACK"):
             raise
-        why = str(error) if isinstance(error, TepuiError) else f"internal compiler error: {error!r}"
-        return Outcome(path, "FAIL", why)
+        return Outcome(path, "FAIL", describe(error))
 
 
 def _report(outcome: Outcome) -> None:
     for step in outcome.monitor.trace:
-        values = " ".join(f"{name}={_spelled(bits)}" for name, bits in step.values.items())
-        line = f"line {step.line}" if step.line else ""
-        click.echo(f"{line:>9} {step.place:>6}  {step.text:<56} {values}".rstrip())
+        say(str(step))
     for access in outcome.monitor.out_of_range:
-        line = f":{access.line}" if access.line else ""
-        address = f" (at {access.place})" if access.place else ""
-        click.echo(f"{outcome.file}{line}: warning: out of range: {access.what}{address}", err=True)
-    click.echo(str(outcome))
-
-
-def _spelled(bits: int) -> str:
-    """Values have no type, so a small one is shown as an integer, and a likely float as that too."""
-    if bits < 1 << 16:
-        return str(bits)
-    if bits < 1 << 32 and 1e-12 < abs(number := struct.unpack("<f", struct.pack("<I", bits))[0]) < 1e12:
-        return f"{bits:#x}({number:g})"
-    return f"{bits:#x}"
+        click.echo(f"{access.where(outcome.file)}: warning: out of range: {access}", err=True)
+    say(str(outcome))
 
 
 def _save_picture(outcome: Outcome, path: str) -> None:

@@ -1,3 +1,5 @@
+"""`tepui stats`."""
+
 from __future__ import annotations
 
 import contextlib
@@ -8,6 +10,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
+from tepui.cli.output import fail_with, write_result
 from tepui.errors import UsageError
 
 
@@ -86,10 +89,10 @@ def command(
     if sort:
         found = records.worst_first(found, sort)
     if as_json or (not as_csv and str(output).endswith((".jsonl", ".json"))):
-        options.emit(record_files.to_json_lines(found), output)
+        write_result(record_files.to_json_lines(found), output)
     elif as_csv or str(output).endswith(".csv"):
-        options.emit(record_files.to_csv(found), output)
+        write_result(record_files.to_csv(found), output)
     else:
-        options.emit(table.to_table(found, [sort or "", *maximum, *minimum]), output)
+        write_result(table.to_table(found, [sort or "", *maximum, *minimum]), output)
     errors = [records.complaint(record) for record in found if "error" in record]
-    options.fail_with([*dict.fromkeys(errors), *offences])
+    fail_with([*dict.fromkeys(errors), *offences])

@@ -1,3 +1,5 @@
+"""`tepui targets`."""
+
 from __future__ import annotations
 
 import click

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from typing import Final
 
-from tepui.errors import TepuiError
+from tepui.errors import TepuiError, UsageError
 from tepui.frontend.shader import (
     REFUSED_SUFFIXES,
     SUFFIXES,
@@ -25,8 +25,6 @@ _STAGE_SUFFIXES: Final = {
     **dict.fromkeys(("fs", "fsh", "ps"), "frag"),
     "cs": "comp",
 }
-# The files that are worth compiling when a whole folder is given.
-SOURCE_SUFFIXES: Final = (".spv", ".vert", ".frag", ".comp", ".glsl", ".hlsl", ".slang")
 _DEFAULTS: Final = SourceOptions()
 
 
@@ -44,7 +42,7 @@ def shader_from_text(
 
         return compile_slang(source, options)
     if language not in ("glsl", "hlsl"):
-        raise TepuiError(f"unknown language '{language}': choose glsl, hlsl or slang", file)
+        raise UsageError(f"unknown language '{language}': choose glsl, hlsl or slang")
     if not source.stage:
         raise TepuiError("cannot tell the stage: use .vert, .frag or .comp in the name, or --stage", file)
     if language == "hlsl":

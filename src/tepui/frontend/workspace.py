@@ -24,6 +24,7 @@ from tepui.frontend.shader import SourceOptions
 from tepui.frontend.words import Module
 
 _MESSAGE_LINES: Final = 8
+_PARSER_OVERFLOW: Final = "memory exhausted"  # what Bison says when its stack is full
 _INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _COPY_NAME: Final = r"(?:[^\s:'\"]*[/\\])?(unit\d+\.\w+)"
 _LOCATED_ERRORS: Final = (
@@ -48,7 +49,7 @@ def find_tool(names: Sequence[str], advice: str, file: str) -> str:
     raise MissingToolError(f"{names[0]} is not on PATH: {advice}", file)
 
 
-def _run_limited(command: Sequence[str], log: Path) -> tuple[int, str]:
+def _run_limited(command: Sequence[str], log: Path, seconds: int) -> tuple[int, str]:
     """Run a command in the folder of `log`, which takes its output. Returns its exit status and errors."""
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -58,8 +59,9 @@ def _run_limited(command: Sequence[str], log: Path) -> tuple[int, str]:
         if sys.platform == "linux":
             import resource
 
-            with contextlib.suppress(OSError, ValueError):  # It has ended, or has a lower limit already.
+            with contextlib.suppress(OSError, ValueError):  # It has ended, or has lower limits already.
                 resource.prlimit(process.pid, resource.RLIMIT_DATA, (limits.TOOL_BYTES, limits.TOOL_BYTES))
+                resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds))
         _, complaints = process.communicate(timeout=limits.TOOL_SECONDS)
         return process.returncode, complaints.decode(errors="replace")
     finally:
@@ -123,11 +125,11 @@ class Workspace:
             f"{_INCLUDE.sub(redirect, text)}\n".encode(errors="replace")
         )
 
-    def run(self, tool: str, *arguments: str) -> str:
-        """Run `tool` in the folder and return what it prints, or raise its first error."""
+    def run(self, tool: str, *arguments: str, seconds: int = limits.TOOL_SECONDS) -> str:
+        """Run `tool` in the folder for up to `seconds` of processor time, and return what it prints."""
         name, log = os.path.basename(tool), Path(self._folder.name, "printed.txt")
         try:
-            status, complaints = _run_limited([tool, *arguments], log)
+            status, complaints = _run_limited([tool, *arguments], log, seconds)
             printed = read_text(log)
         except subprocess.TimeoutExpired:
             raise LimitError(
@@ -140,9 +142,8 @@ class Workspace:
         except OSError as error:
             raise MissingToolError(f"cannot run {name}: {error.strerror}", self.file) from None
         if status < 0:
-            raise LimitError(
-                f"{name} crashed, or ran out of its {limits.TOOL_BYTES >> 20} MiB of memory", self.file
-            )
+            budget = f"{limits.TOOL_BYTES >> 20} MiB or {seconds} seconds"
+            raise LimitError(f"{name} crashed, or ran past its limit of {budget}", self.file)
         if status:
             raise self._error(name, f"{complaints}\n{printed}")
         return printed
@@ -165,6 +166,8 @@ class Workspace:
                 file = self._real_names.get(
                     name, found["file"] if os.path.isabs(found["file"]) else self.file
                 )
+                if found["message"].strip().endswith(_PARSER_OVERFLOW):
+                    return LimitError(f"the source is nested past {tool}'s limit", file, found["line"])
                 return TepuiError(self._tidy(found["message"]), file, found["line"])
         lines = [re.sub(r"^(ERROR|WARNING): ", "", line) for line in output.splitlines()]
         message = "\n".join([line for line in lines if not _NOISE.fullmatch(line)][:_MESSAGE_LINES])

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from tepui import files
 from tepui.errors import TepuiError, UsageError
 from tepui.ir.nodes import FILE_SHIFT
-from tepui.report.compiling import Module, Settings, assumptions, build, record_of
+from tepui.report.compiling import assumptions, build, record_of
+from tepui.report.modules import Module, Settings
 from tepui.report.pressure import Observer, Part, Peak
 from tepui.report.records import Record
 from tepui.targets.base import Binary, Row

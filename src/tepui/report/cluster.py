@@ -11,8 +11,8 @@ from typing import Any
 
 from tepui import files
 from tepui.errors import TepuiError, UsageError, describe
-from tepui.report.compiling import load_modules
 from tepui.report.corpus import Job, Plan, failures, run_locally
+from tepui.report.modules import load_modules
 from tepui.report.records import Record
 
 _BATCH = 16  # files in one task: enough to hide the start of its process
@@ -63,7 +63,9 @@ def run_on_cluster(
                 except TepuiError as error:
                     results[path] = failures(path, plan, describe(error))
                     on_done()
-            batches.append(([job.file for job in jobs], client.submit(_run_batch, jobs, plan, retries=2)))
+            batches.append(
+                ([job.file for job in jobs], client.submit(_run_batch, jobs, plan, retries=2, pure=False))
+            )
         for names, future in batches:
             try:
                 results.update(zip(names, future.result(), strict=True))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tepui import files
-from tepui.errors import TepuiError, describe
-from tepui.report.compiling import SUFFIXES, Module, Settings, load_modules, measure
+from tepui.errors import describe
+from tepui.report.compiling import measure
+from tepui.report.modules import Module, Settings, load_modules
 from tepui.report.records import FORMAT, Record
 from tepui.workers import map_isolated
 
@@ -28,19 +27,6 @@ class Job(NamedTuple):
 
     file: str
     contents: bytes | list[Module] | None = None
-
-
-def find_shaders(paths: Sequence[str]) -> list[str]:
-    """The files named, and the shaders in the folders named, which leaves out their headers."""
-
-    def is_header(path: str) -> bool:
-        return path.endswith(".glsl") and os.path.isfile(path) and b"main" not in files.read_bytes(path)
-
-    found = dict.fromkeys(files.find(paths, SUFFIXES))
-    shaders = [path for path in found if path in paths or not is_header(path)]
-    if paths and not shaders:
-        raise TepuiError("the folder holds no shaders, only headers", paths[0])
-    return shaders
 
 
 def failure(file: str, target: str, why: str, stage: str | None = None) -> Record:
@@ -76,7 +62,7 @@ def measure_file(job: Job, plan: Plan) -> list[Record]:
 
 
 def run_locally(
-    jobs: Sequence[Job], plan: Plan, workers: int, on_done: Callable[[], object] = lambda: None
+    jobs: Sequence[Job], plan: Plan, workers: int | None, on_done: Callable[[], object] = lambda: None
 ) -> Iterator[list[Record]]:
     return map_isolated(
         partial(measure_file, plan=plan),

@@ -11,6 +11,7 @@ from tepui.report.records import number
 
 # Timing differs for every shader on every run, so it gets a total and no list of shaders.
 _NOISY = "compile_ms"
+_HEADLINES = ("instructions", "cycles", "spills", "occupancy")  # shown first
 _MOST_NAMES = 20
 
 
@@ -44,7 +45,8 @@ def _largest(total: Total, count: int) -> Iterator[tuple[str, Change]]:
 
 
 def _changed(part: TargetDiff) -> list[Total]:
-    return [total for total in part.statistics.values() if total.affected and total.key != _NOISY]
+    changed = [total for total in part.statistics.values() if total.affected and total.key != _NOISY]
+    return sorted(changed, key=lambda total: total.key not in _HEADLINES)
 
 
 def _membership(part: TargetDiff) -> Iterator[tuple[str, list[str]]]:

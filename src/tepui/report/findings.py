@@ -34,6 +34,9 @@ def _spills(analysis: Analysis) -> Iterator[Finding]:
         needed, available = analysis.peak.registers, analysis.steps[-1][0]
         text = f"{_count(len(spilled), 'value')}{_at(analysis.where(spilled), 'from')}"
         text += f" {'is' if len(spilled) == 1 else 'are'} spilled to memory"
+        stores = analysis.record["spills"] - analysis.record.get("spilled_sgprs", 0)
+        if stores > len(spilled):
+            text += f", in {_count(stores, 'store')}"
         if needed > available:
             text += f": the shader needs {needed} registers at once and there are {available}"
         if reloads := sum(part.reloads_in_loops for part in analysis.parts):
@@ -77,9 +80,9 @@ def _occupancy(analysis: Analysis) -> Iterator[Finding]:
     noun = "threads" if "threads" in record else "waves"
     allowed = next((share for limit, share in analysis.steps if used <= limit), analysis.steps[-1][1])
     if occupancy >= 1:
-        spare = analysis.steps[0][0] - analysis.peak.registers
-        room = f", with {_count(spare, 'register')} to spare" if spare > 0 else ""
-        yield Finding("occupancy", f"Occupancy is full{room}.")
+        limit = analysis.steps[0][0]
+        text = f"Occupancy is full, and stays so while demand is within {limit} registers."
+        yield Finding("occupancy", text if analysis.peak.registers <= limit else "Occupancy is full.")
     elif occupancy < allowed and record.get("lds_bytes"):
         cause = f"{record['lds_bytes']:,} bytes of shared memory a workgroup limit it"
         yield Finding("occupancy", f"Occupancy is {occupancy:.0%}: {cause}, not registers.")

@@ -5,36 +5,48 @@ from __future__ import annotations
 import csv
 import io
 import json
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from tepui import files, limits
 from tepui.errors import TepuiError
 from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
 from tepui.report.records import FORMAT, Record, flatten, statistics
 
+# Any real figure lies well within these, and sums and ratios of such figures stay finite.
+_SMALLEST, _LARGEST = 1e-30, 1e30
+
 
 def load(path: files.AnyPath) -> list[Record]:
     """Read JSON Lines, as `tepui stats --json` or the Mesa peers write them."""
-    records = []
-    for index, line in enumerate(files.read_text(path, limits.STATS_FILE_BYTES).split("\n"), 1):
-        if line.strip():
-            try:
-                records.append(_parse(line))
-            except (ValueError, OverflowError, RecursionError) as error:
-                raise TepuiError(f"not a stats record: {error}", str(path), str(index)) from None
+    lines = enumerate(files.read_text(path, limits.STATS_FILE_BYTES).split("\n"), 1)
+    records = [_checked(_parse, line, str(path), str(number)) for number, line in lines if line.strip()]
     if not records:
         raise TepuiError("it holds no stats records", str(path))
     return records
+
+
+def checked(records: Iterable[Record]) -> list[Record]:
+    return [_checked(_validated, record, "", f"item {index}") for index, record in enumerate(records)]
+
+
+def _checked(read: Callable[[Any], Record], item: object, file: str, place: str) -> Record:
+    try:
+        return read(item)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise TepuiError(f"not a stats record: {error}", file, place) from None
 
 
 def _parse(line: str) -> Record:
     if "\0" in line:
         raise ValueError("the file is not UTF-8 (PowerShell's > writes UTF-16; use `tepui stats -o`)")
     try:
-        record = json.loads(line)
+        return _validated(json.loads(line))
     except json.JSONDecodeError:
         raise ValueError("expected one JSON object a line, as `tepui stats --json` writes") from None
+
+
+def _validated(record: object) -> Record:
     if not isinstance(record, dict) or not isinstance(record.get("file"), str):
         raise ValueError('expected an object with a "file"')
     if record.get("format", FORMAT) != FORMAT:
@@ -45,8 +57,8 @@ def _parse(line: str) -> Record:
     if record.get("stage") not in (None, COMPUTE, VERTEX, FRAGMENT):
         raise ValueError(f"there is no stage {record['stage']!r}")
     for key, value in statistics(record).items():
-        if not math.isfinite(value) or value < 0:
-            raise ValueError(f'"{key}" is {value}')
+        if not (value == 0 or _SMALLEST <= value <= _LARGEST):
+            raise ValueError(f'"{key}" is {value:.6g}')
     return record
 
 

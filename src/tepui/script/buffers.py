@@ -12,14 +12,14 @@ from tepui.script import commands as c
 from tepui.script.outcome import ProbeError
 from tepui.script.requirements import COMPARISONS
 from tepui.sim.arrays import Array, Mask
-from tepui.sim.resources import PUSH_CONSTANT_BYTES, Buffer
+from tepui.sim.resources import Buffer
 
 PUSH = c.BufferName("push")
 
 
 def create_buffers(commands: Iterable[c.Command]) -> dict[c.BufferName, Buffer]:
     """As in VkRunner, each buffer is as large from the start as any command needs."""
-    sizes = {PUSH: PUSH_CONSTANT_BYTES}
+    sizes = {PUSH: limits.PUSH_CONSTANT_BYTES}
     for command in commands:
         if isinstance(command, c.SizeBuffer):
             name, size = command.buffer, command.size
@@ -28,8 +28,10 @@ def create_buffers(commands: Iterable[c.Command]) -> dict[c.BufferName, Buffer]:
         else:
             continue
         sizes[name] = max(sizes.get(name, 0), size)
-        if sizes[PUSH] > PUSH_CONSTANT_BYTES:
-            raise LimitError(f"push constants end at byte {PUSH_CONSTANT_BYTES}", place=str(command.line))
+        if sizes[PUSH] > limits.PUSH_CONSTANT_BYTES:
+            raise LimitError(
+                f"push constants end at byte {limits.PUSH_CONSTANT_BYTES}", place=str(command.line)
+            )
         if sum(sizes.values()) > limits.SIMULATED_BYTES:
             message = f"the buffers are over the limit of {limits.SIMULATED_BYTES >> 20} MiB"
             raise LimitError(message, place=str(command.line))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import Final
 
 import numpy as np
 
-from tepui import limits
-from tepui.errors import LimitError, TepuiError
+from tepui.errors import TepuiError
 from tepui.frontend.shader import DEPTH_MODE_UNIFORM, HEIGHT_UNIFORM, Shader
 from tepui.script import commands as c
 from tepui.script import fixed_function
@@ -21,8 +19,8 @@ from tepui.script.outcome import SkipError
 from tepui.script.pipeline_state import set_property
 from tepui.script.program import Backend, Program
 from tepui.script.reader import Script
-from tepui.script.textures import Texture, make_texture
-from tepui.sim.executable import Monitor
+from tepui.script.textures import Texture, check_total_size, make_texture
+from tepui.sim.executable import Monitor, count_invocations
 from tepui.sim.raster import Draw, State, draw
 from tepui.sim.resources import Resources
 
@@ -43,6 +41,7 @@ class Machine:
         self._backend = backend
         self._monitor = monitor
         self._traced_pixel = traced_pixel
+        check_total_size(script.commands)
         self._objects = Objects(create_buffers(script.commands))
         self._vertices = VertexSource(script)
         self._state = (
@@ -134,12 +133,7 @@ class Machine:
     def _dispatch(self, groups: tuple[int, int, int]) -> None:
         program = self._program("compute")
         executable, interface = program.stages[0]
-        invocations = math.prod(groups) * interface.invocations()
-        if invocations > limits.DISPATCHED_INVOCATIONS:
-            raise LimitError(
-                f"the dispatch is over the limit of {limits.DISPATCHED_INVOCATIONS:,} invocations"
-            )
-        if invocations:
+        if count_invocations(interface, groups):
             executable.dispatch(self._resources(program), groups, self._monitor)
 
     def _draw(self, command: c.DrawRect | c.DrawArrays) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from tepui import limits
-from tepui.errors import InternalError, TepuiError, UsageError
+from tepui.errors import TepuiError, UsageError, describe, is_bug
 from tepui.frontend.shader import SUFFIXES, Shader, SourceOptions
 from tepui.frontend.workspace import MissingToolError
 from tepui.script import commands as c
@@ -98,10 +98,9 @@ def _shaders(script: Script, options: SourceOptions) -> dict[str, Shader] | None
 
 def _explained(error: TepuiError, file: str) -> str:
     """The error on one line, less the script's name, which the outcome has."""
-    if error.file in ("", file):
+    if is_bug(error) or error.file not in ("", file):
+        text = describe(error)
+    else:
         place = f"line {error.place}" if error.place.isdecimal() else error.place
         text = f"{place}: {error.message}" if place else error.message
-    else:
-        text = str(error)
-    prefix = "internal compiler error: " if isinstance(error, InternalError) else ""
-    return prefix + "; ".join(text.splitlines())
+    return "; ".join(text.splitlines())

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import math
 import typing
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
 import numpy as np
 
-from tepui.errors import TepuiError
-from tepui.script.commands import MakeTexture
+from tepui import limits
+from tepui.errors import LimitError, TepuiError
+from tepui.script.commands import Command, MakeTexture
 from tepui.script.formats import texel_format
 from tepui.script.outcome import SkipError
 from tepui.script.values import parse_float, parse_int
@@ -25,6 +28,7 @@ DEPTH_MODES: Final = {
     "alpha": (4, 4, 4, 0),
     "red": (0, 4, 4, 5),
 }
+_TEXEL_BYTES: Final = 16
 _FILTERS: Final = ("nearest", "linear")
 
 
@@ -75,6 +79,17 @@ class Texture:
         if self.depth_mode and not compared:  # For comparisons, the rewritten shader applies the mode.
             view.swizzle = DEPTH_MODES[self.depth_mode]
         return view
+
+
+def check_total_size(commands: Iterable[Command]) -> None:
+    """Refuse at once a script whose textures could not all be kept."""
+    texels: dict[int, int] = {}  # by unit
+    for command in commands:
+        if isinstance(command, MakeTexture):
+            texels[command.unit] = math.prod(command.size)
+            if _TEXEL_BYTES * sum(texels.values()) > limits.SIMULATED_BYTES:
+                message = f"the textures are over the limit of {limits.SIMULATED_BYTES >> 20} MiB"
+                raise LimitError(message, place=str(command.line))
 
 
 def make_texture(command: MakeTexture) -> Texture:

@@ -7,6 +7,8 @@ elements. Only the interpreter fills it.
 
 from __future__ import annotations
 
+import math
+import os
 from dataclasses import dataclass, field
 from typing import Final, Protocol
 
@@ -14,6 +16,9 @@ import numpy as np
 
 from tepui import limits
 from tepui.errors import LimitError
+from tepui.ir import floats
+from tepui.ir.interface import Interface
+from tepui.ir.nodes import FILE_SHIFT
 from tepui.sim.arrays import Array, Floats, Mask, Words
 from tepui.sim.resources import Resources
 
@@ -24,38 +29,71 @@ class StepLimitError(LimitError):
     """A wave ran past the step limit, as an endless loop does."""
 
 
-@dataclass(frozen=True)
+def _spelled(bits: int) -> str:
+    """Values have no type, so a small one is shown as an integer, and a likely float as that too."""
+    if bits < 1 << 16:
+        return str(bits)
+    if bits < 1 << 32 and 1e-12 < abs(number := floats.decode(bits, 32)) < 1e12:
+        return f"{bits:#x}({number:g})"
+    return f"{bits:#x}"
+
+
+def line_number(position: int) -> int:
+    return position & (1 << FILE_SHIFT) - 1
+
+
+@dataclass
 class TraceStep:
     """One instruction that the traced lane ran."""
 
     place: str  # an address in machine code; empty in the IR
     text: str
     values: dict[str, int]  # what it wrote, by register or value name
-    line: int = 0  # in the source; 0 if unknown
+    line: int = 0  # a source position, as `Instr.line`; 0 if unknown
+    file: str = ""  # the name of that position's file, once `load` has filled it in
+
+    def __str__(self) -> str:
+        values = " ".join(f"{name}={_spelled(bits)}" for name, bits in self.values.items())
+        prefix = f"{os.path.basename(self.file)}:" if self.line >> FILE_SHIFT else "line "
+        line = f"{prefix}{line_number(self.line)}" if self.line else ""
+        return f"{line:>9} {self.place:>6}  {self.text.strip():<56} {values}".rstrip()
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutOfRange:
     """An access outside its buffer or array. The load gave zero, or the store was dropped."""
 
     what: str  # such as "load of 4 bytes at offset 512 of set 0 binding 1 (512 bytes)"
-    place: str = ""
+    place: str = ""  # these three are as in `TraceStep`
     line: int = 0
+    file: str = ""
+
+    def where(self, shader_file: str) -> str:
+        return f"{self.file or shader_file}:{line_number(self.line)}" if self.line else shader_file
+
+    def __str__(self) -> str:
+        return self.what + (f" (at {self.place})" if self.place else "")
 
 
 @dataclass
 class Monitor:
     """The limits of a run and what it observed. One monitor may gather several launches."""
 
-    step_limit: int = limits.SIMULATED_STEPS  # instructions that one wave may run
+    step_limit: int = limits.SIMULATED_STEPS  # for one wave
     # The lane to trace: flat group number x group size + local index, a vertex's row, or 4 x quad + lane.
     trace_lane: int | None = None
     executed: int = 0  # instructions, each counted once for every wave that ran it
     trace: list[TraceStep] = field(default_factory=list)
     out_of_range: list[OutOfRange] = field(default_factory=list)
+    weighs: bool = True  # slow instructions count as several steps, so that the limit bounds the time
+
+    def steps_of(self, accesses_memory: bool, is_texture: bool) -> int:
+        """What one instruction counts as."""
+        steps = limits.TEXTURE_STEPS if is_texture else limits.ACCESS_STEPS if accesses_memory else 1
+        return steps if self.weighs else 1
 
     def check_steps(self, steps: int) -> None:
-        """Call with the number of instructions that the busiest wave has run."""
+        """Call with the number of steps that the busiest wave has taken."""
         if steps > self.step_limit:
             raise StepLimitError(f"stopped at the limit of {self.step_limit:,} steps: is a loop endless?")
 
@@ -161,3 +199,11 @@ class Executable(Protocol):
     def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult: ...
 
     def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult: ...
+
+
+def count_invocations(interface: Interface, groups: tuple[int, int, int]) -> int:
+    """Of a dispatch, which is refused past the limit."""
+    count = math.prod(groups) * interface.invocations()
+    if count > limits.DISPATCHED_INVOCATIONS:
+        raise LimitError(f"the dispatch is over the limit of {limits.DISPATCHED_INVOCATIONS:,} invocations")
+    return count

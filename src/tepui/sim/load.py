@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Final
 
 from tepui.errors import UsageError
-from tepui.ir.nodes import Shader
-from tepui.sim.executable import Executable
+from tepui.ir.nodes import FILE_SHIFT, Shader
+from tepui.sim.executable import (
+    Executable,
+    Monitor,
+    OutOfRange,
+    QuadBatch,
+    QuadResult,
+    TraceStep,
+    VertexBatch,
+    VertexResult,
+)
 from tepui.sim.interp import Interpreter
+from tepui.sim.resources import Resources
 from tepui.targets.base import Binary
 
 DEFAULT_SUBGROUP_SIZE: Final = 32
@@ -18,12 +31,41 @@ _SIMULATORS: Final = {"gfx": "tepui.sim.amd", "mali-": "tepui.sim.mali", "vulkan
 
 def load(target: str, program: Binary | Shader, subgroup_size: int = DEFAULT_SUBGROUP_SIZE) -> Executable:
     """IR runs in the interpreter, at `subgroup_size`; a binary runs on its target's simulator or driver."""
-    if isinstance(program, Shader):
-        return Interpreter(program, subgroup_size)
-    if target in ("ir", "spirv"):
-        return Interpreter(program.shader, subgroup_size)
+    shader = program if isinstance(program, Shader) else program.shader
+    if isinstance(program, Shader) or target in ("ir", "spirv"):
+        return _NamingFiles(Interpreter(shader, subgroup_size), shader.files)
     for prefix, module in _SIMULATORS.items():
         if target.startswith(prefix):
-            executable: Executable = import_module(module).load(program)
-            return executable
+            return _NamingFiles(import_module(module).load(program), shader.files)
     raise UsageError(f"nothing can run code for the target {target!r}")
+
+
+@dataclass
+class _NamingFiles:
+    """Adds the names of a shader's source files to what its runs tell a monitor."""
+
+    executable: Executable
+    files: list[str]
+
+    @contextmanager
+    def _naming(self, monitor: Monitor) -> Iterator[None]:
+        steps, strays = len(monitor.trace), len(monitor.out_of_range)
+        try:
+            yield
+        finally:
+            names = dict(enumerate(self.files))
+            events: list[TraceStep | OutOfRange] = [*monitor.trace[steps:], *monitor.out_of_range[strays:]]
+            for event in events:
+                event.file = names.get(event.line >> FILE_SHIFT, "")
+
+    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
+        with self._naming(monitor):
+            self.executable.dispatch(resources, groups, monitor)
+
+    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
+        with self._naming(monitor):
+            return self.executable.shade_vertices(resources, batch, monitor)
+
+    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
+        with self._naming(monitor):
+            return self.executable.shade_quads(resources, batch, monitor)

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, field
-from typing import Final, Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tepui.errors import SimulationError
+from tepui.ir.interface import ImageType
+from tepui.limits import PUSH_CONSTANT_BYTES
 from tepui.sim.arrays import Array, Bytes, Mask, Words, as_floats, float_bits
 from tepui.sim.formats import format_named
 from tepui.sim.memory import AddressSpace, allocate
-
-PUSH_CONSTANT_BYTES: Final = 256
 
 Dim = Literal["1d", "2d", "3d", "cube", "buffer"]
 Filter = Literal["nearest", "linear"]
@@ -84,6 +84,12 @@ class Image:
         target = self.level(level).view(np.uint32)
         words = np.asarray(values).astype(np.uint32) if self.format.is_integer else float_bits(values)
         target[...] = self.format.quantise(np.broadcast_to(words, target.shape))
+
+
+def dim_and_format(declared: ImageType) -> tuple[Dim, str]:
+    """Of an image that suits a shader's declaration: the widest format, where that names none."""
+    widest = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}[declared.sampled_type]
+    return cast(Dim, "2d" if declared.dim == "subpass" else declared.dim), declared.format or widest
 
 
 @dataclass

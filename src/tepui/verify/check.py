@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from tepui.compiler import Compiler
-from tepui.errors import InternalError, TepuiError, UsageError
+from tepui.errors import UsageError, describe
 from tepui.ir.clone import clone
 from tepui.ir.interface import COMPUTE, Interface
 from tepui.ir.nodes import Shader
+from tepui.ir.parser import parse_shader
+from tepui.ir_text import read_ir
 from tepui.opt import manager
 from tepui.opt.pipeline import optimise
 from tepui.opt.profile import Profile
@@ -48,17 +50,17 @@ class Pipeline:
             return vulkan.subgroup_size()
         return self._profile(Interface(COMPUTE)).subgroup_size or DEFAULT_SUBGROUP_SIZE
 
-    def read(self, spirv: bytes, entry: str | None = None, stage: str | None = None) -> Shader:
-        return self._compiler.read(spirv, entry or "", self.spec, stage or "")
+    def read(self, code: bytes | str, entry: str | None = None, stage: str | None = None) -> Shader:
+        """SPIR-V or IR text, in the target's float mode."""
+        if isinstance(code, bytes):
+            return self._compiler.read(code, entry or "", self.spec, stage or "")
+        return parse_shader(code) if self.target == "ir" else read_ir(code, self._profile)
 
     def optimised(self, shader: Shader, checker: Checker | None = None) -> Shader:
         """A copy, as the real pipeline leaves it; or, for a checker to follow, with no inexact rewrite."""
         options = manager.Options()
-        options.disabled, options.passes, options.rules = (
-            self.passes.disabled,
-            self.passes.passes,
-            self.passes.rules,
-        )
+        options.disabled = self.passes.disabled
+        options.passes, options.rules = self.passes.passes, self.passes.rules
         if checker:
             options.inexact, options.validate, options.observer = False, True, checker.observe
         copy = clone(shader)
@@ -106,8 +108,4 @@ def compare(pipeline: Pipeline, shader: Shader, trial: Trial) -> tuple[Verdict, 
 
 
 def failure(error: Exception) -> Verdict:
-    if isinstance(error, TepuiError) and not isinstance(error, InternalError):
-        return Verdict("FAIL", str(error))
-    return Verdict(
-        "FAIL", f"internal compiler error: {error if isinstance(error, InternalError) else repr(error)}"
-    )
+    return Verdict("FAIL", describe(error))

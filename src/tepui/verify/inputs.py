@@ -6,10 +6,11 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import cycle
-from typing import Any, Final, NamedTuple, cast
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from tepui import limits
 from tepui.ir import interface as kinds
 from tepui.ir.interface import Binding, DataType, ImageType, Varying
 from tepui.ir.nodes import Shader
@@ -18,15 +19,14 @@ from tepui.sim.arrays import Array, Bytes, Words, float_bits
 from tepui.sim.executable import QuadBatch, VertexBatch
 from tepui.sim.memory import allocate, scatter, windows
 from tepui.sim.resources import (
-    PUSH_CONSTANT_BYTES,
     Buffer,
-    Dim,
     Filter,
     Image,
     Resources,
     Sampler,
     Slot,
     Wrap,
+    dim_and_format,
 )
 from tepui.verify.trials import Trial, Work
 
@@ -38,7 +38,6 @@ _LONGEST_ARRAY: Final = 4096
 _HEAPS: Final = 8  # buffers for device addresses to point at
 _VERTICES: Final = 70  # more than a wave, and not a whole number of them
 _QUADS: Final = 19
-_DEFAULT_FORMATS: Final = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}
 _WRAPS: Final[tuple[Wrap, ...]] = ("repeat", "clamp_to_edge", "mirrored_repeat")
 
 
@@ -106,7 +105,7 @@ class Inputs:
         heaps = [
             self._heap(recipe, resources, number) for number in range(_HEAPS if self._uses_addresses else 0)
         ]
-        size = max(PUSH_CONSTANT_BYTES, self._interface.push_bytes)
+        size = limits.PUSH_CONSTANT_BYTES
         resources.push_constants = self._contents(
             recipe, "push", self._interface.push_layout, size, heaps, True
         )
@@ -206,7 +205,7 @@ def _numbers(rng: np.random.Generator, recipe: Recipe, kind: str, bits: int, cou
 
 
 def _image(rng: np.random.Generator, recipe: Recipe, declared: ImageType, kind: str) -> Image:
-    dim = cast(Dim, "2d" if declared.dim == "subpass" else declared.dim)
+    dim, format = dim_and_format(declared)
     sampled = kind in (kinds.SAMPLED_IMAGE, kinds.COMBINED_IMAGE_SAMPLER) and not declared.multisampled
     sides = {
         "1d": (64,),
@@ -224,7 +223,7 @@ def _image(rng: np.random.Generator, recipe: Recipe, declared: ImageType, kind: 
         layers=(6 if dim == "cube" else 1) * (3 if declared.arrayed else 1),
         levels=3 if sampled and recipe.seed % 3 != 1 else 1,
         samples=4 if declared.multisampled else 1,
-        format=declared.format or _DEFAULT_FORMATS[declared.sampled_type],
+        format=format,
     )
     texels = _numbers(rng, recipe, declared.sampled_type, 32, image.texels.size)
     image.texels[:] = image.format.quantise(texels.reshape(-1, 4))

@@ -32,7 +32,7 @@ class Reducer:
         self._pipeline, self._file, self._source = pipeline, file, source
         self._effort = 0.0
 
-    def reduce(self, text: str, on_progress: Callable[[str], object] = len) -> str:
+    def reduce(self, text: str, on_progress: Callable[[str], object] | None = None) -> str:
         text = _PROBE.sub("", text)
         self._effort = 0 if parse_script(text, self._file).commands else _EFFORT_WITHOUT_INPUTS
         # A driver has no stages to follow. Elsewhere the bit-exact check is the surer judge.
@@ -48,7 +48,7 @@ class Reducer:
         text: str,
         judge: Callable[[str], Verdict | None],
         first: Verdict,
-        on_progress: Callable[[str], object],
+        on_progress: Callable[[str], object] | None,
     ) -> str:
         def still_fails(candidate: str) -> bool:
             if candidate.count("#version") != text.count("#version"):  # it would be another language

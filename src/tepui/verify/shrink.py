@@ -16,9 +16,11 @@ _CONSTANTS: Final = ("1u", "true")
 _KEYWORDS: Final = ("layout(", "main(")
 
 
-def shrink(text: str, holds: Callable[[str], bool], on_progress: Callable[[str], object] = len) -> str:
+def shrink(
+    text: str, holds: Callable[[str], bool], on_progress: Callable[[str], object] | None = None
+) -> str:
     """`holds(text)` must be true. The result has no line, block or operand that can go alone."""
-    shrinker = _Shrinker(text, cache(holds), on_progress)
+    shrinker = _Shrinker(text, cache(holds), on_progress or (lambda _: None))
     for steps in (
         [shrinker.drop_lines, shrinker.unwrap],
         [shrinker.simplify, shrinker.drop_lines, shrinker.unwrap],

@@ -71,7 +71,7 @@ def launch(
 
 
 def run(executable: Executable, trial: Trial, step_limit: int = limits.SIMULATED_STEPS) -> Results:
-    results, resources = Results(monitor=Monitor(step_limit)), trial.resources.clone()
+    results, resources = Results(monitor=Monitor(step_limit, weighs=False)), trial.resources.clone()
     outputs = launch(executable, resources, trial.work, results.monitor)
     results.add_memory(resources)
     if outputs is not None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from tepui import limits
 from tepui.frontend.glsl import glslang
 from tepui.frontend.glsl.glslang import Version
 from tepui.frontend.opengl.declarations import global_declarations
@@ -108,7 +109,8 @@ def _preprocess(source: Source, version: Version, workspace: Workspace) -> tuple
     text = glslang.numbered(source._replace(text=text), version)
     if needed:
         name = workspace.add(text, source.file, SUFFIXES[source.stage])
-        text = workspace.run(glslang.find_glslang(source.file), "-E", "-r", *workspace.define_flags, name)
+        command = [glslang.find_glslang(source.file), "-E", "-r", *workspace.define_flags, name]
+        text = workspace.run(*command, seconds=limits.PREPROCESSOR_SECONDS)
         text = re.sub(
             r"#\s*pragma\s*extension\s*(GL_\w+?)\s*(enable|require|warn)\b", r"#pragma extension \1 \2", text
         )

@@ -11,8 +11,8 @@ from tepui.ir.nodes import FILE_SHIFT
 from tepui.ir.text import format_body
 from tepui.report import records
 from tepui.report.analysis import Analysis, source_texts
-from tepui.report.compiling import Module
 from tepui.report.findings import findings
+from tepui.report.modules import Module
 from tepui.report.page import figures
 from tepui.report.summary import headline
 

@@ -68,10 +68,10 @@ class _Machine:
             group = self.ready.pop(self.index)
             waves = Waves(self.batch, group.numbers)
             try:
-                count = self._run_group(group, waves)
+                count, steps = self._run_group(group, waves)
             except Fault as fault:
                 raise self.program.error(self.index, str(fault)) from None
-            self.steps[group.numbers] += count
+            self.steps[group.numbers] += steps
             self.batch.monitor.executed += count * waves.count
             if not self.scouted and self.steps[group.numbers].max() > _LONG_RUN:
                 self._scout()
@@ -85,11 +85,11 @@ class _Machine:
         self.run()
         self.ready, self.at_barrier = others
 
-    def _run_group(self, group: _Group, waves: Waves) -> int:
-        """Runs until the group ends, parts, waits or passes another. Returns how many instructions it ran."""
+    def _run_group(self, group: _Group, waves: Waves) -> tuple[int, int]:
+        """Runs until the group ends, parts, waits or passes another. Returns its instructions and steps."""
         program, board, monitor = self.program, group.board, self.batch.monitor
         traced = self.batch.traced is not None and self.batch.traced[0] in group.numbers
-        before, count = int(self.steps[group.numbers].max()), 0
+        before, count, surcharge = int(self.steps[group.numbers].max()), 0, 0
         horizon = min(self.ready, default=len(program.code))
         while self.index < horizon:
             step = program.steps[self.index] or program.prepare(self.index)
@@ -100,6 +100,7 @@ class _Machine:
                 board.check(effects, waves)
             if effects.kind is not None:
                 board.issue(effects, effects.kind, waves)
+                surcharge += monitor.steps_of(True, step.inst.op.format == o.MIMG) - 1
             step.run(waves)
             count += 1
             if traced:
@@ -107,14 +108,14 @@ class _Machine:
             if not step.stops:
                 self.index += 1
                 continue
-            monitor.check_steps(before + count)
+            monitor.check_steps(before + count + surcharge)
             if not self._transfer(step, group, waves):
-                return count
+                return count, count + surcharge
             if count > _LONG_RUN and not self.scouted:
                 break
         waves.put_back()
         _park(self.ready, self.index, group)
-        return count
+        return count, count + surcharge
 
     def _transfer(self, step: Step, group: _Group, waves: Waves) -> bool:
         """Follows a branch, barrier or end. Returns whether the group goes on as it is."""

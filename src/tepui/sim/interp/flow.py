@@ -13,10 +13,11 @@ import numpy as np
 
 from tepui.ir.nodes import Block, If, Instr
 from tepui.ir.ops import alu
+from tepui.ir.ops.op import TEXTURE
 from tepui.sim.arrays import Array, Mask
 from tepui.sim.executable import TraceStep
 from tepui.sim.interp.alu import FLOAT, is_true
-from tepui.sim.interp.launch import Lanes, Launch, Poison, Result, choose, either, merged, source_line
+from tepui.sim.interp.launch import Lanes, Launch, Poison, Result, choose, either, merged
 from tepui.sim.interp.program import HANDLERS, Program, Step
 
 
@@ -33,7 +34,9 @@ class Flow:
         self._waiting = {0: _Arrival(program.shader.entry, launch.active, [])}  # by turn
         self._doubts: dict[int, Mask] = {}  # by merge block: lanes that got there by an undefined choice
         self._steps = np.zeros(launch.size // launch.subgroup_size, np.int64)  # of each wave
-        self._counted = launch.active, 0  # lanes whose latest steps are not yet in `_steps`
+        self._counted = launch.active  # lanes whose latest instructions and steps are not yet added up
+        self._latest_instructions = self._latest_steps = 0
+        self._block_steps: dict[int, int] = {}
         self._most_steps = 0  # no wave has run more
 
     def run(self) -> None:
@@ -51,24 +54,34 @@ class Flow:
         self._settle()
 
     def _count(self, block: Block) -> None:
-        launch, steps = self._launch, len(block.instrs) + 1  # one for the way out
-        if self._counted[0] is not launch.active:
+        launch, instructions, steps = self._launch, len(block.instrs) + 1, self._steps_in(block)
+        if self._counted is not launch.active:
             self._settle()
-        self._counted = launch.active, self._counted[1] + steps
+            self._counted = launch.active
+        self._latest_instructions += instructions
+        self._latest_steps += steps
         self._most_steps += steps
         if launch.audit:
             launch.audit.covered.add(block.index)
-            launch.audit.steps += steps
+            launch.audit.steps += instructions
         if self._most_steps > launch.monitor.step_limit:
             self._settle()
             self._most_steps = int(self._steps.max())
             launch.monitor.check_steps(self._most_steps)
 
+    def _steps_in(self, block: Block) -> int:
+        """The way out of a block counts as an instruction."""
+        if block.index not in self._block_steps:
+            steps_of = self._launch.monitor.steps_of
+            steps = [steps_of(instr.op.offset_operand >= 0, instr.has(TEXTURE)) for instr in block.instrs]
+            self._block_steps[block.index] = sum(steps) + 1
+        return self._block_steps[block.index]
+
     def _settle(self) -> None:
-        lanes, steps = self._counted
-        self._steps += lanes.waves * steps
-        self._launch.monitor.executed += int(np.count_nonzero(lanes.waves)) * steps
-        self._counted = lanes, 0
+        waves = self._counted.waves
+        self._steps += waves * self._latest_steps
+        self._launch.monitor.executed += int(np.count_nonzero(waves)) * self._latest_instructions
+        self._latest_instructions = self._latest_steps = 0
 
     def _run_steps(self, steps: list[Step]) -> None:
         launch = self._launch
@@ -170,4 +183,4 @@ class Flow:
             written = {f"{name}.{n}" if len(parts) > 1 else name: int(part) for n, part in enumerate(parts)}
         operands = ", ".join(hex(arg.imm) if arg.is_const() else f"%{arg.id}" for arg in instr.args)
         text = f"{name} = " * bool(instr.bits) + f"{instr.op.name} {operands}".strip()
-        self._launch.monitor.trace.append(TraceStep("", text, written, source_line(instr)))
+        self._launch.monitor.trace.append(TraceStep("", text, written, instr.line))

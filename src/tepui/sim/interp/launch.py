@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 
 import numpy as np
 
-from tepui.ir.nodes import FILE_SHIFT, Instr, Shader
+from tepui.ir.nodes import Instr, Shader
 from tepui.sim.arrays import Array, Mask
-from tepui.sim.executable import Monitor, QuadBatch, VertexBatch
+from tepui.sim.executable import Monitor, QuadBatch, VertexBatch, line_number
 from tepui.sim.interp.audit import Audit, UndefinedBehaviourError
 from tepui.sim.resources import Resources
 
@@ -44,10 +44,6 @@ def choose(mask: Mask, chosen: Poison, other: Poison) -> Poison:
     if chosen is None:
         return None if other is None else other & ~mask
     return chosen & mask if other is None else np.where(mask, chosen, other)
-
-
-def source_line(instr: Instr) -> int:
-    return instr.line & (1 << FILE_SHIFT) - 1
 
 
 class Lanes:
@@ -159,5 +155,5 @@ def stacked(launch: Launch, parts: list[Result]) -> Result:
 
 
 def undefined_behaviour(what: str, position: int) -> UndefinedBehaviourError:
-    line = position & (1 << FILE_SHIFT) - 1
+    line = line_number(position)
     return UndefinedBehaviourError(f"{what} at line {line}" if line else what)

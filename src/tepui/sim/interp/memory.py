@@ -31,7 +31,6 @@ from tepui.sim.interp.launch import (
     Result,
     either,
     merged,
-    source_line,
     stacked,
     undefined_behaviour,
 )
@@ -109,7 +108,7 @@ def _bounded(
 def _report(launch: Launch, instr: Instr, memory: Memory, offsets: Array, size: int) -> None:
     kind = instr.op.name.partition("_")[0]
     what = f"{kind} of {size} bytes at offset {offsets[0]} of {memory.name} ({memory.size} bytes)"
-    launch.monitor.report(OutOfRange(what, line=source_line(instr)))
+    launch.monitor.report(OutOfRange(what, line=instr.line))
     if launch.audit:
         if memory.slot is not None:
             overruns = launch.audit.overruns

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Final, cast
+from typing import Any, Final
 
 import numpy as np
 import vulkan as vk
@@ -14,7 +14,7 @@ from tepui.ir import interface as kinds
 from tepui.ir.interface import Binding, ImageType, Interface
 from tepui.sim.arrays import Bytes
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
-from tepui.sim.resources import Buffer, Dim, Image, Resources, Slot
+from tepui.sim.resources import Buffer, Image, Resources, Slot, dim_and_format
 from tepui.sim.vulkan.device import Session, open_device
 from tepui.sim.vulkan.images import GENERAL, DeviceImage, create_sampler
 
@@ -197,12 +197,9 @@ class _Launch:
         return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, GENERAL)]}
 
     def _image(self, binding: Binding, declared: ImageType, slot: Slot) -> DeviceImage:
-        blank_format = (
-            declared.format
-            or {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}[declared.sampled_type]
-        )
+        dim, format = dim_and_format(declared)
         image = self.resources.images.get(slot) or Image(
-            cast(Dim, declared.dim), 1, layers=6 if declared.dim == "cube" else 1, format=blank_format
+            dim, 1, layers=6 if dim == "cube" else 1, format=format
         )
         if image.dim != declared.dim:
             raise SimulationError(f"the shader wants a {declared.dim} image at {slot}, not a {image.dim} one")

@@ -33,7 +33,7 @@ def rules_in(path: str) -> list[Rule]:
     return options.rules
 
 
-def prove_all(rules: Sequence[Rule], jobs: int, effort: float) -> Iterator[Proof]:
+def prove_all(rules: Sequence[Rule], jobs: int | None, effort: float) -> Iterator[Proof]:
     try:
         from tepui.verify.prove.prover import prove
     except ModuleNotFoundError:

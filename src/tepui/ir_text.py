@@ -1,0 +1,37 @@
+"""IR text as a compiler's input. It may have been written by hand, or lowered for another target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from tepui.errors import UnsupportedError
+from tepui.ir.interface import Interface
+from tepui.ir.nodes import Block, If, Instr, Shader
+from tepui.ir.ops.op import ALU
+from tepui.ir.parser import parse_shader
+from tepui.opt.profile import Profile
+
+_HINT = "was this IR lowered for another?"
+
+
+def read_ir(text: str, profile_of: Callable[[Interface], Profile]) -> Shader:
+    """The shader, in the float mode of the target that `profile_of` describes."""
+    shader = parse_shader(text)
+    profile = profile_of(shader.interface)
+    shader.flushed = profile.float_mode(shader.interface)
+    for block in shader.layout():
+        for instr in block.instrs:
+            if instr.comps > 1 and instr.has(ALU) and instr.op not in profile.packed:
+                raise UnsupportedError(f"the target has no packed `{instr.op.name}`; {_HINT}")
+        for boolean in _booleans(block):
+            if boolean.bits not in (1, profile.boolean_bits):
+                raise UnsupportedError(f"the target has no {boolean.bits}-bit booleans; {_HINT}")
+    return shader
+
+
+def _booleans(block: Block) -> Iterator[Instr]:
+    for instr in block.instrs:
+        kinds = instr.op.result_type.ljust(1) + instr.op.operand_types
+        yield from (value for value, kind in zip([instr, *instr.args], kinds, strict=False) if kind == "b")
+    if isinstance(block.construct, If):
+        yield block.construct.condition
