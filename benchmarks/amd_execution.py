@@ -7,14 +7,12 @@ Ratios are geometric means. Results are compared loosely, since the compilers fu
 a fragment shader gives "the same picture" if the same pixels live and no channel is off by 1/255 of its size.
 """
 
-import argparse
 import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import geometric_mean
 
 from amd_peer import aco_backend, aco_binary, add_chip, prefetch, tepui_backend, tepui_simulator
-from mesa import CORPUS, add_selection, select
+from harness import CASES, CORPUS, add_selection, parser_for, select
 from pictures import share_different
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import read_spirv
@@ -25,7 +23,6 @@ from tepui.targets.amd.statistics import statistics
 from tepui.verify import trials
 from tepui.verify.steering import Search
 
-CASES = sorted((Path(__file__).resolve().parent.parent / "tests/cases").glob("*.shader_test"))
 MODELLED = ("latency", "inverse_throughput")
 SEARCH_EFFORT = 0.15
 
@@ -99,7 +96,7 @@ def report(comparisons, worst):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     add_chip(parser)
     add_selection(parser)
     parser.add_argument("--static", action="store_true", help="only the cost model: run nothing")
@@ -107,7 +104,7 @@ def main():
     options = parser.parse_args()
     chip, paths = Chip(options.target, options.wave), select(options)
     prefetch([(CORPUS / path).read_bytes() for path in paths], chip)
-    cases = [] if options.stage or options.match or options.static else CASES
+    cases = [] if options.stage or options.match or options.static else CASES[: options.sample]
     comparisons = [compare_case(chip, path) for path in cases] + [
         compare_module(chip, path, options.static) for path in paths
     ]

@@ -8,7 +8,6 @@ bytes again, and be printed by LLVM as Tepui prints it.
 
 from __future__ import annotations
 
-import argparse
 import re
 import struct
 import subprocess
@@ -17,7 +16,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from amd_peer import add_chip, tepui_simulator
-from mesa import CORPUS, add_selection, select
+from harness import CORPUS, add_selection, parser_for, select
 from tepui.errors import TepuiError
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
@@ -116,7 +115,7 @@ def problems(spirv: bytes, chip: Chip, tally: Counter[str]) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     add_chip(parser)
     add_selection(parser)
     options = parser.parse_args()

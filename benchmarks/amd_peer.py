@@ -5,19 +5,21 @@ from __future__ import annotations
 import argparse
 import hashlib
 import json
-import os
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import harness
+from tepui.compiler import Compiler
 from tepui.frontend.shader import Shader
 from tepui.frontend.spirv import read_spirv
 from tepui.ir import interface as io
 from tepui.script.backends import TargetBackend
 from tepui.script.outcome import SkipError
 from tepui.script.program import Backend, Stage
+from tepui.sim import amd
 from tepui.sim.amd.stages import Simulator
 from tepui.targets.amd.abi import Descriptor, Launch
 from tepui.targets.amd.isa.chip import NAMES, Chip
@@ -26,8 +28,8 @@ from tepui.targets.amd.statistics import registers_used
 from tepui.targets.base import Options
 
 CHIPS = [Chip(name, wave) for name in NAMES for wave in (32, 64)]
-ACO = Path(__file__).resolve().parent / "peers/aco"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-peers/amd-binaries"
+ACO = harness.HERE / "peers/aco"
+CACHE = harness.CACHE / "tepui-peers/amd-binaries"
 LOCATIONS = {
     "PRIMITIVE_ID": io.PRIMITIVE_ID,
     "LAYER": io.LAYER,
@@ -63,7 +65,8 @@ def tepui_backend(chip: Chip) -> Backend:
 
 
 def tepui_simulator(spirv: bytes, chip: Chip) -> Simulator:
-    simulator = tepui_backend(chip)([Shader(spirv, "")])[0].executable
+    compiler = Compiler(chip.name, Options(chip.wave))
+    simulator = amd.load(compiler.compile(compiler.read(spirv)))
     assert isinstance(simulator, Simulator)
     return simulator
 
@@ -83,18 +86,7 @@ def prefetch(modules: Sequence[bytes], chip: Chip) -> None:
     files = [stem.with_suffix(".spv") for stem in missing]
     for file, spirv in zip(files, missing.values(), strict=True):
         file.write_bytes(spirv)
-    command = [
-        ACO,
-        "--target",
-        chip.name,
-        "--wave",
-        str(chip.wave),
-        "--repeat",
-        "1",
-        "--dump",
-        folder,
-        *files,
-    ]
+    command = [ACO, f"--target={chip.name}", f"--wave={chip.wave}", "--repeat=1", f"--dump={folder}", *files]
     lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout.splitlines()
     for stem, line in zip(missing, lines, strict=True):
         stem.with_suffix(".record").write_text(line)

@@ -16,9 +16,11 @@ import sys
 import time
 from pathlib import Path
 
-CORPUS = Path(__file__).resolve().parent / "corpus"
+from harness import CACHE, HERE, parser_for
+
+CORPUS = HERE / "corpus"
 INSTALLED = Path("/usr/lib/x86_64-linux-gnu/piglit")
-UNPACKED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-piglit"
+UNPACKED = CACHE / "tepui-piglit"
 LISTS = ("compute", "draw")
 PASS_RATE = 0.99
 
@@ -81,9 +83,7 @@ def run_list(name: str, target: str, piglit: Path, arguments: argparse.Namespace
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("-t", "--target", action="append", help="repeatable (default: ir and gfx1030)")
     parser.add_argument("--list", action="append", choices=LISTS, help="repeatable (default: both)")
     parser.add_argument("--wave", choices=("32", "64"), default="32")

@@ -1,14 +1,12 @@
 """Checks SPIR-V in and out on the corpus, against tools that we did not write.
 
-    python benchmarks/spirv_corpus.py [--run] [--every N] [FILE.spv...]
+    python benchmarks/spirv_corpus.py [--run] [--sample N] [FILE.spv...]
 
 Every module is compiled for `spirv`, and spirv-val must pass the result. With --run, the result is also read
 back and must match the optimised IR bit for bit; and for a compute shader, the Vulkan driver must get what
 the interpreter does, both from the original module and from ours.
 """
 
-import argparse
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -16,27 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
+from harness import CORPUS, add_selection, parser_for, select
+from tepui.compiler import Compiler
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import read_spirv
 from tepui.ir.interface import COMPUTE
-from tepui.opt.pipeline import optimise
 from tepui.sim import vulkan
 from tepui.sim.interp import Interpreter
-from tepui.targets.base import Options
-from tepui.targets.registry import find_target
 from tepui.verify import trials
 from tepui.verify.steering import Search
 
-CORPUS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-corpus"
-TARGET = find_target("spirv")
+COMPILER = Compiler("spirv")
 TOLERANCE = 2e-3  # of the largest result: a driver's maths and filtering are its own
 OUTLIERS = 0.01  # the share of changed words that may miss it, as a comparison can fall the other way
-
-
-def compile_module(data):
-    shader = read_spirv(data)
-    optimise(shader, TARGET.profile(shader.interface, Options()))
-    return TARGET.generate(shader, Options())
 
 
 def validate(code):
@@ -109,18 +99,16 @@ def on_driver(code, interface, evidence):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--run", action="store_true")
-    parser.add_argument("--every", type=int, default=1)
+    add_selection(parser)
     arguments = parser.parse_args()
     tally = Counter(modules=0, failed=0)
-    for path in (arguments.files or sorted(CORPUS.glob("*/*.spv")))[:: arguments.every]:
+    for path in arguments.files or [CORPUS / path for path in select(arguments)]:
         data = path.read_bytes()
-        binary = compile_module(data)
-        statistics = TARGET.statistics(binary)
+        binary = COMPILER.compile(COMPILER.read(data))
+        statistics = COMPILER.target.statistics(binary)
         tally.update(modules=1, instructions=statistics["instructions"], bitcasts=statistics["bitcasts"])
         if problem := validate(binary.code) or (run(data, binary, tally) if arguments.run else ""):
             tally["failed"] += 1

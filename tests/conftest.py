@@ -59,6 +59,11 @@ def llvm_mc(tool):
 
 
 @pytest.fixture(scope="session")
+def glslc(tool):
+    return tool("glslc")
+
+
+@pytest.fixture(scope="session")
 def spirv_val(tool):
     return tool("spirv-val")
 

@@ -2,8 +2,8 @@
 
 In order down a page: a block fenced with `title="NAME"` is saved as that file; a `python` block is executed,
 and the test functions that it defines are called; in a `sh` or `console` block, each command that starts with
-`tepui` is run by the shell. It must exit 0, or as a comment `# exits 1` says. One marked `# slow` runs only
-with TEPUI_SLOW_TESTS=1.
+`tepui` is run by the shell. It must exit 0, or as a comment `# exits 1` says. The steps of a `yaml` CI job
+run in a new Git repository. test_benchmarks.py runs the commands that start a script in benchmarks/.
 """
 
 import os
@@ -34,6 +34,13 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def shell(command, **options):
+    program = f'tepui() {{ {shlex.quote(sys.executable)} -m tepui "$@"; }}\n{command}'
+    return subprocess.run(
+        ["bash", "-c", program], capture_output=True, text=True, errors="replace", **options
+    )
+
+
 def run_commands(text):
     for line in text.replace("\\\n", " ").splitlines():
         command = line.strip().removeprefix("$ ")
@@ -41,15 +48,30 @@ def run_commands(text):
             assert (ROOT / script).exists(), command
         if not command.startswith("tepui "):
             continue
-        if "# slow" in command and not os.environ.get("TEPUI_SLOW_TESTS"):
-            continue
         if "-t vulkan" in command and not os.environ.get("VK_DRIVER_FILES"):
             continue
-        program = f'tepui() {{ {shlex.quote(sys.executable)} -m tepui "$@"; }}\n{command}'
-        done = subprocess.run(["bash", "-c", program], capture_output=True, text=True, errors="replace")
+        done = shell(command)
         expected = re.search(r"# exits (\d)", command)
         assert done.returncode == (int(expected[1]) if expected else 0), f"{command}\n{done.stderr}"
         assert "internal compiler error" not in done.stderr, command
+
+
+def run_job(text, folder):
+    """As for a pull request that makes a shader longer. The steps that install are left out."""
+    (job,) = pytest.importorskip("yaml").safe_load(text)["jobs"].values()
+    repository, summary = folder / "repository", folder / "summary.md"
+    (repository / "shaders").mkdir(parents=True)
+    shader = shutil.copy(folder / "examples/saxpy.comp", repository / "shaders")
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm base"
+    assert shell(commit, cwd=repository).returncode == 0
+    Path(shader).write_text(Path(shader).read_text().replace("a *", "sin(a) *"))
+    variables = os.environ | job["env"] | {"RUNNER_TEMP": str(folder), "GITHUB_STEP_SUMMARY": str(summary)}
+    commands = [step["run"] for step in job["steps"] if "install" not in step.get("run", "install")]
+    steps = [
+        shell(re.sub(r"\$\{\{.*?\}\}", "HEAD", each), cwd=repository, env=variables) for each in commands
+    ]
+    assert [step.returncode for step in steps] == [0, 0, 0, 1]
+    assert "**Regression:**" in summary.read_text()
 
 
 def run_python(code, names):
@@ -73,6 +95,8 @@ def test_page(page, folder):
             run_python(body, names)
         elif language in ("sh", "bash", "console"):
             run_commands(body)
+        elif language == "yaml":
+            run_job(body, folder)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

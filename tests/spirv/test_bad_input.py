@@ -1,25 +1,9 @@
 """Cut, damaged, invalid and oversized modules get a clear error, with its place."""
 
-import importlib.util
-import random
-from collections import Counter
-
 import pytest
 
 from tepui.errors import LimitError, TepuiError, UnsupportedError
 from tepui.frontend.spirv import read_spirv
-
-SAMPLE = """#version 450
-layout(location = 0) in vec2 at;
-layout(location = 0) out vec4 colour;
-layout(binding = 0) uniform sampler2D picture;
-layout(binding = 1) buffer Data { mat2 turn; uint counts[]; };
-float weigh(int n) { const float w[3] = float[](0.2, 0.3, 0.5); if (n > 2) return 0.0; return w[n]; }
-void main() {
-    for (int n = 0; n < counts[0] && colour.a < 1.0; n++)
-        switch (n) { case 1: continue; case 2: colour += texture(picture, turn * at) * weigh(n); break; }
-    if (atomicAdd(counts[1], 1) > 9) discard;
-}"""
 
 
 def refusal(data, kind=TepuiError):
@@ -140,15 +124,6 @@ def test_a_small_module_cannot_ask_for_endless_work(parts, message, kernel):
 
 def test_nesting_up_to_the_limit_is_read(kernel):
     assert len(read_spirv(kernel(**nested_ifs(1023))).layout()) == 3 * 1023 + 1
-
-
-def test_damaged_modules_give_valid_ir_or_a_clear_error(glsl, root):
-    spec = importlib.util.spec_from_file_location("fuzz_spirv", root / "benchmarks/fuzz_spirv.py")
-    fuzz = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(fuzz)
-    rng, seed = random.Random(0), fuzz.split(glsl(SAMPLE, "fragment"))
-    outcomes = Counter(fuzz.outcome(fuzz.damage(rng, seed)) for _ in range(1500))
-    assert min(outcomes["accepted"], outcomes["TepuiError"]) > 200
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,48 @@
+"""What the benchmarks have in common: where things are, their options, and choosing corpus modules."""
+
+import argparse
+import csv
+import os
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent
+CASES = sorted((ROOT / "tests/cases").glob("*.shader_test"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CORPUS = CACHE / "tepui-corpus"
+
+
+def parser_for(description):
+    return argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+
+
+def add_selection(parser):
+    parser.add_argument("--stage", choices=("comp", "frag", "vert"), action="append")
+    parser.add_argument("--tier", choices=("core", "wide"))
+    parser.add_argument("--match", default="", metavar="TEXT", help="only paths that hold this")
+    parser.add_argument("--sample", type=int, metavar="N", help="N modules, evenly spread")
+
+
+def spread(items, count):
+    """`count` of the items, evenly spread; all of them for None."""
+    count = min(count or len(items), len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def select(options):
+    """The chosen modules' paths below CORPUS, which is built first if it is not there."""
+    with (HERE / "corpus/manifest.tsv").open() as manifest:
+        rows = list(csv.DictReader(manifest, delimiter="\t"))
+    if not all((CORPUS / row["path"]).exists() for row in rows):
+        subprocess.run([HERE / "corpus/build"], check=True, stdout=subprocess.DEVNULL)
+    paths = [
+        row["path"]
+        for row in rows
+        if row["stage"] in (options.stage or [row["stage"]])
+        and options.tier in (None, row["tier"])
+        and options.match in row["path"]
+    ]
+    return spread(paths, options.sample)

@@ -1,0 +1,66 @@
+"""Runs each command in the docs that starts a script in benchmarks/, on the smallest sample that it takes."""
+
+import importlib
+import multiprocessing
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PLACEHOLDERS = {"TARGET": "gfx1030", "PASS": "hoist"}
+ONE_MODULE = "--match llama/xielu --sample 1"
+# For each script: the options and constants that make it small, and the fixtures that it needs.
+SMALL = {
+    "amd_execution": (ONE_MODULE, {}, "corpus aco"),
+    "amd_llvm": (ONE_MODULE, {}, "corpus llvm_mc"),
+    "determinism": (f"{ONE_MODULE} -t gfx1030", {}, "corpus"),
+    "fuzz": ("--count 500", {"SOURCES": ["tests/samples/*.frag"], "LARGEST_MODULE": 0}, ""),
+    "growth": ("--axis calls --repeat 1", {"SCALES": (1, 1, 1)}, ""),
+    "mali": (ONE_MODULE, {}, "corpus panfrost"),
+    "mesa": (f"{ONE_MODULE} --repeat 1", {}, "corpus aco"),
+    "piglit": ("--every 5000", {}, "piglit"),
+    "random_programs": ("--count 1", {}, "glslc"),
+    "spirv_corpus": (ONE_MODULE, {}, "corpus spirv_val lavapipe"),
+    "startup": ("--repeat 1 -t gfx1030", {}, ""),
+}
+
+
+def documented_commands():
+    pattern = rf"(?:^|`)(?:python )?(?:benchmarks/)?((?:{'|'.join(SMALL)})\.py\b[^`#\n]*)"
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    found = {command.strip() for page in pages for command in re.findall(pattern, page.read_text(), re.M)}
+    # A bare name is how the docs speak of a script, unless it is the only way that they run it.
+    return sorted(each for each in found if not any(other.startswith(f"{each} ") for other in found))
+
+
+def run(module, constants, arguments):
+    vars(module).update(constants)
+    sys.argv = [module.__file__, *arguments]
+    sys.exit(module.main())
+
+
+@pytest.mark.parametrize("command", documented_commands())
+def test_a_benchmark_runs(command, request, tmp_path, monkeypatch):
+    script, *words = command.split()
+    name = script.removesuffix(".py")
+    options, constants, fixtures = SMALL[name]
+    for fixture in fixtures.split():
+        request.getfixturevalue(fixture)
+    values = PLACEHOLDERS | ({"TARGET": "mali-g610"} if name == "mali" else {})
+    module = importlib.import_module(name)
+    if "--cases" in words:
+        constants = {"CASES": tmp_path} if isinstance(module.CASES, Path) else {"CASES": module.CASES[:1]}
+        (tmp_path / "one.shader_test").symlink_to(ROOT / "tests/cases/prefix_sum.shader_test")
+    arguments = [values.get(word, word) for word in [*words, *options.split()]]
+    monkeypatch.chdir(tmp_path)
+    process = multiprocessing.get_context("fork").Process(target=run, args=(module, constants, arguments))
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+
+
+def test_every_script_is_run():
+    scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py") if "__main__" in path.read_text()}
+    assert scripts == {command.partition(".")[0] for command in documented_commands()}
