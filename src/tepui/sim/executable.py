@@ -19,7 +19,7 @@ from tepui.errors import LimitError
 from tepui.ir import floats
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import FILE_SHIFT
-from tepui.sim.arrays import Array, Floats, Mask, Words
+from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.resources import Resources
 
 _REPORTS_KEPT: Final = 100
@@ -124,6 +124,7 @@ class VertexResult:
     clip_distances: Floats | None = None  # (n, as many as the shader has)
     cull_distances: Floats | None = None
     projected: bool = False  # `position` is (x/w, y/w, z/w, 1/w), as Mali stores it
+    times_w: tuple[int, ...] = ()  # the locations that Mali then stores divided by that 1/w
     poison: dict[str, Mask] = field(default_factory=dict)
 
     def clip_position(self) -> Floats:
@@ -134,6 +135,14 @@ class VertexResult:
         position[:, 3] = 1
         with np.errstate(all="ignore"):
             return position / self.position[:, 3:]
+
+    def plain_varyings(self) -> dict[int, Words]:
+        """The varyings as the shader wrote them, however they were stored."""
+        inverse = self.position[:, 3:]
+        with np.errstate(all="ignore"):
+            return self.varyings | {
+                at: float_bits(as_floats(self.varyings[at]) * inverse) for at in self.times_w
+            }
 
     def arrays(self) -> dict[str, Array]:
         """Everything written, by the names that `poison` uses."""

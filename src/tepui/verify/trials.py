@@ -33,7 +33,8 @@ class Results:
     poison: dict[str, Mask] = field(default_factory=dict)  # of those that have any
     monitor: Monitor = field(default_factory=Monitor)
     audit: Audit = field(default_factory=Audit)
-    projected: bool = False  # as `VertexResult` has it
+    projected: bool = False  # these two as `VertexResult` has them
+    times_w: tuple[int, ...] = ()
 
     def add_memory(self, resources: Resources) -> None:
         buffers = {str(slot): buffer for slot, buffer in resources.buffers.items()}
@@ -44,7 +45,8 @@ class Results:
             self._add(str(slot), image.texels, None if image.poison is None else image.poison[:, None])
 
     def add_outputs(self, outputs: VertexResult | QuadResult) -> None:
-        self.projected = isinstance(outputs, VertexResult) and outputs.projected
+        if isinstance(outputs, VertexResult):
+            self.projected, self.times_w = outputs.projected, outputs.times_w
         for name, array in outputs.arrays().items():
             array = array & 1 if name == "sample mask" else array  # there is one sample
             poison = outputs.poison.get(name)
@@ -135,17 +137,21 @@ def difference(expected: Results, actual: Results) -> str:
 def _as_mali_stores(expected: Results, actual: Results) -> Results:
     """A vertex's results after the division by w, with Valhall's 16-bit point size if `actual` has that."""
     arrays, poison = dict(expected.arrays), dict(expected.poison)
+    scaled = [name for location in actual.times_w if (name := f"location {location}") in arrays]
     with np.errstate(all="ignore"):
         clip = as_floats(arrays["position"])
         inverse = np.fmin(np.fmax(floats.rcp(clip[:, 3:]), -_LARGEST_INVERSE_W), _LARGEST_INVERSE_W)
         arrays["position"] = float_bits(np.hstack([clip[:, :3] * inverse + 0, inverse]))
+        for name in scaled:
+            arrays[name] = float_bits(as_floats(arrays[name]) * floats.rcp(inverse))
         if (
             "point size" in arrays
             and not (actual.arrays.get("point size", np.ones(1, np.uint32)) & 0x1FFF).any()
         ):
             arrays["point size"] = float_bits(as_floats(arrays["point size"]).astype(np.float16))
     if "position" in poison:
-        poison["position"] = poison["position"] | poison["position"][:, 3:]
+        unknown_w = poison["position"][:, 3:].repeat(4, axis=1)
+        poison |= {name: poison.get(name, False) | unknown_w for name in ["position", *scaled]}
     return replace(expected, arrays=arrays, poison=poison)
 
 

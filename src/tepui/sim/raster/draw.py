@@ -137,7 +137,7 @@ def _batch(vertices: VertexResult, scanned: dict[int, Quads]) -> QuadBatch:
         return np.repeat(values[corners], counts, axis=0)
 
     return QuadBatch(
-        attributes={location: at_corners(words) for location, words in vertices.varyings.items()},
+        attributes={location: at_corners(words) for location, words in vertices.plain_varyings().items()},
         perspective=joined("perspective"),
         linear=joined("linear"),
         coverage=joined("coverage"),
