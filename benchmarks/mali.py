@@ -25,8 +25,8 @@ from tepui.script.outcome import SkipError
 from tepui.script.runner import run_file
 from tepui.sim.interp import Interpreter
 from tepui.sim.mali import load
-from tepui.targets.mali.bifrost.isa import decode as bifrost_decoder
-from tepui.targets.mali.bifrost.isa import encode as bifrost_encoder
+from tepui.targets.mali.bifrost.isa import decoder as bifrost_decoder
+from tepui.targets.mali.bifrost.isa import encoder as bifrost_encoder
 from tepui.targets.mali.valhall.isa import decoder as valhall_decoder
 from tepui.targets.mali.valhall.isa import encoder as valhall_encoder
 from tepui.verify.steering import Search

@@ -11,15 +11,24 @@ from pathlib import Path
 
 from mali_peer import PANFROST
 from tepui.targets.mali.bifrost.isa.clause import CONTINUE, END, RECONVERGE, Clause
-from tepui.targets.mali.bifrost.isa.decode import decode as decode_bifrost
+from tepui.targets.mali.bifrost.isa.decoder import decode as decode_bifrost
+from tepui.targets.mali.bifrost.isa.printer import format_header, format_slot
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA
-from tepui.targets.mali.bifrost.isa.text import format_slot
 from tepui.targets.mali.valhall.isa.decoder import decode as decode_valhall
 from tepui.targets.mali.valhall.isa.printer import format_instruction
 
 _FLOWS = {END: "eos", RECONVERGE: "nbb r_uncond", CONTINUE: "nbb"}
 # Mesa leaves these out where they are the default, and Tepui spells them.
 _DEFAULT_SWIZZLES = {"V2S8": ".b01", "V2U8": ".b01", "SHIFT": ".b02"}
+
+
+def clause_lines(clauses: list[Clause]) -> list[str]:
+    lines = []
+    for index, clause in enumerate(clauses):
+        lines.append(format_header(index, clause))
+        for pair in clause.tuples:
+            lines += [format_slot(FMA, pair.fma), format_slot(ADD, pair.add)]
+    return lines
 
 
 def mesa_listings(programs: Sequence[bytes], target: str) -> list[str]:

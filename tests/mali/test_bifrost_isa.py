@@ -2,15 +2,15 @@ import random
 
 import pytest
 
-from mali_listing import differences, mesa_listings
+from mali_listing import clause_lines, differences, mesa_listings
 from tepui.errors import InternalError, TepuiError
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.bifrost.isa.clause import END, Clause, Tuple, is_branch
 from tepui.targets.mali.bifrost.isa.constants import ConstantPool
-from tepui.targets.mali.bifrost.isa.decode import decode
-from tepui.targets.mali.bifrost.isa.encode import encode
+from tepui.targets.mali.bifrost.isa.decoder import decode
+from tepui.targets.mali.bifrost.isa.encoder import encode
+from tepui.targets.mali.bifrost.isa.printer import format_slot
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, STAGE, all_encodings, placement
-from tepui.targets.mali.bifrost.isa.text import format_program, format_slot
 from tepui.targets.mali.bifrost.statistics import statistics
 from tepui.targets.mali.instruction import (
     ABS,
@@ -99,7 +99,7 @@ def test_every_field_value_decodes_to_itself():
     meant = list(every_field_value())
     decoded = decode(encode(meant))
     assert len(meant) > 1500
-    assert unsigned_twin(format_program(decoded)) == unsigned_twin(format_program(meant))
+    assert [*map(unsigned_twin, clause_lines(decoded))] == [*map(unsigned_twin, clause_lines(meant))]
 
 
 def test_mesa_reads_every_field_value_as_meant(panfrost):
@@ -161,7 +161,7 @@ def test_clauses_keep_their_registers_constants_and_branches(count):
     generator = random.Random(count)
     meant = [random_clause(generator, count, 200) for _ in range(200)]
     code = encode(meant)
-    assert format_program(decode(code)) == format_program(meant)
+    assert clause_lines(decode(code)) == clause_lines(meant)
     assert encode(decode(code)) == code
 
 
@@ -216,7 +216,7 @@ def test_damaged_code_decodes_or_is_refused_with_its_address():
         damaged = bytearray(code[: generator.choice([len(code)] * 4 + [generator.randrange(1, len(code))])])
         damaged[generator.randrange(len(damaged))] ^= 1 << generator.randrange(8)
         try:
-            format_program(decode(bytes(damaged)))
+            clause_lines(decode(bytes(damaged)))
         except TepuiError as error:
             assert not isinstance(error, InternalError) and error.place.startswith("0x")
             refused += 1

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from mali_listing import clause_lines
 from tepui.errors import InternalError
 from tepui.ir.interface import COMPUTE, Interface
 from tepui.sim.executable import Monitor
@@ -10,8 +11,7 @@ from tepui.sim.mali import Simulator
 from tepui.sim.resources import Buffer, Resources, Slot
 from tepui.targets.mali.abi import Launch
 from tepui.targets.mali.bifrost.finish import finish
-from tepui.targets.mali.bifrost.isa.encode import encode
-from tepui.targets.mali.bifrost.isa.text import format_program
+from tepui.targets.mali.bifrost.isa.encoder import encode
 from tepui.targets.mali.code import GLOBAL_MEMORY, SHARED_MEMORY, CodeBlock, Step, link
 from tepui.targets.mali.instruction import NEG, ZERO, Instruction, constant, register, uniform
 
@@ -52,7 +52,7 @@ def clauses_of(*groups):
 
 
 def listing(*steps):
-    return [line.strip() for line in format_program(clauses_of(steps)).splitlines()]
+    return clause_lines(clauses_of(steps))
 
 
 def test_a_chain_runs_through_bypasses_and_writes_only_its_result():

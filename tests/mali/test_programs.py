@@ -30,7 +30,8 @@ def test_options_keep_results(option, target):
     assert verdict.status == "PASS", verdict.why
 
 
-@pytest.mark.parametrize(("target", "qualifier"), [("mali-g52", ""), ("mali-g610", "readonly")])
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("qualifier", ["", "readonly"])
 @pytest.mark.parametrize("varying", ["colour = tint;", "gl_Position += tint;"])
 def test_a_vertex_is_counted_once(tmp_path, target, qualifier, varying):
     shader = tmp_path / "counted.vert"
@@ -43,3 +44,26 @@ def test_a_vertex_is_counted_once(tmp_path, target, qualifier, varying):
     """)
     (verdict,) = tepui.check(shader, target, effort=0.3).values()
     assert verdict.status == "PASS", verdict.why
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_fragment_shader_decides_what_is_multiplied_by_w(cli, tmp_path, target):
+    script = tmp_path / "linear.shader_test"
+    script.write_text("""[vertex shader]
+#version 450
+layout(location = 0) in vec4 corner;
+layout(location = 0) out float x;
+void main() { x = corner.x; gl_Position = corner * (corner.x + 2.0); }
+
+[fragment shader]
+#version 450
+layout(location = 0) noperspective in float x;
+layout(location = 0) out vec4 colour;
+void main() { colour = vec4(abs(x - (gl_FragCoord.x / 125.0 - 1.0)) < 0.001); }
+
+[test]
+draw rect -1 -1 2 2
+probe all rgba 1 1 1 1
+""")
+    assert cli("run", script, "-t", target).stdout.startswith("PASS")
+    assert tepui.compile(script, target, stage="vertex").arguments["noperspective"] == [0]

@@ -33,6 +33,7 @@ def test_no_two_fields_of_an_instruction_overlap(name):
 
 def test_mesas_assembler_cases_round_trip(shared):
     lines = (shared / "isa/valhall-assembler-cases.txt").read_text().splitlines()
+    # Three are of VAR_TEX_SINGLE, which neither Tepui nor Mesa emits on Valhall.
     known = [line for line in lines if line and "VAR_TEX" not in line]
     assert len(known) == 241
     for line in known:

@@ -10,8 +10,8 @@ from tepui.script.reader import read_script
 from tepui.script.runner import run_file
 from tepui.script.shaders import script_shaders
 from tepui.sim.mali import load
-from tepui.targets.mali.bifrost.isa.decode import decode
-from tepui.targets.mali.bifrost.isa.encode import encode
+from tepui.targets.mali.bifrost.isa.decoder import decode
+from tepui.targets.mali.bifrost.isa.encoder import encode
 from tepui.targets.mali.bifrost.statistics import statistics
 from tepui.verify import trials
 

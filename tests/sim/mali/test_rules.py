@@ -12,7 +12,7 @@ from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.abi import Launch
 from tepui.targets.mali.bifrost.isa import clause as flows
 from tepui.targets.mali.bifrost.isa.clause import Clause, Tuple
-from tepui.targets.mali.bifrost.isa.encode import encode as encode_bifrost
+from tepui.targets.mali.bifrost.isa.encoder import encode as encode_bifrost
 from tepui.targets.mali.instruction import LAST_USE, T0, T1, ZERO, Instruction, T, constant, target, uniform
 from tepui.targets.mali.valhall.isa.encoder import encode as encode_valhall
 from tepui.targets.mali.valhall.isa.fields import END, RECONVERGE, WAIT_ALL

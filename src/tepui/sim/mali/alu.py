@@ -34,7 +34,7 @@ _CONDITIONS: Final[dict[str, Function]] = {
     "gtlt": lambda a, b: (a < b) | (a > b),
 }
 _LOGIC: Final[dict[str, Function]] = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
-_NEGATIVE_ZEROS: Final = (isa.ZERO | isa.NEG, isa.constant(0x80000000))
+_NEGATIVE_ZEROS: Final = (isa.MINUS_ZERO, isa.constant(0x80000000))
 _where: Final[Function] = np.where
 FACE_SHIFT: Final = 29  # a cube face is kept in a word's top three bits
 

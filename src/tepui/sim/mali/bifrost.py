@@ -19,10 +19,10 @@ from tepui.sim.mali.program import EXIT, Action, Block, Operation, Step, registe
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.abi import Launch
 from tepui.targets.mali.bifrost.isa.clause import BARRIER_SLOT, END, Clause, Tuple, is_branch, slot_address
-from tepui.targets.mali.bifrost.isa.decode import decode
+from tepui.targets.mali.bifrost.isa.decoder import decode
+from tepui.targets.mali.bifrost.isa.printer import format_header, format_instruction
 from tepui.targets.mali.bifrost.isa.staging import dual_reads
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type
-from tepui.targets.mali.bifrost.isa.text import format_header, format_instruction
 from tepui.targets.mali.instruction import Instruction
 
 WARP_SIZE: Final = 8

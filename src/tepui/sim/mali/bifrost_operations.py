@@ -19,7 +19,6 @@ from tepui.sim.mali.lanes import SCRATCH_BASE, SHARED_BASE, Lanes, word
 from tepui.sim.mali.operands import in_format, join, merge, reader, type_named, writer
 from tepui.sim.mali.program import Action, Operation, Reader
 from tepui.sim.mali.textures import Request, run_request
-from tepui.sim.mali.vertices import vertices_of
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.abi import Launch, Preload
 from tepui.targets.mali.bifrost.isa import staging
@@ -126,16 +125,6 @@ def _index(op: Operation) -> Reader:
     return messages.always(op.immediates[0]) if op.immediates else reader(op.sources[-1])
 
 
-def _output_address(op: Operation) -> Action:
-    vertex, instance, slot = *map(reader, op.sources[:2]), _index(op)
-
-    def produce(lanes: Lanes) -> list[Words]:
-        vertices_of(lanes).require_own(lanes, vertex(lanes), instance(lanes))
-        return [*memory.split_address(vertices_of(lanes).slot_address(slot(lanes))), word(0)]
-
-    return messages.deliver(op, produce)
-
-
 def _read_2d(lanes: Lanes, texture: int, sampler: int, coords: list[Words], computed: bool) -> list[Words]:
     request = Request(
         "filter", word(texture), word(sampler), coords, lod_mode="computed" if computed else "zero"
@@ -231,7 +220,7 @@ _MESSAGES: Final[dict[str, Callable[[Operation], Action | None]]] = {
     "STORE": lambda op: memory.store(op, _address(op)),
     **dict.fromkeys(("AXCHG", "ACMPXCHG"), _exchange),
     **dict.fromkeys(("LD_ATTR", "LD_ATTR_IMM"), lambda op: messages.load_attribute(op, _index(op))),
-    **dict.fromkeys(("LEA_ATTR", "LEA_ATTR_IMM"), _output_address),
+    **dict.fromkeys(("LEA_ATTR", "LEA_ATTR_IMM"), lambda op: messages.output_address(op, _index(op))),
     "LD_ATTR_TEX": lambda op: messages.load_texel(op, _index(op)),
     "LEA_ATTR_TEX": lambda op: messages.texel_address(op, _index(op)),
     "ST_CVT": lambda op: messages.store_converted(op, _address(op), reader(op.sources[2])),

@@ -11,7 +11,7 @@ from tepui.sim import floats
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.executable import QuadBatch, QuadResult
 from tepui.sim.mali.lanes import Batch, Lanes, word
-from tepui.sim.mali.operands import unpack_halves, widen_halves
+from tepui.sim.mali.operands import unpack_halves, widen_halves, widen_varying
 from tepui.targets.mali import abi
 
 
@@ -42,7 +42,7 @@ class Fragments:
         """Shaped (quads, 3 corners, 4 components)."""
         quads = self.quads
         if location in quads.attributes:
-            return quads.attributes[location]
+            return widen_varying(quads.attributes[location], self.interface.inputs, location)
         corners = np.zeros((len(quads.coverage), 3, 4), np.uint32)
         if location == io.PRIMITIVE_ID and quads.primitive_id is not None:
             corners[..., 0] = quads.primitive_id[:, None]
@@ -54,12 +54,6 @@ class Fragments:
                 part = distances[..., 4 * (location - first) :][..., :4]
                 corners[..., : part.shape[2]] = float_bits(part)
         return corners
-
-    def _is_half(self, varyings: list[io.Varying], location: int, component: int) -> bool:
-        return any(
-            (one.location, one.bits) == (location, 16) and 0 <= component - one.component < one.count
-            for one in varyings
-        )
 
     def _weights(self, lanes: Lanes, both: Floats, offset: Words | None) -> list[Floats]:
         """i and j. An offset is x and y from the pixel's corner, in 8.8 fixed point."""
@@ -80,13 +74,7 @@ class Fragments:
         corners = self._corners(location)[lanes.index // 4]
         values = []
         for component in range(count):
-            words = list(corners[..., component].T)
-            words = (
-                widen_halves(words, "f")
-                if self._is_half(self.interface.inputs, location, component)
-                else words
-            )
-            p0, p1, p2 = map(as_floats, words)
+            p0, p1, p2 = as_floats(corners[..., component]).T
             value = floats.interpolate(p0, p1, p2, *weights)
             values.append(float_bits(value * lanes.pick(self.quads.w.reshape(-1)) if linear else value))
         return values

@@ -11,8 +11,9 @@ from tepui.sim.mali import alu, memory, textures
 from tepui.sim.mali.fragments import fragments_of
 from tepui.sim.mali.lanes import OUTPUT_BASE, Lanes, window_of, word
 from tepui.sim.mali.operands import in_format, reader, unpack_halves, widen_halves
-from tepui.sim.mali.program import SECOND_COLOUR, Action, Operation, Reader
+from tepui.sim.mali.program import Action, Operation, Reader
 from tepui.sim.mali.vertices import vertices_of
+from tepui.targets.mali import abi
 from tepui.targets.mali import instruction as isa
 
 Producer: TypeAlias = Callable[[Lanes], list[Words]]
@@ -23,10 +24,6 @@ _HALF_FORMATS: Final = {"f16": "f", "s16": "i", "u16": "u"}
 def always(value: int) -> Reader:
     words = word(value)
     return lambda _: words
-
-
-def components(op: Operation) -> int:
-    return int(op.choice("v2", "v3", "v4")[1:] or 1)
 
 
 def half_format(op: Operation) -> str:
@@ -48,7 +45,7 @@ def deliver(op: Operation, produce: Producer) -> Action:
 
 
 def deliver_vector(op: Operation, produce: Producer) -> Action:
-    count, register_format = components(op), half_format(op)
+    count, register_format = op.instruction.components(), half_format(op)
     return deliver(op, lambda lanes: in_format(produce(lanes)[:count], register_format))
 
 
@@ -63,10 +60,21 @@ def load_attribute(op: Operation, location: Reader) -> Action:
     vertex, instance = map(reader, op.sources[:2])
 
     def produce(lanes: Lanes) -> list[Words]:
-        vertices_of(lanes).require_own(lanes, vertex(lanes), instance(lanes))
+        vertices_of(lanes).require_own(lanes, vertex(lanes), instance(lanes), based=lanes.bindings.valhall)
         return vertices_of(lanes).attribute(lanes, location(lanes))
 
     return deliver_vector(op, produce)
+
+
+def output_address(op: Operation, slot: Reader) -> Action:
+    """LEA_ATTR: two words of address, and one of conversion."""
+    vertex, instance = map(reader, op.sources[:2])
+
+    def produce(lanes: Lanes) -> list[Words]:
+        vertices_of(lanes).require_own(lanes, vertex(lanes), instance(lanes), based=False)
+        return [*memory.split_address(vertices_of(lanes).slot_address(slot(lanes))), word(0)]
+
+    return deliver(op, produce)
 
 
 def load_varying(op: Operation, slot: Reader, flat: bool, first: Reader | None = None) -> Action:
@@ -75,7 +83,7 @@ def load_varying(op: Operation, slot: Reader, flat: bool, first: Reader | None =
 
     def produce(lanes: Lanes) -> list[Words]:
         skipped = 0 if first is None else int(first(lanes)[0])
-        count = skipped + components(op)
+        count = skipped + op.instruction.components()
         if count > 4:
             raise SimulationError("the varying runs past the end of its slot")
         return fragments_of(lanes).varying(lanes, slot(lanes), count, flat, offset and offset(lanes))[
@@ -101,7 +109,7 @@ def texel_address(op: Operation, handle: Reader) -> Action:
 
 def store_converted(op: Operation, address: Reader, conversion: Reader) -> Action:
     """ST_CVT, to a vertex's output or a texel."""
-    count, half = components(op), half_format(op)
+    count, half = op.instruction.components(), half_format(op)
 
     def run(lanes: Lanes) -> None:
         words = staged(op, lanes, (count + 1) // 2 if half else count)
@@ -153,6 +161,6 @@ def blend(op: Operation, target: int, coverage: Reader, half: bool) -> Action:
         fragments = fragments_of(lanes)
         fragments.blend(lanes, target, coverage(lanes), lanes.get_registers(0, count), half)
         if fragments.interface.dual_source:
-            fragments.blend(lanes, 1, coverage(lanes), lanes.get_registers(SECOND_COLOUR, count), half)
+            fragments.blend(lanes, 1, coverage(lanes), lanes.get_registers(abi.SECOND_COLOUR, count), half)
 
     return run

@@ -10,13 +10,12 @@ from typing import Any, Final
 
 import numpy as np
 
+from tepui.ir.interface import Varying
 from tepui.sim import floats
-from tepui.sim.arrays import Array, Words
+from tepui.sim.arrays import Array, Mask, Words, float_bits
 from tepui.sim.mali.lanes import Lanes
 from tepui.sim.mali.program import Action, Reader
 from tepui.targets.mali import instruction as isa
-
-_NEXT: Final = 1 << isa.VALUE_SHIFT
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,6 @@ def type_named(name: str) -> Type:
 
 
 WORD: Final = Type("u", 32)
-FLOAT: Final = Type("f", 32)
 ADDRESS: Final = Type("i", 64)
 
 
@@ -55,7 +53,7 @@ def key_of(source: int) -> int:
 
 def high_half(source: int) -> int:
     """The source for the upper word of a 64-bit operand."""
-    return isa.ZERO if source & isa.KIND_MASK == isa.CONSTANT else key_of(source) + _NEXT
+    return isa.ZERO if source & isa.KIND_MASK == isa.CONSTANT else isa.high_word(key_of(source))
 
 
 def join(low: Array, high: Array) -> Array:
@@ -148,6 +146,23 @@ def unpack_halves(words: list[Array], count: int) -> list[Array]:
 def widen_halves(words: list[Words], kind: str) -> list[Words]:
     """16-bit values in the low bits of words, as 32-bit values of the same kind."""
     return [pack(word.astype(np.uint16).view(f"{kind}2").astype(f"{kind}4")) for word in words]
+
+
+def half_components(varyings: list[Varying], location: int) -> Mask:
+    """Which of a location's four components are 16-bit floats."""
+    halves = np.zeros(4, np.bool_)
+    for one in varyings:
+        if (one.location, one.kind, one.bits) == (location, "float", 16):
+            halves[one.component : one.component + one.count] = True
+    return halves
+
+
+def widen_varying(words: Words, varyings: list[Varying], location: int) -> Words:
+    """Values shaped (..., 4) as the hardware keeps them, with every float in 32 bits."""
+    halves = half_components(varyings, location)
+    if not halves.any():
+        return words
+    return np.where(halves, float_bits(words.astype(np.uint16).view(np.float16)), words)
 
 
 def in_format(words: list[Words], register_format: str) -> list[Words]:

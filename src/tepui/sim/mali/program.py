@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 Action: TypeAlias = "Callable[[Lanes], None]"
 Reader: TypeAlias = "Callable[[Lanes], Array]"
 
-SECOND_COLOUR: Final = 4  # the first register of dual-source blending's other colour
 EXIT: Final = -1  # as a block's successor: the lanes end
 
 

@@ -16,7 +16,7 @@ from tepui.sim.mali.bindings import Bindings
 from tepui.sim.mali.fragments import Fragments
 from tepui.sim.mali.hazards import check_hazards
 from tepui.sim.mali.lanes import SHARED_BASE, Batch, Lanes
-from tepui.sim.mali.program import SECOND_COLOUR, Block, register_mask
+from tepui.sim.mali.program import Block, register_mask
 from tepui.sim.mali.scheduler import Scheduler
 from tepui.sim.mali.vertices import Vertices, system_values
 from tepui.sim.resources import Resources
@@ -68,7 +68,7 @@ class Simulator:
             output.component + output.count for output in self.interface.outputs if output.location == target
         ]
         used = sent & register_mask(0, max(ends, default=0))
-        return used | used << SECOND_COLOUR if self.interface.dual_source else used
+        return used | used << abi.SECOND_COLOUR if self.interface.dual_source else used
 
     def _line_at(self, address: int) -> int:
         return self._lines[bisect.bisect_right(self._lines, (address, math.inf)) - 1][1]
@@ -109,11 +109,11 @@ class Simulator:
             return VertexResult(np.zeros((0, 4), np.float32), {}, projected=True)
         bindings = Bindings(self.launch, self.valhall, resources, system_values(batch))
         warps = self._batch(bindings, monitor, np.arange(len(batch.vertex_index)))
-        warps.vertices = Vertices(warps, batch)
+        warps.vertices = Vertices(warps, batch, self.interface)
         for index, program in enumerate(self.programs):
             warps.vertices.start(position=index == 0)
             Scheduler(program, warps).run()
-        return warps.vertices.result(self.interface)
+        return warps.vertices.result()
 
     def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
         if not len(batch.coverage):

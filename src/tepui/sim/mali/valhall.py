@@ -16,7 +16,8 @@ from tepui.sim.mali.lanes import Lanes
 from tepui.sim.mali.operands import ADDRESS, high_half, in_format, key_of, reader, writer
 from tepui.sim.mali.program import EXIT, Action, Block, Operation, Reader, Step, register_mask
 from tepui.sim.mali.textures import Request, run_request
-from tepui.sim.mali.vertices import SLOT_BYTES, vertices_of
+from tepui.sim.mali.vertices import vertices_of
+from tepui.targets.mali import abi
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.instruction import Instruction
 from tepui.targets.mali.valhall.isa import fields
@@ -34,7 +35,7 @@ _NEEDS_IDLE: Final = {
     "BLEND": DEPTH_SLOT | COLOUR_SLOT,
     "BARRIER": GENERAL_SLOTS,
 }
-_BLEND_CLOBBERS: Final = register_mask(0, 16) | register_mask(48)
+_BLEND_CLOBBERS: Final = register_mask(0, abi.BLEND_SCRATCH) | register_mask(abi.LINK_REGISTER)
 _SPECIAL_VARYINGS: Final = {0: "point", 2: "frag_w", 3: "frag_z"}
 _TEXTURE_KINDS: Final = {
     "TEX_SINGLE": "filter",
@@ -192,6 +193,11 @@ def _output_address(op: Operation) -> Action:
     return _leave_address(op, lambda lanes: vertices_of(lanes).buffer_address(index(lanes)))
 
 
+def _described_output_address(op: Operation) -> Action:
+    handle = _handle(op)
+    return messages.output_address(op, lambda lanes: handle(lanes) - abi.VALHALL_FIRST_OUTPUT)
+
+
 def _handle(op: Operation) -> Reader:
     """A descriptor's handle, from the third source or from a table and an index."""
     if not op.immediates:
@@ -204,9 +210,11 @@ def _varying(op: Operation) -> Action:
     offset = messages.always(op.immediates[0]) if op.immediates else reader(op.sources[1])
     if op.choice("src_flat16", "src_f16"):
         raise UnsupportedError("the simulator has no model of varyings kept in 16 bits")
-    flat = "src_flat32" in op.words
     return messages.load_varying(
-        op, lambda lanes: offset(lanes) // SLOT_BYTES, flat, lambda lanes: offset(lanes) % SLOT_BYTES // 4
+        op,
+        slot=lambda lanes: offset(lanes) // abi.SLOT_BYTES,
+        flat="src_flat32" in op.words,
+        first=lambda lanes: offset(lanes) % abi.SLOT_BYTES // 4,
     )
 
 
@@ -292,6 +300,7 @@ _MESSAGES: Final[dict[str, Callable[[Operation], Action | None]]] = {
     **dict.fromkeys(("ATOM", "ATOM_RETURN", "ATOM1_RETURN"), _atomic),
     "LEA_BUFFER": lambda op: _leave_address(op, _buffer_address(op)),
     "LEA_BUF_IMM": _output_address,
+    "LEA_ATTR": _described_output_address,
     **dict.fromkeys(("LD_ATTR", "LD_ATTR_IMM"), lambda op: messages.load_attribute(op, _handle(op))),
     **dict.fromkeys(("LD_TEX", "LD_TEX_IMM"), lambda op: messages.load_texel(op, _handle(op))),
     **dict.fromkeys(("LEA_TEX", "LEA_TEX_IMM"), lambda op: messages.texel_address(op, _handle(op))),

@@ -13,9 +13,9 @@ from tepui.sim.arrays import Array, Floats, Words, as_floats
 from tepui.sim.executable import VertexBatch, VertexResult
 from tepui.sim.mali.lanes import OUTPUT_BASE, Batch, Lanes, word
 from tepui.sim.mali.memory import split_address
+from tepui.sim.mali.operands import half_components, widen_varying
 from tepui.targets.mali import abi
 
-SLOT_BYTES: Final = 16
 _SLOTS: Final = 80
 _OUTPUT_INDEX: Final = 0x5EED00  # any value would do: the shader only hands it back
 
@@ -38,13 +38,13 @@ def vertices_of(lanes: Lanes) -> Vertices:
 class Vertices:
     """Each vertex has a window of output slots."""
 
-    def __init__(self, batch: Batch, given: VertexBatch) -> None:
-        self.batch, self.given = batch, given
+    def __init__(self, batch: Batch, given: VertexBatch, interface: Interface) -> None:
+        self.batch, self.given, self.interface = batch, given, interface
         self.launch, self.valhall = batch.bindings.launch, batch.bindings.valhall
         self.ids = given.vertex_index - word(0 if self.valhall else given.base_vertex)
         self.instance = word(given.instance_index - given.base_instance)
         self.outputs = batch.add_window(
-            "the outputs", OUTPUT_BASE, SLOT_BYTES * _SLOTS, np.arange(batch.count)
+            "the outputs", OUTPUT_BASE, abi.SLOT_BYTES * _SLOTS, np.arange(batch.count)
         )
         self.writing_position = True
 
@@ -63,10 +63,10 @@ class Vertices:
         return self.launch.varyings.index(location) if location in self.launch.varyings else location
 
     def slot_address(self, slot: Array | int) -> Array:
-        return OUTPUT_BASE + SLOT_BYTES * np.atleast_1d(slot).astype(np.int64)
+        return OUTPUT_BASE + abi.SLOT_BYTES * np.atleast_1d(slot).astype(np.int64)
 
-    def require_own(self, lanes: Lanes, vertex: Words, instance: Words) -> None:
-        own_instance = self.given.instance_index if self.valhall else self.instance
+    def require_own(self, lanes: Lanes, vertex: Words, instance: Words, based: bool) -> None:
+        own_instance = self.given.instance_index if based else self.instance
         if (vertex != self.ids[lanes.index]).any() or (instance != own_instance).any():
             raise SimulationError("the vertex and instance ids are not the lane's own")
 
@@ -75,7 +75,8 @@ class Vertices:
         for location in np.unique(locations).tolist():
             if location in self.given.attributes:
                 chosen = lanes.spread(locations) == location
-                values[chosen] = self.given.attributes[location][lanes.index][chosen]
+                given = self.given.attributes[location][lanes.index][chosen]
+                values[chosen] = widen_varying(given, self.interface.inputs, location)
         return list(np.ascontiguousarray(values.T))
 
     def buffer_address(self, index: Words) -> Array:
@@ -90,27 +91,36 @@ class Vertices:
         slots = self.outputs.data.view(np.uint32).reshape(-1, _SLOTS, 4)
         return slots[:, self._slot_of(location)].copy()
 
-    def _distances(self, first: int, interface: Interface) -> Floats | None:
+    def _distances(self, first: int) -> Floats | None:
         ends = [
             4 * (output.location - first) + output.component + output.count
-            for output in interface.outputs
+            for output in self.interface.outputs
             if output.location in (first, first + 1)
         ]
-        return (
-            as_floats(np.hstack([self._written(first), self._written(first + 1)]))[:, : max(ends)]
-            if ends
-            else None
-        )
+        if not ends:
+            return None
+        return as_floats(np.hstack([self._written(first), self._written(first + 1)]))[:, : max(ends)]
 
-    def result(self, interface: Interface) -> VertexResult:
-        locations = sorted({output.location for output in interface.outputs})
-        varyings = {
-            location: self._written(location) for location in locations if location < io.FIRST_BUILT_IN
-        }
+    def result(self) -> VertexResult:
+        locations = sorted({output.location for output in self.interface.outputs})
+        varyings = {at: self._written(at) for at in locations if at < io.FIRST_BUILT_IN}
         result = VertexResult(as_floats(self._written(io.POSITION)), varyings, projected=True)
+        result.times_w = tuple(self.launch.noperspective)
+        self._narrow_halves(result)
         if io.POINT_SIZE in locations:
-            sizes = self._written(io.POINT_SIZE).view(np.float16 if self.valhall else np.float32)
+            half = self.valhall and not self.launch.whole
+            sizes = self._written(io.POINT_SIZE).view(np.float16 if half else np.float32)
             result.point_size = sizes[:, 0].astype(np.float32)
-        result.clip_distances = self._distances(io.CLIP_DISTANCE, interface)
-        result.cull_distances = self._distances(io.CULL_DISTANCE, interface)
+        result.clip_distances = self._distances(io.CLIP_DISTANCE)
+        result.cull_distances = self._distances(io.CULL_DISTANCE)
         return result
+
+    def _narrow_halves(self, result: VertexResult) -> None:
+        """16-bit floats are stored as 32, and given as the shader had them."""
+        plain = result.plain_varyings()
+        for location in result.varyings:
+            if (halves := half_components(self.interface.outputs, location)).any():
+                with np.errstate(all="ignore"):
+                    narrowed = as_floats(plain[location]).astype(np.float16).view(np.uint16)
+                result.varyings[location] = np.where(halves, narrowed, plain[location])
+                result.times_w = tuple(other for other in result.times_w if other != location)

@@ -21,6 +21,14 @@ VALHALL_OUTPUT_INDEX: Final = 59  # for LEA_BUF_IMM; add POINT_SIZE_INDEX to rea
 VALHALL_VERTEX_ID: Final = 60
 VALHALL_INSTANCE_ID: Final = 61  # add `base_instance` for LD_ATTR too
 POINT_SIZE_INDEX: Final = 4
+VALHALL_FIRST_OUTPUT: Final = 64  # in table 0: the descriptor of a whole shader's first slot
+
+SLOT_BYTES: Final = 16  # of one varying location
+
+# A BLEND takes its colour from r0, and may call a blend shader.
+SECOND_COLOUR: Final = 4  # the first register of dual-source blending's other colour
+BLEND_SCRATCH: Final = 16  # the blend shader may overwrite this many registers from r0...
+LINK_REGISTER: Final = 48  # ...and returns through this one
 
 # Byte offsets in a descriptor.
 DESCRIPTOR_BYTES: Final = 32
@@ -41,6 +49,7 @@ BIFROST_STORAGE_IMAGE_SIZE: Final = 18  # width, height, and depth or layers (a 
 # A Valhall handle is table << 24 | index, where table n + 1 is set n. In this table, index n + 1 is the
 # buffer of set n's descriptors.
 DESCRIPTOR_TABLE: Final = 62
+TABLE_SHIFT: Final = 24
 
 
 def descriptor_name(set: int, binding: int, element: int, part: str = "") -> str:
@@ -85,10 +94,11 @@ class Launch:
         # The location of each varying slot, built-in ones included; Valhall's slot n is at byte 16 n.
         # Past the end of the list a slot is its location.
         self.varyings: list[int] = []
-        # Fragment inputs that the vertex shader multiplied by w. Multiply them by `frag_w`.
+        # The locations that a vertex shader multiplies by w, and a fragment shader by `frag_w`.
         self.noperspective: list[int] = []
         # A vertex shader may be two programs: the position's at byte 0, and the varyings' at this byte.
         self.varying_program = 0
+        self.whole = False  # or one, which stores even its position through the descriptor of a slot
         # Bifrost's instructions index these tables of descriptors.
         self.ubos: list[str] = []
         self.images: list[str] = []

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from tepui.backend import mir
 from tepui.backend.mir import VECTOR, MachineBlock, MachineInstr, Move, Program
+from tepui.targets.mali import abi
 from tepui.targets.mali import operation as pseudo
 from tepui.targets.mali.code import (
     GLOBAL_MEMORY,
@@ -19,20 +20,16 @@ from tepui.targets.mali.code import (
 from tepui.targets.mali.instruction import (
     MODIFIER_MASK,
     NO_REGISTER,
+    THREAD_MEMORY,
     VALUE_SHIFT,
     ZERO,
     Instruction,
     T,
     constant,
     register,
-    special,
 )
 from tepui.targets.mali.operation import Operation, in_register
 from tepui.targets.mali.valhall.isa.fields import CONSTANT_INDEX
-
-_THREAD_MEMORY: Final = special("thread_local_pointer")
-_LINK_REGISTER: Final = 48
-_BLEND_SCRATCH: Final = 0xFFFF
 
 
 def expand(program: Program, valhall: bool, spill_offset: int) -> list[CodeBlock]:
@@ -118,7 +115,7 @@ class _Expander:
         byte = self.spill_offset + 4 * slot
         if self.valhall:
             return Instruction(
-                name, "force" if dest == NO_REGISTER else "force.unsigned", dest, [_THREAD_MEMORY], [byte]
+                name, "force" if dest == NO_REGISTER else "force.unsigned", dest, [THREAD_MEMORY], [byte]
             )
         return Instruction(name, "tl", dest, [constant(byte), ZERO])
 
@@ -175,11 +172,11 @@ class _Expander:
             self._emit("DTSEL_IMM", "attribute_1", NO_REGISTER, message.sources[:1]).leads = True
             message.sources[0] = T
         elif name == "BLEND":
-            message.dest, writes = NO_REGISTER if self.valhall else _LINK_REGISTER, 0
+            message.dest, writes = NO_REGISTER if self.valhall else abi.LINK_REGISTER, 0
         step = self._message(message, staging, operation.staged, writes)
         step.loads, step.stores = _memories(instr.reads), _memories(instr.writes)
         if name == "BLEND":
-            step.writes |= _BLEND_SCRATCH | 1 << _LINK_REGISTER
+            step.writes |= run_of(0, abi.BLEND_SCRATCH) | 1 << abi.LINK_REGISTER
             for number in instr.operand_registers[operation.staged + 1 :]:  # a second source colour
                 step.staged |= 1 << number
             step.reads |= step.staged

@@ -10,25 +10,19 @@ from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import RELOAD, SPILL, VECTOR, Program
 from tepui.errors import UnsupportedError
 from tepui.ir import interface
-from tepui.ir.clone import clone
-from tepui.ir.nodes import Block, Instr, Loop, Shader
-from tepui.ir.ops import stage
-from tepui.ir.ops.memory import READONLY
-from tepui.ir.ops.op import READS_MEMORY, SPACE_LOCAL, WRITES_MEMORY
-from tepui.opt.manager import Options as PassOptions
-from tepui.opt.pipeline import run_passes
-from tepui.opt.profile import Profile
+from tepui.ir.nodes import Loop, Shader
 from tepui.targets.base import Binary, Options
+from tepui.targets.mali import split
 from tepui.targets.mali.bifrost import finish as bifrost_finish
 from tepui.targets.mali.bifrost.isa.clause import slot_address
-from tepui.targets.mali.bifrost.isa.encode import encode as encode_clauses
+from tepui.targets.mali.bifrost.isa.encoder import encode as encode_clauses
 from tepui.targets.mali.bifrost.preload import preload_messages
 from tepui.targets.mali.branches import tidy_branches
 from tepui.targets.mali.code import CodeBlock
 from tepui.targets.mali.expand import expand
 from tepui.targets.mali.layout import Layout
 from tepui.targets.mali.registers import FEW, fit_registers
-from tepui.targets.mali.select import outputs
+from tepui.targets.mali.select import fragments, vertices
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.emitter import Emitter
 from tepui.targets.mali.select.program import select
@@ -41,10 +35,6 @@ PARTS: Final = ["position", "varying"]
 
 def generate(target: str, valhall: bool, lanes: int, shader: Shader, options: Options) -> Binary:
     return _Generator(target, valhall, lanes, shader, options).run()
-
-
-def _is_position(store: Instr) -> bool:
-    return store.get(stage.LOCATION) in (interface.POSITION, interface.POINT_SIZE)
 
 
 @final
@@ -68,25 +58,20 @@ class _Generator:
         if shader.interface.stage == interface.VERTEX:
             self._add_vertex_programs()
         else:
-            self._add(
-                shader, outputs.write_fragment if shader.interface.stage == interface.FRAGMENT else None, ""
-            )
+            self._add(shader, fragments.write_colours if self._has_helpers() else None, "")
         return self.binary
 
     def _add_vertex_programs(self) -> None:
-        """The position gets a program of its own, so that a culled vertex costs no more than that."""
-        shader = self.shader
-        stores = [instr for instr in shader.layout()[-1].instrs if instr.op is stage.STORE_OUTPUT]
-        # Bifrost's position program cannot give a size. Valhall has no unsplit vertex programs.
-        sized = any([store.get(stage.LOCATION) == interface.POINT_SIZE for store in stores])
-        if not self.valhall and (sized or _reads_own_stores(shader.layout())):
-            self._add(shader, outputs.write_varyings, "")
-        elif all([_is_position(store) for store in stores]):
-            self._add(shader, outputs.write_position, "")
+        shader, launch = self.shader, self.layout.launch
+        if split.must_stay_whole(shader, self.valhall):
+            launch.whole = True
+            self._add(shader, vertices.write_everything, "")
+        elif not split.has_varyings(shader):
+            self._add(shader, vertices.write_position, "")
         else:
-            self._add(_keeping_outputs(shader, True), outputs.write_position, PARTS[0])
-            self.layout.launch.varying_program = len(self.binary.code)
-            self._add(_keeping_outputs(shader, False), outputs.write_varyings, PARTS[1])
+            self._add(split.position_part(shader), vertices.write_position, PARTS[0])
+            launch.varying_program = len(self.binary.code)
+            self._add(split.varying_part(shader), vertices.write_varyings, PARTS[1])
 
     def _add(self, shader: Shader, write_outputs: Callable[[Selection], None] | None, part: str) -> None:
         self.shader, self.write_outputs = shader, write_outputs
@@ -137,40 +122,3 @@ class _Generator:
             for slot, line in enumerate(lines[index]):
                 self._note(slot_address(clause.address, slot), line)
         return code
-
-
-def _keeping_outputs(shader: Shader, position: bool) -> Shader:
-    """One half of a vertex shader. Its stores are the position's, unless the varyings may depend on them."""
-    part = clone(shader)
-    blocks = part.layout()
-    drops_stores = not position and not _reads_own_stores(blocks)
-    for block in blocks:
-        block.instrs = [
-            instr for instr in block.instrs if not _belongs_elsewhere(instr, position, drops_stores)
-        ]
-    # Rebuilding drops the ifs and loops that only the other outputs needed.
-    passes = ["dead_code"] if len(blocks) == 1 else ["dead_code", "to_ssa", "dead_code"]
-    run_passes(part, Profile(), PassOptions(), passes)
-    return part
-
-
-def _belongs_elsewhere(instr: Instr, position: bool, drops_stores: bool) -> bool:
-    if instr.op is stage.STORE_OUTPUT:
-        return _is_position(instr) != position
-    return drops_stores and _is_shared_store(instr)
-
-
-def _is_shared_store(instr: Instr) -> bool:
-    return instr.has(WRITES_MEMORY) and instr.op.space != SPACE_LOCAL
-
-
-def _reads_own_stores(blocks: list[Block]) -> bool:
-    if not any([_is_shared_store(instr) for block in blocks for instr in block.instrs]):
-        return False
-    count_uses(blocks)
-    for block in blocks:
-        for instr in block.instrs:
-            readonly = READONLY in instr.op.fields and instr.get(READONLY)
-            if instr.has(READS_MEMORY) and instr.op.space != SPACE_LOCAL and instr.uses and not readonly:
-                return True
-    return False

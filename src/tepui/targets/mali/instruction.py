@@ -41,15 +41,22 @@ SPECIALS: Final = (
     "zero",
 )
 
+ACCESS_BITS: Final = (8, 16, 24, 32, 48, 64, 96, 128)  # of a load or a store
+
 NO_REGISTER: Final = -1
 LOW_HALF: Final = 1
 HIGH_HALF: Final = 2
 BOTH_HALVES: Final = 3
+HALVES_SUFFIXES: Final = ("", ".h0", ".h1", "")
 
 T: Final = BYPASS  # this tuple's FMA result
 T0: Final = BYPASS | 1 << VALUE_SHIFT  # the previous tuple's FMA result
 T1: Final = BYPASS | 2 << VALUE_SHIFT  # the previous tuple's ADD result
 ZERO: Final = CONSTANT
+MINUS_ZERO: Final = ZERO | NEG
+TRUE: Final = CONSTANT | 0xFFFFFFFF << VALUE_SHIFT
+
+_COMPONENTS: Final = {"v2": 2, "v3": 3, "v4": 4}
 
 
 def register(number: int) -> int:
@@ -66,6 +73,14 @@ def constant(bits: int) -> int:
 
 def special(name: str, word: int = 0) -> int:
     return SPECIAL | (2 * SPECIALS.index(name) + word) << VALUE_SHIFT
+
+
+THREAD_MEMORY: Final = special("thread_local_pointer")
+
+
+def high_word(source: int) -> int:
+    """The other half of a 64-bit uniform or special value."""
+    return source + (1 << VALUE_SHIFT)
 
 
 def target(clause: int) -> int:
@@ -113,3 +128,11 @@ class Instruction:
         self.writes = 0  # staging registers written
         self.slot = 0
         self.flow = 0
+
+    def components(self) -> int:
+        """How many a message moves."""
+        return max([_COMPONENTS.get(word, 1) for word in self.modifiers.split(".")])
+
+    def has_halves(self) -> bool:
+        """Whether a message's components have 16 bits each."""
+        return any([word in ("f16", "s16", "u16") for word in f"{self.name}.{self.modifiers}".split(".")])

@@ -140,8 +140,12 @@ class Layout:
 
     # Varyings
 
+    def note_noperspective(self, location: int) -> None:
+        if location not in self.launch.noperspective:
+            self.launch.noperspective.append(location)
+
     def packed_slot(self, location: int) -> int:
-        """Bifrost numbers only the varyings that a shader has."""
+        """Descriptors number only the varyings that a shader has."""
         varyings = self.launch.varyings
         if location not in varyings:
             varyings.append(location)

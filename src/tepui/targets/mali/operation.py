@@ -14,6 +14,7 @@ LOCAL_BITS: Final = 24
 ANY_LOCAL: Final = (1 << LOCAL_BITS) - 1 << FIRST_LOCAL_BIT
 
 NO_IMMEDIATES: Final[list[int]] = []
+TYPE_LETTERS: Final = {"float": "f", "int": "s", "uint": "u"}
 
 # Operations that become several instructions once registers are known.
 JUMP: Final = "JUMP"
@@ -55,3 +56,8 @@ def in_register(source: int) -> bool:
 def bare(source: int) -> int:
     """The 32-bit word that a source reads."""
     return source & ~MODIFIER_MASK
+
+
+def vector_size(count: int) -> str:
+    """The modifier, with the dot before it."""
+    return f".v{count}" if count > 1 else ""

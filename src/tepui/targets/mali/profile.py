@@ -17,9 +17,9 @@ from tepui.ir.ops.op import (
     Op,
 )
 from tepui.opt.profile import Profile
+from tepui.targets.mali.instruction import ACCESS_BITS
 from tepui.targets.mali.lowering import LOWER_FLOATS
 from tepui.targets.mali.mediump import PAIR_CONVERSIONS, USE_MEDIUMP
-from tepui.targets.mali.select.accesses import ACCESS_BITS
 from tepui.targets.mali.select.addresses import LARGEST_OFFSET
 from tepui.targets.mali.select.program import ARITHMETIC
 
@@ -29,13 +29,8 @@ _FLOAT_PAIRS: Final = [
 ]
 _INTEGER_PAIRS: Final = [alu.IADD, alu.ISUB, alu.IMUL]
 _HALF_SCALARS: Final = [alu.FRCP, alu.FRSQ, alu.FEQ, alu.FNEU, alu.FLT, alu.FGE, alu.PACK_32, alu.HIGH_16]
-_ANY_SIZE: Final = [
-    alu.BCSEL,
-    alu.IAND,
-    alu.IOR,
-    alu.IXOR,
-    alu.INOT,
-]  # what is above a narrow value does no harm
+# In these, whatever lies above a narrow value does no harm.
+_ANY_SIZE: Final = [alu.BCSEL, alu.IAND, alu.IOR, alu.IXOR, alu.INOT]
 _MOVES_BETWEEN_LANES: Final = [
     *[subgroup.READ_FIRST, subgroup.READ_LANE, subgroup.SHUFFLE, subgroup.SHUFFLE_XOR],
     *[subgroup.QUAD_BROADCAST, subgroup.QUAD_SWAP],

@@ -18,15 +18,16 @@ def mark_registers(instruction: Instruction, used: set[int]) -> None:
     used.update(range(instruction.staging, instruction.staging + instruction.reads))
 
 
-def allocation(used: set[int]) -> int:
-    return 32 if used.isdisjoint(UPPER_REGISTERS) else 64
+def varying_channels(load: Instruction) -> int:
+    """Interpolation is counted in 16-bit channels."""
+    return load.components() * (1 if load.has_halves() else 2)
 
 
 def program_record(
     counts: dict[str, int], unit_cycles: dict[str, float], used: set[int], code: bytes, word_bytes: int
 ) -> dict[str, object]:
     """One program's record: its chip's own `counts`, and all that follows from its units and registers."""
-    registers = allocation(used)
+    registers = 32 if used.isdisjoint(UPPER_REGISTERS) else 64
     return {
         **counts,
         "cycles": round(max(unit_cycles.values()), 6),

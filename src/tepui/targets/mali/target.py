@@ -12,7 +12,7 @@ from tepui.targets.base import Binary, Options, Row, Target
 from tepui.targets.mali.abi import Launch
 from tepui.targets.mali.bifrost import statistics as bifrost_statistics
 from tepui.targets.mali.generate import PARTS, generate
-from tepui.targets.mali.listing import bifrost_rows, valhall_rows
+from tepui.targets.mali.listing import listing
 from tepui.targets.mali.profile import make_profile
 from tepui.targets.mali.registers import FEW, MANY
 from tepui.targets.mali.valhall import statistics as valhall_statistics
@@ -71,7 +71,7 @@ class MaliTarget(Target):
         return {**counted, **{name: binary.counts[f"{part}.{name}"] for name in ("loops", "spills", "fills")}}
 
     def disassemble(self, code: bytes, options: Options) -> list[Row]:
-        return valhall_rows(code) if self.valhall else bifrost_rows(code)
+        return listing(code, self.valhall)
 
     def assumptions(self, options: Options) -> str:
         precision = "mediump arithmetic in 16 bits" if options.mediump else "mediump as 32 bits"
@@ -97,6 +97,8 @@ class MaliTarget(Target):
             "scratch_bytes": launch.scratch_bytes,
             "shared_bytes": launch.shared_bytes,
             "varying_program": launch.varying_program,
+            "whole": launch.whole,
+            "noperspective": launch.noperspective,
         }
 
     def occupancy_steps(self, options: Options) -> list[tuple[int, float]]:

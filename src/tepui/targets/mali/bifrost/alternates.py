@@ -7,8 +7,9 @@ from typing import Final
 from tepui.targets.mali.instruction import (
     CONSTANT,
     KIND_MASK,
+    MINUS_ZERO,
     MODIFIER_MASK,
-    NEG,
+    TRUE,
     VALUE_SHIFT,
     ZERO,
     Instruction,
@@ -22,9 +23,7 @@ _WITH_CARRY: Final = {
     "ISUB.s32": "ISUBB.i32",
 }
 _SELECTS: Final = {"ICMP.i32": "CSEL.i32", "ICMP.s32": "CSEL.s32", "ICMP.u32": "CSEL.u32"}
-_NEGATIVE_ZERO: Final = ZERO | NEG
 _ONE: Final = constant(1)
-_ALL_ONES: Final = constant(0xFFFFFFFF)
 _TWO: Final = constant(0x40000000)
 
 
@@ -39,7 +38,7 @@ def on_fma(given: Instruction) -> Instruction | None:
         select, condition = ("CSEL.s32", "lt") if modifiers else ("CSEL.i32", "eq")
         return Instruction(select, condition, given.dest, [sources[2], ZERO, sources[0], sources[1]])
     if name in _SELECTS:
-        truth = _ALL_ONES if "m1" in modifiers else _ONE
+        truth = TRUE if "m1" in modifiers else _ONE
         condition = modifiers.replace("m1", "").replace("i1", "").strip(".")
         return Instruction(_SELECTS[name], condition, given.dest, [sources[0], sources[1], truth, ZERO])
     return None
@@ -49,7 +48,7 @@ def on_add(given: Instruction) -> Instruction | None:
     """For an instruction that only the FMA unit has."""
     name, sources = given.name, given.sources
     if name == "FMA.f32":
-        return _scaling(given) if sources[2] == _NEGATIVE_ZERO else None
+        return _scaling(given) if sources[2] == MINUS_ZERO else None
     if _has_modifiers(sources):
         return None
     if name == "CSEL.i32" or name == "CSEL.s32":

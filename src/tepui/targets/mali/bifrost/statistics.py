@@ -6,10 +6,10 @@ from typing import Final
 
 from tepui.targets.mali.abi import Preload
 from tepui.targets.mali.bifrost.isa.clause import Tuple
-from tepui.targets.mali.bifrost.isa.decode import decode
-from tepui.targets.mali.bifrost.isa.staging import components, dual_reads, is_half
+from tepui.targets.mali.bifrost.isa.decoder import decode
+from tepui.targets.mali.bifrost.isa.staging import dual_reads
 from tepui.targets.mali.bifrost.isa.table import MESSAGES, NO_MESSAGE, message_type
-from tepui.targets.mali.statistics import mark_registers, program_record
+from tepui.targets.mali.statistics import mark_registers, program_record, varying_channels
 
 # What each unit does in a cycle: tuples, messages, 16-bit channels and messages.
 RATES: Final = {"arith": 24, "texture": 2, "varying": 16, "load_store": 1}
@@ -23,7 +23,7 @@ def tuple_work(pair: Tuple) -> dict[str, int]:
     work = {"arith": 1} if arithmetic else {}
     kind = MESSAGES[max(message, 0)]
     if kind == "varying" and pair.add is not None:
-        work["varying"] = components(pair.add) * (1 if is_half(pair.add) else 2)
+        work["varying"] = varying_channels(pair.add)
     elif kind == "vartex":
         work.update(varying=4, texture=1)
     elif kind == "tex":

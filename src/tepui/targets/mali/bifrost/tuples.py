@@ -65,9 +65,7 @@ class _Scheduler:
         self.ready: list[Node] = []  # highest first
         self.start = 0  # the position of the open clause
         self.message = LONG_AGO  # and that of the latest message
-        self.imbalance = (
-            0  # of the nodes left: those that need the FMA unit, less those that need the ADD unit
-        )
+        self.imbalance = 0  # of the nodes left: those for the FMA unit only, less those for the ADD unit
         # What the tuple being chosen may assume.
         self.bypassing = False
         self.ended_before = 0  # clauses can be made to end before this position

@@ -13,7 +13,7 @@ from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import PURE, SPACE_LOCAL, SPACE_SHARED, SPACE_SSBO, SPACE_UBO, Op
 from tepui.targets.mali import abi
 from tepui.targets.mali.code import GLOBAL_MEMORY, SHARED_MEMORY
-from tepui.targets.mali.instruction import ZERO, constant, register
+from tepui.targets.mali.instruction import ACCESS_BITS, TRUE, ZERO, constant, register
 from tepui.targets.mali.operation import (
     ANY_LOCAL,
     ATOMIC,
@@ -28,11 +28,8 @@ from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.addresses import LARGEST_ATOMIC_OFFSET, LARGEST_OFFSET, Address
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
-from tepui.targets.mali.select.integers import pack_word
-from tepui.targets.mali.select.sources import TRUE
+from tepui.targets.mali.select.sizes import pack_word
 from tepui.targets.mali.select.values import Values, part_of
-
-ACCESS_BITS: Final = (8, 16, 24, 32, 48, 64, 96, 128)
 
 _ATOMICS: Final = {
     "add": "aadd",
@@ -65,13 +62,8 @@ def ordered(s: Selection, message: MachineInstr, instr: Instr, writes: bool) -> 
     if op.space == SPACE_LOCAL:
         touched = _local_bits(s, instr)
         return _order(message, 0 if writes else touched, touched if writes else 0)
-    spaces = (
-        GLOBAL_MEMORY | SHARED_MEMORY
-        if s.fenced
-        else SHARED_MEMORY
-        if op.space == SPACE_SHARED
-        else GLOBAL_MEMORY
-    )
+    own = SHARED_MEMORY if op.space == SPACE_SHARED else GLOBAL_MEMORY
+    spaces = GLOBAL_MEMORY | SHARED_MEMORY if s.fenced else own
     if writes or instr.get(memory.VOLATILE) or (s.fenced and instr.get(memory.COHERENT)):
         return _order(message, 0, spaces)
     return _order(message, spaces, 0)

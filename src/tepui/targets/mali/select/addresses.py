@@ -12,21 +12,20 @@ from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import SPACE_CONSTANT, SPACE_GLOBAL, SPACE_LOCAL, SPACE_PUSH, SPACE_SHARED, WRITES_MEMORY
 from tepui.targets.mali import abi
-from tepui.targets.mali.instruction import ZERO, constant, special
+from tepui.targets.mali.instruction import THREAD_MEMORY, VALUE_SHIFT, ZERO, constant, high_word, special
 from tepui.targets.mali.operation import DESCRIPTOR, NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.emitter import results_of
-from tepui.targets.mali.select.sources import ALL_ONES, SIGN, high_word
+from tepui.targets.mali.select.sources import ALL_ONES, SIGN
 from tepui.targets.mali.select.values import Values
 
 LARGEST_OFFSET: Final = 0x7FFF  # in a Valhall load or store
 LARGEST_ATOMIC_OFFSET: Final = 0x7F
 
-_TABLE_SHIFT: Final = 24
+_NARROW_TABLES: Final = 12
 _LARGEST_SHIFT: Final = 7
 _LOADS_WORTH_A_POINTER: Final = 12
 _WORKGROUP_MEMORY: Final = special("workgroup_local_pointer")
-THREAD_MEMORY: Final = special("thread_local_pointer")
 
 
 @final
@@ -65,7 +64,7 @@ class Addresses:
 
     def handle(self, binding: Binding, index: Instr, sampler: bool = False) -> int:
         """Valhall's name for a descriptor."""
-        first = (binding.set + 1) << _TABLE_SHIFT | self.e.layout.descriptor(binding, sampler)
+        first = (binding.set + 1) << abi.TABLE_SHIFT | self.e.layout.descriptor(binding, sampler)
         return self.sum(idioms.scale(self.e, self.v.word(index), self.e.layout.stride(binding)), first)
 
     def sum(self, source: int, amount: int) -> int:
@@ -85,7 +84,7 @@ class Addresses:
             idioms.scale(e, self.v.word(index), abi.DESCRIPTOR_BYTES * self.e.layout.stride(binding)), first
         )
         if e.valhall:
-            table = constant(abi.DESCRIPTOR_TABLE << _TABLE_SHIFT | binding.set + 1)
+            table = constant(abi.DESCRIPTOR_TABLE << abi.TABLE_SHIFT | binding.set + 1)
             load = Operation(f"LD_BUFFER.i{bits}", "unsigned", [offset, table], NO_IMMEDIATES)
         else:
             start = e.layout.address(f"set{binding.set}")
@@ -119,7 +118,7 @@ class Addresses:
         e = self.e
         descriptor = e.layout.descriptor(binding) + element
         if e.valhall:
-            operation = Operation(DESCRIPTOR, "", [], [(binding.set + 1) << _TABLE_SHIFT | descriptor])
+            operation = Operation(DESCRIPTOR, "", [], [(binding.set + 1) << abi.TABLE_SHIFT | descriptor])
         else:
             start = e.layout.address(f"set{binding.set}")
             operation = Operation(
@@ -211,6 +210,12 @@ class Addresses:
             e.recall(key)
             or e.remember(key, idioms.offset_address(e, address.low, address.high, offset, shift, signed))
         )
+
+
+def narrow_handle(handle: int, indices: int) -> list[int]:
+    """A Valhall handle's table and index, if it is constant and they fit fields of a few bits."""
+    table, index = divmod(handle >> VALUE_SHIFT, 1 << abi.TABLE_SHIFT)
+    return [table, index] if idioms.is_constant(handle) and table < _NARROW_TABLES and index < indices else []
 
 
 def _address(words: list[int]) -> Address:

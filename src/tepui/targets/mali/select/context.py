@@ -34,6 +34,13 @@ class Selection:
         self._divergence: Divergence | None = None
         self._for_helpers: list[bool] | None = None
 
+    def output_locations(self) -> list[int]:
+        """In the order that they were written."""
+        return list(dict.fromkeys([word // 4 for word in self.outputs]))
+
+    def output_components(self, location: int) -> list[Instr | None]:
+        return [self.outputs.get(4 * location + component) for component in range(4)]
+
     def divergence(self) -> Divergence:
         if self._divergence is None:
             self._divergence = Divergence(self.shader)

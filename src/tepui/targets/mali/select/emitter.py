@@ -22,6 +22,7 @@ from tepui.targets.mali.instruction import (
     VALUE_SHIFT,
     ZERO,
     constant,
+    high_word,
     register,
 )
 from tepui.targets.mali.layout import Layout
@@ -275,7 +276,7 @@ class Emitter:
                     and word & KIND_MASK != CONSTANT
                     and form_named(operation.name).sources[index].pair
                 ):
-                    taken.append(legal.high_word(word))
+                    taken.append(high_word(word))
             sources[index] = direct
         elif not self._repeat_as_pair(sources, index, taken):
             sources[index] = self.in_register(source)
@@ -316,7 +317,7 @@ class Emitter:
 
 
 def _is_pair(low: int, high: int) -> bool:
-    return not low >> VALUE_SHIFT & 1 and high == legal.high_word(low)
+    return not low >> VALUE_SHIFT & 1 and high == high_word(low)
 
 
 def results_of(instr: MachineInstr) -> list[int]:

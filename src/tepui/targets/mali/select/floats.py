@@ -10,9 +10,8 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, mali
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import Op
-from tepui.targets.mali.instruction import ABS, NEG, SWIZZLE_MASK, VALUE_SHIFT, ZERO, constant
+from tepui.targets.mali.instruction import ABS, MINUS_ZERO, NEG, SWIZZLE_MASK, VALUE_SHIFT, ZERO, constant
 from tepui.targets.mali.select import idioms
-from tepui.targets.mali.select.idioms import MINUS_ZERO
 from tepui.targets.mali.select.sources import ALL_ONES, H0, H1, SIGN, real, valhall_constant
 from tepui.targets.mali.select.values import FLOAT, Values
 

@@ -8,10 +8,11 @@ from tepui.backend.mir import Group, MachineInstr
 from tepui.targets.mali.instruction import (
     CONSTANT,
     KIND_MASK,
+    MINUS_ZERO,
     MODIFIER_MASK,
-    NEG,
     NOT,
     SWIZZLE_MASK,
+    TRUE,
     VALUE_SHIFT,
     ZERO,
     constant,
@@ -19,17 +20,7 @@ from tepui.targets.mali.instruction import (
 )
 from tepui.targets.mali.operation import ADDRESS, LIVE_LANES, NO_IMMEDIATES, Operation, bare, in_register
 from tepui.targets.mali.select.emitter import Emitter, results_of
-from tepui.targets.mali.select.sources import (
-    ALL_ONES,
-    BYTE_PAIRS,
-    BYTES,
-    H1,
-    H10,
-    TRUE,
-    valhall_constant,
-)
-
-MINUS_ZERO: Final = ZERO | NEG
+from tepui.targets.mali.select.sources import ALL_ONES, BYTE_PAIRS, BYTES, H1, H10, valhall_constant
 
 _LOW_WORD: Final = swizzle("w0")
 

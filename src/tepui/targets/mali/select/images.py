@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from tepui.backend.mir import MachineInstr
 from tepui.errors import UnsupportedError
 from tepui.ir import interface
 from tepui.ir.interface import Binding
@@ -14,30 +15,23 @@ from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import Op
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands
 from tepui.targets.mali import abi
-from tepui.targets.mali.instruction import VALUE_SHIFT, ZERO, constant
-from tepui.targets.mali.operation import NO_IMMEDIATES, Operation
+from tepui.targets.mali.instruction import ZERO, constant
+from tepui.targets.mali.operation import NO_IMMEDIATES, TYPE_LETTERS, Operation, vector_size
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.accesses import atomic_at, ordered
-from tepui.targets.mali.select.addresses import Address
+from tepui.targets.mali.select.addresses import Address, narrow_handle
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
-from tepui.targets.mali.select.inputs import vector_size
 from tepui.targets.mali.select.integers import extreme
 from tepui.targets.mali.select.sources import H1
-from tepui.targets.mali.select.textures import read_texture
+from tepui.targets.mali.select.textures import read_texture, sampled_type
 
-_FORMATS: Final = {"float": "f32", "uint": "u32", "int": "s32"}
 _IMMEDIATE_IMAGES: Final = 16
-_IMMEDIATE_TABLES: Final = 12
 _FACES: Final = 6
 
 
 def _is_storage(binding: Binding) -> bool:
     return binding.kind in (interface.STORAGE_IMAGE, interface.STORAGE_TEXEL_BUFFER)
-
-
-def _kind(binding: Binding) -> str:
-    return "float" if binding.image is None else binding.image.sampled_type
 
 
 def _texel(s: Selection, instr: Instr, operands: TextureOperands) -> list[int]:
@@ -68,11 +62,9 @@ def _message(s: Selection, instr: Instr, operands: TextureOperands, verb: str, m
         index = s.addresses.sum(s.v.word(operands.image_index), first)
         return Operation(verb + "_ATTR_TEX", modifiers or "auto", [*sources, index], NO_IMMEDIATES)
     handle = s.addresses.handle(binding, operands.image_index)
-    table, index = handle >> VALUE_SHIFT + 24, handle >> VALUE_SHIFT & 0xFFFFFF
-    if idioms.is_constant(handle) and table < _IMMEDIATE_TABLES and index < _IMMEDIATE_IMAGES:
-        return Operation(
-            verb + "_TEX_IMM", modifiers, sources, [index, table] if verb == "LD" else [table, index]
-        )
+    narrow = narrow_handle(handle, _IMMEDIATE_IMAGES)
+    if narrow:
+        return Operation(verb + "_TEX_IMM", modifiers, sources, narrow[::-1] if verb == "LD" else narrow)
     return Operation(verb + "_TEX", modifiers, [*sources, handle], NO_IMMEDIATES)
 
 
@@ -82,9 +74,8 @@ def _load(s: Selection, instr: Instr) -> None:
         read_texture(s, instr)
         return
     count = s.v.used_components(instr).bit_length()
-    operation = _message(
-        s, instr, texture_operands(instr), "LD", _FORMATS[_kind(binding)] + vector_size(count)
-    )
+    modifiers = f"{TYPE_LETTERS[sampled_type(binding)]}32{vector_size(count)}"
+    operation = _message(s, instr, texture_operands(instr), "LD", modifiers)
     words = results_of(ordered(s, s.e.message(operation, [], count), instr, False))
     s.v.define_components(instr, words + [NO_SOURCE] * (instr.comps - count))
 
@@ -93,15 +84,18 @@ def _texel_address(s: Selection, instr: Instr, operands: TextureOperands) -> lis
     return results_of(s.e.message(_message(s, instr, operands, "LEA", ""), [], 3))
 
 
+def store_converted(s: Selection, words: list[int], address: list[int]) -> MachineInstr:
+    """The address's third word says what format to convert to."""
+    size = vector_size(len(words))
+    if s.e.valhall:
+        return s.e.message(Operation("ST_CVT", "auto" + size, address[2:], [0]), words, 0, address[:2])
+    return s.e.message(Operation("ST_CVT", size[1:], address, NO_IMMEDIATES), words, 0)
+
+
 def _store(s: Selection, instr: Instr) -> None:
     operands = texture_operands(instr)
     words = s.v.words(operands.data)
-    address, size = _texel_address(s, instr, operands), vector_size(len(words))
-    if s.e.valhall:
-        message = s.e.message(Operation("ST_CVT", "auto" + size, address[2:], [0]), words, 0, address[:2])
-    else:
-        message = s.e.message(Operation("ST_CVT", size[1:], address, NO_IMMEDIATES), words, 0)
-    ordered(s, message, instr, True)
+    ordered(s, store_converted(s, words, _texel_address(s, instr, operands)), instr, True)
 
 
 def _atomic(s: Selection, instr: Instr) -> None:

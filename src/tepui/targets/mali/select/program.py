@@ -24,10 +24,13 @@ from tepui.targets.mali.select import (
     conditions,
     cubes,
     floats,
+    fragments,
     images,
     inputs,
     integers,
+    sizes,
     subgroups,
+    system_values,
     textures,
 )
 from tepui.targets.mali.select.context import Selection
@@ -40,15 +43,23 @@ def _note_output(s: Selection, instr: Instr) -> None:
         s.outputs[first + component] = value
 
 
-ARITHMETIC: Final = floats.SELECTORS | integers.SELECTORS | conditions.SELECTORS | cubes.SELECTORS
+ARITHMETIC: Final[dict[Op, Callable[[Values, Instr], None]]] = {
+    **conditions.SELECTORS,
+    **cubes.SELECTORS,
+    **floats.SELECTORS,
+    **integers.SELECTORS,
+    **sizes.SELECTORS,
+}
 _BY_ID: Final[list[Callable[[Values, Instr], None] | None]] = [None] * len(OPS)
 for _op, _selector in ARITHMETIC.items():
     _BY_ID[_op.id] = _selector
 _OTHERS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
     **accesses.SELECTORS,
+    **fragments.SELECTORS,
     **images.SELECTORS,
     **inputs.SELECTORS,
     **subgroups.SELECTORS,
+    **system_values.SELECTORS,
     **textures.SELECTORS,
     stage.STORE_OUTPUT: _note_output,
 }

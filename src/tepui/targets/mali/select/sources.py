@@ -34,18 +34,12 @@ BYTE_PAIRS: Final = [swizzle(f"b{lane}{lane}") for lane in range(4)]
 
 ONE: Final = constant(0x3F800000)
 HALF: Final = constant(0x3F000000)
-TRUE: Final = constant(ALL_ONES)
 
 _SPELLINGS: Final[dict[str, dict[int, int]]] = {}
 
 
 def real(value: float) -> int:
     return constant(floats.encode(value, 32))
-
-
-def high_word(source: int) -> int:
-    """The other half of a 64-bit uniform or special value."""
-    return source + (1 << VALUE_SHIFT)
 
 
 def valhall_accepts(name: str, sources: list[int]) -> bool:

@@ -13,12 +13,12 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import OPS_BY_NAME, Op
-from tepui.targets.mali.instruction import NEG, ZERO, constant, special
+from tepui.targets.mali.instruction import MINUS_ZERO, NEG, TRUE, ZERO, constant, special
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.emitter import NO_SOURCE
 from tepui.targets.mali.select.integers import extreme
-from tepui.targets.mali.select.sources import ALL_ONES, TRUE
+from tepui.targets.mali.select.sources import ALL_ONES
 
 LANE: Final = special("lane_id")
 
@@ -126,7 +126,7 @@ def _combine(s: Selection, instr: Instr, a: int, b: int) -> int:
     e, name = s.e, subgroup.REDUCTION.names[instr.get(subgroup.REDUCTION)]
     op, kind = OPS_BY_NAME[name], "v2f16" if instr.bits == 16 else "f32"
     if op is alu.FMUL:
-        return e.op("FMA." + kind, "", [a, b, idioms.MINUS_ZERO])
+        return e.op("FMA." + kind, "", [a, b, MINUS_ZERO])
     if op.result_type == "f":
         return e.op(f"{name.upper()}.{kind}", "", [a, b])
     if op is alu.IADD or op is alu.IMUL:

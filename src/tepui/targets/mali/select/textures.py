@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from tepui.errors import UnsupportedError
+from tepui.ir.interface import Binding
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import NEEDS_HELPERS, Op
@@ -13,10 +14,11 @@ from tepui.ir.texture_operands import TextureOperands, axis_count, texture_opera
 from tepui.targets.mali import abi
 from tepui.targets.mali.bifrost.isa import staging as texc
 from tepui.targets.mali.instruction import VALUE_SHIFT, ZERO, constant
-from tepui.targets.mali.operation import LIVE_LANES, NO_IMMEDIATES, Operation
+from tepui.targets.mali.operation import LIVE_LANES, NO_IMMEDIATES, TYPE_LETTERS, Operation
 from tepui.targets.mali.select import idioms
+from tepui.targets.mali.select.addresses import narrow_handle
 from tepui.targets.mali.select.context import Selection
-from tepui.targets.mali.select.cubes import face_of
+from tepui.targets.mali.select.cubes import FACE_SHIFT, face_of
 from tepui.targets.mali.select.emitter import NO_SOURCE, results_of
 from tepui.targets.mali.select.floats import level_as_fixed_point
 from tepui.targets.mali.select.sources import real
@@ -31,10 +33,12 @@ _BIFROST_LEVELS: Final = {
     "computed_bias": texc.LOD_BIASED,
     "grdesc": texc.LOD_FROM_GRADIENT,
 }
-_VALHALL_TYPES: Final = {"float": "f", "uint": "u", "int": "s"}
-_BELOW_FACE: Final = constant((1 << 29) - 1)  # a cube's face takes the top three bits of s
+_BELOW_FACE: Final = constant((1 << FACE_SHIFT) - 1)  # a cube's face takes the top bits of s
 _NARROW_INDICES: Final = 1 << 10
-_NARROW_TABLES: Final = 12
+
+
+def sampled_type(binding: Binding) -> str:
+    return "float" if binding.image is None else binding.image.sampled_type
 
 
 @final
@@ -46,7 +50,7 @@ class Lookup:
         self.operands: TextureOperands = texture_operands(instr)
         self.image = s.addresses.binding(instr)
         self.sampler = s.interface.bindings[instr.get(tex.SAMPLER)] if uses_sampler(instr.op) else None
-        self.kind = "float" if self.image.image is None else self.image.image.sampled_type
+        self.kind = sampled_type(self.image)
         self.dim = instr.get(tex.DIM)
         axes = axis_count(instr.imm)
         self.coordinates = s.v.words(self.operands.coordinates[:axes])
@@ -120,10 +124,10 @@ def _valhall_handles(s: Selection, lookup: Lookup) -> tuple[list[int], str]:
     )
     narrow = 0
     for handle in (texture, sampler):
-        table, index = handle >> VALUE_SHIFT + 24, handle >> VALUE_SHIFT & 0xFFFFFF
-        if not idioms.is_constant(handle) or table >= _NARROW_TABLES or index >= _NARROW_INDICES:
+        fields = narrow_handle(handle, _NARROW_INDICES)
+        if not fields:
             return [sampler, texture], ".wide_indices"
-        narrow = narrow << 16 | table << 11 | index
+        narrow = narrow << 16 | fields[0] << 11 | fields[1]
     return [e.private_copy(f"handle {narrow}", constant(narrow)), e.private_copy(f"above {narrow}", ZERO)], ""
 
 
@@ -133,7 +137,7 @@ def _valhall(
     """Gives the channels in `mask`, packed."""
     handles, width = _valhall_handles(s, lookup)
     channels = "".join([channel for bit, channel in enumerate("rgba") if mask >> bit & 1])
-    modifiers = f"{_VALHALL_TYPES[lookup.kind]}.32.{channels}.{_DIMENSIONS[lookup.dim]}{width}{modifiers}"
+    modifiers = f"{TYPE_LETTERS[lookup.kind]}.32.{channels}.{_DIMENSIONS[lookup.dim]}{width}{modifiers}"
     return _send(s, lookup, Operation(name, modifiers, [], NO_IMMEDIATES), staged, len(channels), handles)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.targets.mali import code, scoreboard
+from tepui.targets.mali import abi, code, scoreboard
 from tepui.targets.mali.code import CodeBlock, Step
 from tepui.targets.mali.instruction import (
     KIND_MASK,
@@ -18,6 +18,7 @@ from tepui.targets.mali.instruction import (
     VALUE_SHIFT,
     ZERO,
     Instruction,
+    high_word,
     special,
 )
 from tepui.targets.mali.valhall.isa import fields
@@ -25,7 +26,6 @@ from tepui.targets.mali.valhall.isa.table import form_named
 
 _SLOTS: Final = 3
 _GENERAL_SLOTS: Final = (1 << _SLOTS) - 1
-_LINK_REGISTER: Final = 48
 
 
 def finish(blocks: list[CodeBlock], has_helpers: bool) -> list[Step]:
@@ -137,12 +137,11 @@ def _with_blend_calls(steps: list[Step]) -> list[Step]:
         if blend.name != "BLEND":
             continue
         if blend.flow == fields.END:
-            link = Instruction("IADD_IMM.i32", "", _LINK_REGISTER, [ZERO], [0])
+            link = Instruction("IADD_IMM.i32", "", abi.LINK_REGISTER, [ZERO], [0])
         else:
             blend.immediates = [2]
-            link = Instruction("IADD_IMM.i32", "", _LINK_REGISTER, [special("program_counter")], [8])
-        address = blend.sources[0] + (1 << VALUE_SHIFT)
-        call = Instruction("BRANCHZI", "eq.absolute", NO_REGISTER, [ZERO, address])
+            link = Instruction("IADD_IMM.i32", "", abi.LINK_REGISTER, [special("program_counter")], [8])
+        call = Instruction("BRANCHZI", "eq.absolute", NO_REGISTER, [ZERO, high_word(blend.sources[0])])
         expanded += [Step(link, step.line), Step(call, step.line)]
     return expanded
 

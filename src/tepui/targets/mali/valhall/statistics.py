@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.targets.mali.instruction import Instruction
-from tepui.targets.mali.statistics import mark_registers, program_record
+from tepui.targets.mali.statistics import mark_registers, program_record, varying_channels
 from tepui.targets.mali.valhall.isa.decoder import decode
 from tepui.targets.mali.valhall.isa.table import form_named
 
@@ -17,10 +17,7 @@ def work(instruction: Instruction) -> tuple[str, int]:
     """An instruction's unit and what it asks of it, in the terms of `RATES`."""
     form = form_named(instruction.name)
     if form.unit == "varying":
-        components = max(
-            [int(word[1]) for word in [*instruction.modifiers.split("."), "v1"] if word[0] == "v"]
-        )
-        return form.unit, components * (1 if instruction.name.endswith("f16") else 2)
+        return form.unit, varying_channels(instruction)
     return form.unit, int(form.unit in RATES) if form.is_message else form.dest_count
 
 

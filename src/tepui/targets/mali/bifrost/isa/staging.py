@@ -24,8 +24,6 @@ GATHER: Final = 4
 CUBE: Final = 0
 IN_REGISTER: Final = -1
 
-_COMPONENTS: Final = {"v2": 2, "v3": 3, "v4": 4}
-
 
 @final
 class TextureOperation:
@@ -119,14 +117,6 @@ def count_staging(message: Instruction, partner: Instruction | None) -> None:
         message.dest = NO_REGISTER
 
 
-def components(message: Instruction) -> int:
-    return max([_COMPONENTS.get(word, 1) for word in message.modifiers.split(".")])
-
-
-def is_half(message: Instruction) -> bool:
-    return any([word in ("f16", "s16", "u16") for word in f"{message.name}.{message.modifiers}".split(".")])
-
-
 def _data_registers(message: Instruction) -> int:
     family, _, kind = message.name.partition(".")
     if family in ("LOAD", "STORE"):
@@ -135,5 +125,5 @@ def _data_registers(message: Instruction) -> int:
         return 3
     if family == "ACMPXCHG":
         return 2
-    count = 4 if family.startswith(("TEXS", "VAR_TEX", "BLEND")) else components(message)
-    return (count + 1) // 2 if is_half(message) else count
+    count = 4 if family.startswith(("TEXS", "VAR_TEX", "BLEND")) else message.components()
+    return (count + 1) // 2 if message.has_halves() else count

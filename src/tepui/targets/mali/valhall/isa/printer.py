@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.instruction import Instruction
 from tepui.targets.mali.valhall.isa.fields import FLOW_NAMES
 from tepui.targets.mali.valhall.isa.table import form_named
-
-_HALVES: Final = {isa.LOW_HALF: ".h0", isa.HIGH_HALF: ".h1", isa.BOTH_HALVES: ""}
 
 
 def format_instruction(instruction: Instruction) -> str:
@@ -19,7 +15,7 @@ def format_instruction(instruction: Instruction) -> str:
     words = [word for choice in form.modifiers for word in given if word in choice.names]
     operands = []
     if form.dest_count:
-        operands.append(f"r{instruction.dest}{_HALVES[instruction.halves]}")
+        operands.append(f"r{instruction.dest}{isa.HALVES_SUFFIXES[instruction.halves]}")
     if form.staging not in ("", "r"):
         operands.append(_format_staging(instruction.dest, instruction.writes))
     if form.staging not in ("", "w"):

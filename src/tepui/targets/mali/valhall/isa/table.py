@@ -18,11 +18,10 @@ import re
 from functools import cache
 from typing import Final, final
 
-from tepui.targets.mali.instruction import ABS, NEG, NOT
+from tepui.targets.mali.instruction import ABS, ACCESS_BITS, NEG, NOT
 from tepui.targets.mali.instruction import swizzle as swizzle_bits
 from tepui.targets.mali.valhall.isa.fields import CHOICES, OPCODE_SHIFT, SWIZZLES, Choice, Number
 
-_ACCESS_SIZES: Final = (8, 16, 24, 32, 48, 64, 96, 128)
 _TEXTURE: Final = "slot skip:39 type width mask dimension wide_indices:8"
 _PLACE: Final = "array_enable:10 texel_offset:11"
 
@@ -118,7 +117,7 @@ TEX_GRADIENT 12a | texture | rw {_TEXTURE} force_delta_enable:12 lod_bias_disabl
     LD_BUFFER.i{bits} 6a/{code} | load_store | at:27 w lane{bits} unsigned:39 slot $ $
     STORE.i{bits} 61/{code} | load_store | at:27 r access slot $2 #offset:8:16s
     """
-    for code, bits in enumerate(_ACCESS_SIZES)
+    for code, bits in enumerate(ACCESS_BITS)
 )
 
 # The top two bits of the destination byte, for each way of using staging registers.

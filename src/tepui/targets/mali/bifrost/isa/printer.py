@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.targets.mali.bifrost.isa.clause import CONTINUE, END, RECONVERGE, Clause
-from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type, placement
+from tepui.targets.mali.bifrost.isa.table import NO_MESSAGE, message_type, placement
 from tepui.targets.mali.instruction import (
     BYPASS,
     CONSTANT,
+    HALVES_SUFFIXES,
     KIND_MASK,
     REGISTER,
     SPECIAL,
@@ -20,7 +21,6 @@ from tepui.targets.mali.instruction import (
 )
 
 _FLOWS: Final = {END: "end", RECONVERGE: "reconverge", CONTINUE: ""}
-_HALVES: Final = ("", ".h0", ".h1", "")
 
 
 def _source_name(source: int) -> str:
@@ -40,7 +40,7 @@ def format_instruction(unit: int, instruction: Instruction) -> str:
     placed = placement(unit, instruction)
     operands: list[str] = []
     if placed is None or placed.encoding.writes_port:
-        written = f"r{instruction.dest}{_HALVES[instruction.halves]}"
+        written = f"r{instruction.dest}{HALVES_SUFFIXES[instruction.halves]}"
         operands.append(written if instruction.dest >= 0 else f"t{unit}")
     elif placed.encoding.writes_staging and instruction.dest >= 0:
         operands.append(f"@r{instruction.dest}")
@@ -71,13 +71,3 @@ def format_header(index: int, clause: Clause) -> str:
 
 def format_slot(unit: int, instruction: Instruction | None) -> str:
     return "*+"[unit] + "NOP" if instruction is None else format_instruction(unit, instruction)
-
-
-def format_program(clauses: list[Clause]) -> str:
-    lines: list[str] = []
-    for index, clause in enumerate(clauses):
-        lines.append(format_header(index, clause))
-        for pair in clause.tuples:
-            lines.append("    " + format_slot(FMA, pair.fma))
-            lines.append("    " + format_slot(ADD, pair.add))
-    return "".join([line + "\n" for line in lines])

@@ -14,6 +14,7 @@ from tepui.targets.mali.bifrost.isa.constants import (
     set_branch_offset,
 )
 from tepui.targets.mali.bifrost.isa.ports import RegisterBlock
+from tepui.targets.mali.bifrost.isa.printer import format_instruction
 from tepui.targets.mali.bifrost.isa.quadwords import PackedClause, size_in_bytes
 from tepui.targets.mali.bifrost.isa.table import (
     ADD,
@@ -27,7 +28,6 @@ from tepui.targets.mali.bifrost.isa.table import (
     in_order,
     placement,
 )
-from tepui.targets.mali.bifrost.isa.text import format_instruction
 from tepui.targets.mali.instruction import (
     BYPASS,
     CONSTANT,
