@@ -95,6 +95,15 @@ def test_pushed_uniforms_need_no_loads(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+def test_pushed_uniforms_leave_room_for_every_sets_address(target):
+    sets = [f"layout(set = {n}, binding = 1) buffer B{n} {{ vec4 b{n}; }};" for n in range(15)]
+    body = [f"colour = colour * colour + terms[{n}];" for n in range(40)] + [f"b{n} = v;" for n in range(15)]
+    block = "layout(binding = 0) uniform Terms { vec4 terms[40]; };"
+    shader = fragment(target, "colour = v;" + "".join(body), block + "".join(sets), push_uniforms=True)
+    assert 32 < len(shader.arguments["fau"]) <= 128
+
+
+@pytest.mark.parametrize("target", TARGETS)
 def test_comparisons_spill_unless_they_are_sunk_to_their_uses(cases, target):
     case = cases["comparisons_used_late"]
     assert tepui.compile(case, target).stats["spills"] == 0

@@ -8,6 +8,7 @@ from typing import Final
 
 import numpy as np
 
+from tepui.errors import SimulationError
 from tepui.ir.interface import Interface
 from tepui.sim.arrays import Array
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
@@ -46,6 +47,8 @@ class Simulator:
         interface: Interface,
         lines: dict[int, int] | None = None,
     ) -> None:
+        if len(launch.fau) > abi.UNIFORM_WORDS:
+            raise SimulationError(f"the shader has {len(launch.fau)} uniform words, of {abi.UNIFORM_WORDS}")
         self.launch, self.interface = launch, interface
         self.valhall = target == "mali-g610"
         self.warp_size = valhall.WARP_SIZE if self.valhall else bifrost.WARP_SIZE

@@ -23,6 +23,7 @@ VALHALL_INSTANCE_ID: Final = 61  # add `base_instance` for LD_ATTR too
 POINT_SIZE_INDEX: Final = 4
 VALHALL_FIRST_OUTPUT: Final = 64  # in table 0: the descriptor of a whole shader's first slot
 
+UNIFORM_WORDS: Final = 128  # the most that `Launch.fau` may have
 SLOT_BYTES: Final = 16  # of one varying location
 
 # A BLEND takes its colour from r0, and may call a blend shader.

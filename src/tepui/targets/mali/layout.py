@@ -12,10 +12,10 @@ from tepui.targets.mali import abi
 from tepui.targets.mali.instruction import VALUE_SHIFT, uniform
 from tepui.targets.mali.spills import MOST_SLOTS
 
-UNIFORM_WORDS: Final = 128
 UNSIZED_DESCRIPTORS: Final = 256  # the elements that an unsized descriptor array is given
 
 _FIRST_PAGE: Final = 64  # Valhall cannot read a later word together with a constant
+_SYSTEM_WORDS: Final = 20  # the most that system values take, with their padding
 _SETS: Final = 15
 _USER_SLOTS: Final = 32
 _DESCRIPTORS: Final = 1 << 16
@@ -60,7 +60,9 @@ class Layout:
         return uniform(index)
 
     def has_room_for(self, words: int) -> bool:
-        return len(self.launch.fau) + words <= UNIFORM_WORDS
+        """Besides those that cannot be read from memory instead: system values and the sets' addresses."""
+        reserved = _SYSTEM_WORDS + 3 * len([descriptors for descriptors in self.launch.sets if descriptors])
+        return len(self.launch.fau) + reserved + words <= abi.UNIFORM_WORDS
 
     def pair(self, low: str, high: str) -> int:
         """The source that reads `low`, in a 64-bit word whose other half is `high`."""

@@ -42,7 +42,6 @@ _ATOMICS: Final = {
     "xor": "axor",
 }
 _WITH_ONE: Final = {"aadd": "ainc", "asmax": "asmax1", "aumax": "aumax1", "aor": "aor1"}
-_UNIFORMS_KEPT_FREE: Final = 16  # for system values, beyond the push constants
 
 
 def _order(message: MachineInstr, loads: int, stores: int) -> MachineInstr:
@@ -156,7 +155,7 @@ def _define_from_uniforms(s: Selection, instr: Instr, prefix: str, start: int) -
 
 def _load_push(s: Selection, instr: Instr) -> None:
     start = _constant_offset(instr)
-    if start >= 0 and s.e.layout.has_room_for(_UNIFORMS_KEPT_FREE + instr.comps):
+    if start >= 0 and s.e.layout.has_room_for(instr.comps):
         _define_from_uniforms(s, instr, "push", start)
     else:
         _load(s, instr)
@@ -164,7 +163,7 @@ def _load_push(s: Selection, instr: Instr) -> None:
 
 def _load_pushed_uniforms(s: Selection, instr: Instr) -> bool:
     start, element, binding = _constant_offset(instr), instr.args[0], s.addresses.binding(instr)
-    spare = _UNIFORMS_KEPT_FREE + instr.comps + s.interface.push_bytes // 4
+    spare = instr.comps + s.interface.push_bytes // 4
     if start < 0 or element.op is not CONST or not s.e.layout.has_room_for(spare):
         return False
     _define_from_uniforms(
