@@ -92,15 +92,17 @@ def live_registers(blocks: list[CodeBlock]) -> list[int]:
         exposed.append(reads)
         written.append(writes)
     live_out = [0] * len(blocks)
-    again = True
-    while again:
-        again = False
-        for block in reversed(blocks):
-            live_in = exposed[block.index] | live_out[block.index] & ~written[block.index]
-            for predecessor in block.predecessors:
-                if live_in & ~live_out[predecessor.index]:
-                    live_out[predecessor.index] |= live_in
-                    again = again or predecessor.index >= block.index
+    pending = blocks.copy()  # a block comes back only when it gains a register
+    reached = len(blocks)  # those before this index are still to be visited
+    while pending:
+        block = pending.pop()
+        reached = min(reached, block.index)
+        live_in = exposed[block.index] | live_out[block.index] & ~written[block.index]
+        for predecessor in block.predecessors:
+            if live_in & ~live_out[predecessor.index]:
+                live_out[predecessor.index] |= live_in
+                if predecessor.index >= reached:
+                    pending.append(predecessor)
     return live_out
 
 
