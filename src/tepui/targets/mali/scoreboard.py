@@ -6,6 +6,7 @@ stay ordered with it, first awaits its slot. One forward data-flow analysis find
 
 from __future__ import annotations
 
+from heapq import heappop, heappush
 from typing import Final, final
 
 from tepui.targets.mali.code import NO_SLOT, CodeBlock, Step
@@ -94,20 +95,17 @@ def find_waits(blocks: list[CodeBlock], slots: int) -> list[int]:
     at_start = [_Outstanding(slots) for _ in blocks]
     busy_at_end = [0] * len(blocks)
     stale = [True] * len(blocks)
-    again = True
-    while again:
-        again = False
-        for block in blocks:
-            if not stale[block.index]:
-                continue
-            stale[block.index] = False
-            state = _Outstanding(slots)
-            state.absorb(at_start[block.index])
-            for step in block.steps:
-                state.advance(step)
-            busy_at_end[block.index] |= state.busy
-            for successor in block.successors:
-                if at_start[successor.index].absorb(state):
-                    stale[successor.index] = True
-                    again = again or successor.index <= block.index
+    pending = list(range(len(blocks)))  # a heap, so that an inner loop settles before what follows it
+    while pending:
+        block = blocks[heappop(pending)]
+        stale[block.index] = False
+        state = _Outstanding(slots)
+        state.absorb(at_start[block.index])
+        for step in block.steps:
+            state.advance(step)
+        busy_at_end[block.index] |= state.busy
+        for successor in block.successors:
+            if at_start[successor.index].absorb(state) and not stale[successor.index]:
+                stale[successor.index] = True
+                heappush(pending, successor.index)
     return busy_at_end
