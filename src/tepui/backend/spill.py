@@ -7,7 +7,7 @@ predecessors have in registers; only loops put reloads on their edges.
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from typing import Final, final
 
 from tepui.backend.liveness import analyse_liveness, mark_block
@@ -90,8 +90,10 @@ class _Spiller:
         self.demand = 0
         self.at_exit: list[set[int]] = []
         self.at_header: dict[int, list[Value]] = {}
-        self.loops: list[MachineBlock] = []  # the headers around the current block
-        self.loop_values: list[set[int]] = []  # and what is live into each
+        # Of the loops around the current block, outermost first. Ends are negated, so that they too rise.
+        self.loop_starts: list[int] = []
+        self.loop_ends: list[int] = []
+        self.loop_values: list[set[int]] = []  # what is live into each
 
     def run(self) -> None:
         live = [-1] * len(self.program.values)
@@ -100,11 +102,13 @@ class _Spiller:
             mark_block(block, live)
             self.peaks.append(block.peak[self.bank])
         for block in self.program.blocks:
-            while self.loops and self.loops[-1].loop_end < block.index:
-                self.loops.pop()
+            while self.loop_ends and -self.loop_ends[-1] <= self.starts[block.index]:
+                self.loop_starts.pop()
+                self.loop_ends.pop()
                 self.loop_values.pop()
             if block.loop_end >= 0:
-                self.loops.append(block)
+                self.loop_starts.append(self.starts[block.index])
+                self.loop_ends.append(-self.starts[block.loop_end + 1])
                 self.loop_values.append({value.id for value in block.live_in[self.bank]})
             self._enter(block)
             self._walk(block)
@@ -138,16 +142,13 @@ class _Spiller:
         index = bisect_right(uses, after)
         following = uses[index] if index < len(uses) else _NEVER
         penalty = _REMAT_BONUS if value.id in self.recipes else 0
-        for depth in range(len(self.loops) - 1, -1, -1):
-            header = self.loops[depth]
-            start, end = self.starts[header.index], self.starts[header.loop_end + 1]
-            if following < end:
-                break
-            first = bisect_right(uses, start - 1)
-            if first < index and value.id in self.loop_values[depth]:  # on the next trip
-                return penalty + end + uses[first] - start
-            penalty += _LEAVES_LOOP
-        return penalty + following
+        # How many of the open loops hold the following use, and how many the one before.
+        staying = bisect_left(self.loop_ends, -following)
+        repeating = bisect_right(self.loop_starts, uses[index - 1]) if index else 0
+        if repeating > staying and value.id in self.loop_values[repeating - 1]:  # on the next trip
+            start, end = self.loop_starts[repeating - 1], -self.loop_ends[repeating - 1]
+            staying, following = repeating, end + uses[bisect_left(uses, start)] - start
+        return penalty + (len(self.loop_starts) - staying) * _LEAVES_LOOP + following
 
     def _admit(self, value: Value, position: int) -> None:
         if value.id not in self.resident:

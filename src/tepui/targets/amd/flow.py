@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from heapq import heappop, heappush
 
 from tepui.targets.amd.branches import successors
 from tepui.targets.amd.isa.inst import Inst
@@ -16,18 +17,21 @@ RunBlock = Callable[[int, list[Inst], State], tuple[list[Inst], State]]
 
 def run_over_paths(blocks: list[list[Inst]], run_block: RunBlock) -> None:
     entries: list[State] = [{} for _ in blocks]
-    stale = [True] * len(blocks)
+    count = len(blocks)
+    stale = [True] * count
     finished = list(blocks)
-    while any(stale):
-        for index, insts in enumerate(blocks):
-            if not stale[index]:
-                continue
-            stale[index] = False
-            state = entries[index]
-            if insts or state:
-                finished[index], state = run_block(index, insts, state)
-            for succ in successors(blocks, index) if state else []:
-                stale[succ] = _merge(entries[succ], state) or stale[succ]
+    turns = list(range(count))  # a heap of `sweep * count + index`, so only stale blocks cost anything
+    while turns:
+        turn = heappop(turns)
+        index = turn % count
+        stale[index] = False
+        state = entries[index]
+        if blocks[index] or state:
+            finished[index], state = run_block(index, blocks[index], state)
+        for succ in successors(blocks, index) if state else []:
+            if _merge(entries[succ], state) and not stale[succ]:
+                stale[succ] = True
+                heappush(turns, turn - index + succ + (0 if succ > index else count))
     blocks[:] = finished
 
 
