@@ -8,18 +8,17 @@ reads Tepui's as Tepui does. `executed` runs both compilers' binaries on the sam
 instructions run and the results. The two round floats differently, so results agree if they are close.
 """
 
-import argparse
 import sys
-from pathlib import Path
 from statistics import geometric_mean
 
 import mali_listing
 import mali_peer
-from mesa import CORPUS, add_selection, select
+from harness import CASES, CORPUS, add_selection, parser_for, select
 from pictures import share_different
 from tepui.api.settings import settings_from
 from tepui.frontend.spirv import read_spirv
-from tepui.report.compiling import Module, build
+from tepui.report.compiling import build
+from tepui.report.modules import Module
 from tepui.script.backends import TargetBackend
 from tepui.script.outcome import SkipError
 from tepui.script.runner import run_file
@@ -32,7 +31,6 @@ from tepui.targets.mali.valhall.isa import encoder as valhall_encoder
 from tepui.verify.steering import Search
 from tepui.verify.trials import run
 
-CASES = Path(__file__).resolve().parent.parent / "tests/cases"
 SEARCH_EFFORT = 0.05
 
 
@@ -92,7 +90,7 @@ def corpus_runs(options):
 
 
 def case_runs(target):
-    for path in sorted(CASES.glob("*.shader_test")):
+    for path in CASES:
         theirs = run_file(str(path), mali_peer.mesa_backend(target))
         if theirs.status != "SKIP":
             ours = run_file(str(path), TargetBackend(target))
@@ -116,7 +114,7 @@ def executed(options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("what", choices=("encodings", "executed"))
     parser.add_argument("-t", "--target", default="mali-g52", choices=mali_peer.TARGETS)
     parser.add_argument("--cases", action="store_true", help="run tests/cases rather than the corpus")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import harness
 from tepui.frontend.shader import Shader
 from tepui.frontend.spirv import read_spirv
 from tepui.ir import interface as io
@@ -22,8 +23,8 @@ from tepui.sim.mali import Simulator
 from tepui.targets.mali.abi import Launch, Preload
 
 TARGETS = ("mali-g52", "mali-g610")
-PANFROST = Path(__file__).resolve().parent / "peers/panfrost"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-peers/mali-binaries"
+PANFROST = harness.HERE / "peers/panfrost"
+CACHE = harness.CACHE / "tepui-peers/mali-binaries"
 SECONDS_EACH = 60
 
 

@@ -127,7 +127,7 @@ def test_a_bug_in_one_of_many_files_says_how_to_reduce_it(cli, root, tmp_path, c
     assert "tepui reduce" in result.stderr
 
 
-@pytest.mark.parametrize("target", ["ir", "gfx1030"])
+@pytest.mark.parametrize("target", ["ir", "gfx1030", "mali-g610"])
 def test_a_run_names_the_header_that_a_line_is_in(cli, tmp_path, target):
     (tmp_path / "stray.h").write_text("\nvoid stray() { data[gl_LocalInvocationIndex + 9u] = 1u; }\n")
     (tmp_path / "a.shader_test").write_text(

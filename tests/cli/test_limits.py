@@ -50,7 +50,7 @@ def test_a_script(tmp_path, commands, message):
     assert message in tepui.run_test(tmp_path / "big.shader_test", "ir").why
 
 
-@pytest.mark.parametrize("target", ["ir", "gfx1030"])
+@pytest.mark.parametrize("target", ["ir", "gfx1030", "mali-g52", "mali-g610"])
 def test_an_access_counts_as_several_steps(target):
     shader = tepui.compile(HEAD + "void main() { while (d[0] == 0u) d[1]++; }\n", target, stage="compute")
     data = np.zeros(2, np.uint32)

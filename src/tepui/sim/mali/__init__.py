@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tepui.ir.nodes import FILE_SHIFT
 from tepui.sim.mali.simulator import Simulator
 from tepui.targets.base import Binary
 from tepui.targets.mali.abi import Launch
@@ -12,6 +11,5 @@ __all__ = ["Simulator", "load"]
 
 def load(binary: Binary) -> Simulator:
     assert isinstance(binary.abi, Launch)
-    lines = [position & (1 << FILE_SHIFT) - 1 for position in binary.lines]
-    places = dict(zip(binary.addresses, lines, strict=True))
+    places = dict(zip(binary.addresses, binary.lines, strict=True))
     return Simulator(binary.target, binary.code, binary.abi, binary.interface, places)

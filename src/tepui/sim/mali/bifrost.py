@@ -157,7 +157,7 @@ class _ClauseBuilder:
             raise step.error(f"cannot use slot {slot}")
         self.block.barrier, self.block.discards = op.name == "BARRIER", op.family == "DISCARD"
         step.run = bifrost_operations.message(op, partner, self.launch)
-        step.slot = -1 if self.block.discards else slot
+        step.slot, step.is_texture = -1 if self.block.discards else slot, "TEX" in op.name
         step.sends = register_mask(instruction.staging, instruction.reads)
         step.receives = register_mask(instruction.dest, instruction.writes)
         for read in dual_reads(instruction):

@@ -58,6 +58,7 @@ class Step:
     slot: int = -1  # of its message, whose registers follow
     sends: int = 0
     receives: int = 0
+    is_texture: bool = False
     needs_idle: int = 0  # slots that must have been awaited before it
     waits: int = 0  # slots awaited after it
     staging_barrier: bool = False

@@ -22,6 +22,11 @@ class Scheduler:
         self.blocks = blocks
         self.batch = batch
         self.lengths = [sum(step.count for step in block.steps) for block in blocks]
+        steps_of = batch.monitor.steps_of
+        self.weights = [  # what each counts as against the step limit
+            sum(step.count * steps_of(step.slot >= 0, step.is_texture) for step in block.steps)
+            for block in blocks
+        ]
         self.ready: dict[int, Array] = {0: np.arange(batch.count)} if blocks else {}  # lanes, by block
         self.at_barrier: dict[int, Array] = {}
 
@@ -38,11 +43,12 @@ class Scheduler:
         monitor = self.batch.monitor
         others = min(self.ready, default=len(self.blocks))
         traced = self._traced_position(lanes)
-        busiest, length = int(self.batch.steps[lanes.warps].max()), 0
+        busiest, length, weight = int(self.batch.steps[lanes.warps].max()), 0, 0
         while True:
             block = self.blocks[index]
             length += self.lengths[index]
-            monitor.check_steps(busiest + length)
+            weight += self.weights[index]
+            monitor.check_steps(busiest + weight)
             self._run_steps(block, lanes, traced)
             taken = None if block.condition is None else block.condition(lanes)
             staying = self._survivors(block, lanes)
@@ -56,7 +62,7 @@ class Scheduler:
             if index == EXIT or yields:
                 break
         monitor.executed += length * len(lanes.warps)
-        self.batch.steps[lanes.warps] += length
+        self.batch.steps[lanes.warps] += weight
         lanes.write_back()
         self._leave(block, lanes, lanes.spread(np.zeros(1, np.bool_) if taken is None else taken), staying)
 

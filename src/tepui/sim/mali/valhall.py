@@ -136,7 +136,7 @@ def _step(instruction: Instruction, address: int) -> Step:
             step.loses |= registers if source & isa.LAST_USE else 0
     step.needs_idle = _NEEDS_IDLE.get(op.name, 0)
     if form.is_message:
-        step.slot = instruction.slot
+        step.slot, step.is_texture = instruction.slot, "TEX" in op.name
         step.sends = register_mask(instruction.staging, instruction.reads)
         step.receives = register_mask(instruction.dest, instruction.writes)
         if op.name == "BLEND":
