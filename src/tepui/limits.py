@@ -14,7 +14,7 @@ DRAWN_VERTICES: Final = 1_000_000  # in one draw command
 DISPATCHED_INVOCATIONS: Final = 1 << 26  # in one compute command
 SOURCE_TOKENS: Final = 1_000_000  # in a unit of OpenGL's GLSL, after preprocessing
 TOOL_SECONDS: Final = 60  # for one run of glslang or another source compiler
-TOOL_BYTES: Final = 1 << 30  # its memory, on Linux
+TOOL_BYTES: Final = 1536 << 20  # its memory, on Linux
 PREPROCESSOR_SECONDS: Final = 5  # of processor time, on Linux
 
 # What a shader may declare.

@@ -123,3 +123,11 @@ def test_run_test_is_true_only_for_a_pass(root, tmp_path):
     wrong.write_text((root / "examples/prefix_sum.shader_test").read_text().replace("77 80", "77 81"))
     outcome = tepui.run_test(wrong, "gfx1030")
     assert (bool(outcome), outcome.status) == (False, "FAIL")
+
+
+def test_a_result_is_not_lost_in_a_read_only_array(root):
+    shader = tepui.compile(root / "examples/saxpy.comp", "ir")
+    constant = np.broadcast_to(np.float32(1), 64)
+    shader.dispatch(1, x=constant, y=np.ones(64, np.float32), a=2.0)
+    with pytest.raises(tepui.UsageError, match="writes 'y', and the array is read-only"):
+        shader.dispatch(1, x=constant, y=constant, a=2.0)

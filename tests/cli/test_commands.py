@@ -42,11 +42,13 @@ def test_elf_is_for_amd_only(cli, spirv):
         ["-t", "mali-g52", "--wave", "64"],
         ["-t", "gfx1030", "--spec", "size"],
         ["-t", "gfx1030", "--stage", "pixel"],
+        ["-t", "gfx1030", "-D", "1x"],
         ["-t", "gfx1030", "--disable", "nothing"],
     ],
 )
-def test_wrong_usage_exits_2(cli, spirv, options):
-    result = cli("compile", spirv, *options)
+@pytest.mark.parametrize("command", ["compile", "stats", "check", "explain"])
+def test_wrong_usage_exits_2(cli, spirv, command, options):
+    result = cli(command, spirv, *options)
     assert (result.exit_code, result.stdout) == (2, "")
 
 

@@ -107,3 +107,9 @@ def test_shader_text_stays_text(show, tmp_path):
     assert page.locator('.source [data-lines="4"]').text_content().endswith(comment)
     assert "<b>bold.comp" in page.title()
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+def test_of_a_pair_of_stages_the_fragment_shader_is_explained(root):
+    text = str(tepui.explain(root / "tests/samples/pair.shader_test", "mali-g52"))
+    assert "pair.shader_test (fragment) on mali-g52" in text
+    assert "Occupancy is full, and stays so while demand is within 32 registers." in text

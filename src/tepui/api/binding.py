@@ -184,8 +184,14 @@ class Binder:
             return
         copy = np.array(array, order="C")
         self.resources.buffers[slot] = Buffer(copy)
-        if array.flags.writeable:
-            self._write_backs.append(lambda: np.copyto(array, copy))
+
+        def write_back() -> None:
+            if array.flags.writeable:
+                np.copyto(array, copy)
+            elif copy.tobytes() != array.tobytes():
+                raise UsageError(f"the shader writes {_keys(binding)[0]!r}, and the array is read-only")
+
+        self._write_backs.append(write_back)
 
     def _bind_image(self, binding: ir.Binding, slot: Slot, texture: Texture) -> None:
         wrap = texture.wrap

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Unpack
 
 from tepui import files
-from tepui.api.settings import CompileOptions, names, paths_in, settings_from
+from tepui.api.settings import CompileOptions, checked_targets, names, paths_in, settings_from
 from tepui.report import diff_text, gates, record_files
-from tepui.report.compiling import check_target
 from tepui.report.corpus import Job, Plan, run_locally
 from tepui.report.diff import compare
 from tepui.report.folders import find_shaders
@@ -34,9 +33,8 @@ def stats(
     A file that fails, takes over `timeout` seconds or kills its worker gets a record with an `error`.
     `progress` is called with the number of files done and the number in all.
     """
-    plan = Plan(names(targets), settings_from(options), max(repeat, 1), timeout)
-    for target in plan.targets:
-        check_target(target, plan.settings)
+    settings = settings_from(options)
+    plan = Plan(checked_targets(targets, settings), settings, max(repeat, 1), timeout)
     found = find_shaders(paths_in(paths))
     counter = itertools.count(1)
 
@@ -54,7 +52,7 @@ def stats(
 
 
 class Comparison:
-    """What `diff` found. `str()` gives the report."""
+    """What `diff` found. Printing it gives the report."""
 
     def __init__(self, old: Records, new: Records) -> None:
         self._diff = compare(old, new)
@@ -68,7 +66,7 @@ class Comparison:
         failures = self.regressions(*names(fail_on))
         return diff_text.render(self._diff, markdown=markdown, top=top, failures=failures)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.report()
 
     def _repr_markdown_(self) -> str:

@@ -9,16 +9,22 @@ from functools import cached_property
 from typing import Unpack
 
 from tepui import files
-from tepui.api.settings import CompileOptions, Source, modules_from, names, only, settings_from
+from tepui.api.settings import (
+    CompileOptions,
+    Source,
+    checked_targets,
+    modules_from,
+    settings_from,
+)
 from tepui.report.analysis import Analysis, analyse
-from tepui.report.compiling import check_target
 from tepui.report.findings import findings
 from tepui.report.modules import Module
+from tepui.report.records import label
 from tepui.report.summary import headline
 
 
 class Explanation:
-    """What `explain` found. `str()` gives the findings, and a notebook shows the page."""
+    """What `explain` found. Printing it gives the findings, and a notebook shows the page."""
 
     def __init__(self, module: Module, analyses: list[Analysis]) -> None:
         self._module = module
@@ -39,10 +45,10 @@ class Explanation:
     def save(self, path: files.AnyPath) -> None:
         files.write(path, self.html)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         sections = []
         for each in self._analyses:
-            lines = [f"{self._module.file} on {each.binary.target}: {headline(each.record)}"]
+            lines = [f"{label(each.record)} on {each.binary.target}: {headline(each.record)}"]
             for finding in findings(each):
                 lead = f"  {finding.kind:11}"
                 lines += textwrap.wrap(
@@ -57,9 +63,11 @@ class Explanation:
 
 
 def explain(source: Source, targets: str | Iterable[str], **options: Unpack[CompileOptions]) -> Explanation:
-    """Compile a shader for one or more targets, and tie its costs to its source lines."""
-    settings, target_names = settings_from(options), names(targets)
-    for target in target_names:
-        check_target(target, settings)
-    module = only(modules_from(source, settings))
-    return Explanation(module, [analyse(module, target, settings) for target in target_names])
+    """Compile a shader for one or more targets, and tie its costs to its source lines.
+
+    Of a `.shader_test` with several stages it takes the last, unless `stage` names another.
+    """
+    settings = settings_from(options)
+    targets = checked_targets(targets, settings)
+    module = modules_from(source, settings)[-1]
+    return Explanation(module, [analyse(module, target, settings) for target in targets])

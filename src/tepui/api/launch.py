@@ -56,7 +56,7 @@ class Launch:
         output = next((each for each in self._binary.interface.outputs if each.location == location), None)
         if output is None:
             raise UsageError(f"the shader has no output at location {location}", self._file)
-        if min(width, height) < 1:
+        if min(operator.index(width), operator.index(height)) < 1:
             raise UsageError(f"a picture cannot be {width} by {height}")
         corners = self._input_corners()
         self._binder.check_complete()
@@ -73,9 +73,11 @@ class Launch:
     def _input_corners(self) -> dict[int, Words]:
         corners: dict[int, Words] = {}
         for varying in self._binary.interface.inputs:
-            value = self._binder.take(varying.name) if varying.name else None
+            value: Any = self._binder.take(varying.name) if varying.name else None
             if value is None:
                 value = _UNIT_CORNERS[:, : varying.count] if varying.kind == "float" else 0
+            elif np.size(value) not in (1, varying.count):
+                raise UsageError(f"{varying.name!r} takes {varying.count} numbers, not {np.size(value)}")
             numbers = np.full((3, varying.count), value, f"{varying.kind}{varying.bits}")
             words = corners.setdefault(varying.location, np.zeros((3, 4), np.uint32))
             words[:, varying.component :][:, : varying.count] = numbers.view(f"uint{varying.bits}")

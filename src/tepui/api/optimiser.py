@@ -18,7 +18,7 @@ from tepui.ir.parser import parse_shader
 from tepui.ir.text import format_shader
 from tepui.opt import manager, pipeline
 from tepui.opt.profile import Profile
-from tepui.report.compiling import pass_options, read_module, target_options
+from tepui.report.compiling import check_target, pass_options, read_module, target_options
 from tepui.report.modules import Module, Settings
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ def optimise_module(
 
 def _read(module: Module, target: str | None, settings: Settings) -> tuple[nodes.Shader, Profile]:
     if target:
+        check_target(target, settings)
         compiler = Compiler(target, target_options(settings))
         shader = read_module(module, compiler, settings)
         return shader, compiler.target.profile(shader.interface, compiler.options)

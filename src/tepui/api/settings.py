@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
 from tepui import files
 from tepui.errors import UsageError
-from tepui.frontend.shader import SourceOptions
+from tepui.frontend.shader import SourceOptions, stage_named
+from tepui.report.compiling import check_target
 from tepui.report.modules import Module, Settings, load_modules
 
 Source = files.AnyPath | bytes
+
+_LANGUAGES = ("glsl", "hlsl", "slang")
 
 
 class CompileOptions(TypedDict, total=False):
@@ -34,6 +38,14 @@ def names(one_or_more: str | Iterable[str]) -> tuple[str, ...]:
     return (one_or_more,) if isinstance(one_or_more, str) else tuple(dict.fromkeys(one_or_more))
 
 
+def checked_targets(targets: str | Iterable[str], settings: Settings) -> tuple[str, ...]:
+    if not (found := names(targets)):
+        raise UsageError("name at least one target")
+    for target in found:
+        check_target(target, settings)
+    return found
+
+
 def paths_in(one_or_more: files.AnyPath | Iterable[files.AnyPath]) -> tuple[str, ...]:
     paths = [one_or_more] if isinstance(one_or_more, str | os.PathLike) else one_or_more
     return tuple(os.fspath(path) for path in paths)
@@ -43,15 +55,25 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _macros(defines: Mapping[str, object]) -> dict[str, str]:
+    macros = {name: _text(value) for name, value in defines.items()}
+    for macro in map("=".join, macros.items()):
+        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?=[^\0\r\n]*", macro, re.ASCII):
+            raise UsageError(f"-D takes NAME or NAME=VALUE on one line, not {macro!r}")
+    return macros
+
+
 def settings_from(options: Mapping[str, Any]) -> Settings:
     """`options` are `CompileOptions`. One that is None is as if left out."""
     if unknown := options.keys() - CompileOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     given = {name: value for name, value in options.items() if value is not None}
+    if given.get("language", "glsl") not in _LANGUAGES:
+        raise UsageError(f"unknown language {given['language']!r}: choose from {', '.join(_LANGUAGES)}")
     source = SourceOptions(
-        {name: _text(value) for name, value in given.get("defines", {}).items()},
+        _macros(given.get("defines", {})),
         paths_in(given.get("include_dirs", ())),
-        given.get("stage"),
+        stage_named(given["stage"]) if given.get("stage") else None,
         given.get("entry"),
     )
     return Settings(

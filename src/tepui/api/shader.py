@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tepui import files, limits
 from tepui.api.settings import CompileOptions, Source, modules_from, only, settings_from
-from tepui.errors import UsageError, blaming
+from tepui.errors import TepuiError, UsageError, blaming
 from tepui.report.compiling import (
     assumptions,
     check_target,
@@ -172,10 +172,11 @@ def disassemble(code: files.AnyPath | bytes, target: str, *, wave: int = 0) -> s
     """The assembly of raw machine code, given as bytes or a path."""
     machine, options = find_target(target), target_options(settings_from({"wave": wave}))
     machine.check_options(options)
-    if not isinstance(code, str | os.PathLike):
-        return _listing(machine.disassemble(bytes(code), options))
-    with blaming(os.fspath(code)):
-        return _listing(machine.disassemble(files.read_bytes(code), options))
+    with blaming(os.fspath(code) if isinstance(code, str | os.PathLike) else ""):
+        data = files.read_bytes(code) if isinstance(code, str | os.PathLike) else bytes(code)
+        if data.startswith(b"\x7fELF"):
+            raise TepuiError("this is an ELF object, and not raw code: read it with llvm-objdump -d")
+        return _listing(machine.disassemble(data, options))
 
 
 def list_targets() -> dict[str, str]:

@@ -38,10 +38,10 @@ def command(
     effort: float,
     **settings: Any,
 ) -> None:
-    """Run shaders after every pass and as machine code, and name the first stage that changes a result.
+    """Name the first stage of the compiler that changes a result.
 
-    `-t ir` checks the optimiser alone. A check is conclusive (PASS) when its inputs give defined results
-    and together run 70% of the instructions.
+    Each shader is run after every pass and as machine code; `-t ir` checks the optimiser alone. A check is
+    conclusive (PASS) when its inputs give defined results and together run 70% of the instructions.
 
     \b
     Example:

@@ -25,7 +25,7 @@ from tepui.cli.output import fail_with, write_result
 def command(
     old: str, new: str, markdown: bool, fail_on: tuple[str, ...], top: int, output: str | None
 ) -> None:
-    """Compare two files of stats records: what was helped and what was hurt.
+    """Compare two files of stats records: what is helped and hurt.
 
     \b
     Example:

@@ -14,7 +14,7 @@ from tepui.cli.output import write_result
 @options.wave
 @options.output
 def command(file: str, target: str, wave: int, output: str | None) -> None:
-    """Print the assembly of raw machine code, Tepui's or another compiler's.
+    """Print the assembly of raw machine code, from any compiler.
 
     \b
     Example:

@@ -17,9 +17,9 @@ from tepui.cli import options
 @click.option("-v", "--verbose", is_flag=True, help="List every rule, not just the sampled and wrong ones.")
 @options.jobs
 def command(rules: str | None, effort: float, verbose: bool, jobs: int | None) -> None:
-    """Prove the rewrite rules at every bit size, or those in the Python file RULES.
+    """Prove the built-in rewrite rules, or those in the file RULES.
 
-    A wrong rule is shown with a counterexample. An inexact rule is proved for real numbers.
+    Each is proved at every bit size; an inexact one for real numbers. A wrong one gets a counterexample.
 
     \b
     Example:

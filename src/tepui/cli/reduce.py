@@ -17,7 +17,7 @@ from tepui.cli.output import write_result
 @options.unused_jobs
 @options.output
 def command(path: str, target: str, output: str | None, **settings: Any) -> None:
-    """Shrink a test that a target gets wrong, or that breaks the compiler, to a few lines.
+    """Shrink a shader that is miscompiled, or that breaks the compiler.
 
     FILE is a .shader_test or GLSL. The interpreter says what is right, so a test needs no probes.
 

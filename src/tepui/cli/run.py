@@ -63,10 +63,10 @@ def command(
     steps: int,
     **compiling: Any,
 ) -> None:
-    """Run .shader_test files, or folders of them, and check their probes.
+    """Run .shader_test files, and check their probes.
 
-    `-t ir` is the interpreter, and `-t vulkan` an installed driver; other targets run their machine code
-    on a simulator.
+    A folder stands for the tests below it. `-t ir` is the interpreter, and `-t vulkan` an installed driver;
+    other targets run their machine code on a simulator.
 
     \b
     Example:

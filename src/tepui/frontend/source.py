@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from typing import Final
 
-from tepui.errors import TepuiError, UsageError
+from tepui.errors import TepuiError
 from tepui.frontend.shader import (
     REFUSED_SUFFIXES,
     SUFFIXES,
@@ -41,8 +41,6 @@ def shader_from_text(
         from tepui.frontend.hlsl import compile_slang
 
         return compile_slang(source, options)
-    if language not in ("glsl", "hlsl"):
-        raise UsageError(f"unknown language '{language}': choose glsl, hlsl or slang")
     if not source.stage:
         raise TepuiError("cannot tell the stage: use .vert, .frag or .comp in the name, or --stage", file)
     if language == "hlsl":

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Final, Self
 
 from tepui import limits
-from tepui.errors import LimitError, TepuiError, UsageError
+from tepui.errors import LimitError, TepuiError
 from tepui.files import read_text
 from tepui.frontend.shader import SourceOptions
 from tepui.frontend.words import Module
@@ -87,11 +87,7 @@ class Workspace:
 
     @property
     def define_flags(self) -> list[str]:
-        defines = [f"{name}={value}" for name, value in self._options.defines.items()]
-        for define in defines:
-            if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?=.*", define, re.ASCII):
-                raise UsageError(f"-D takes NAME or NAME=VALUE on one line, not {define!r}")
-        return [f"-D{define}" for define in defines]
+        return [f"-D{name}={value}" for name, value in self._options.defines.items()]
 
     def search_path(self, file: str) -> list[str]:
         return [os.path.dirname(file), *self._options.include_dirs]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from tepui.backend.mir import Program
 from tepui.compiler import CollectorPaused, Compiler
-from tepui.errors import blaming
+from tepui.errors import UsageError, blaming
 from tepui.ir import nodes
 from tepui.ir.interface import FRAGMENT, VERTEX
 from tepui.opt import manager
@@ -38,6 +38,8 @@ def pass_options(settings: Settings) -> manager.Options:
 
 def check_target(name: str, settings: Settings) -> None:
     """Raise UsageError before any work is done, if the target is unknown or cannot honour the settings."""
+    if name in ("ir", "vulkan"):
+        raise UsageError(f"the target {name} only runs shaders, and has no code of its own")
     find_target(name).check_options(target_options(settings))
     pass_options(settings)
 

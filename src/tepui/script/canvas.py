@@ -14,6 +14,8 @@ from tepui.sim.arrays import Array, Bytes
 from tepui.sim.raster import Framebuffer
 from tepui.sim.resources import Image
 
+_PIXELS_AT_ONCE = 1 << 18
+
 
 class Canvas:
     def __init__(self, requirements: Requirements) -> None:
@@ -47,7 +49,8 @@ class Canvas:
     def probe(self, probe: ProbePixels) -> None:
         x, y, width, height = self._probed_rect(probe)
         actual = self._pixels(probe.depth)[y : y + height, x : x + width, : len(probe.expected)]
-        matches = within(actual, np.array(probe.expected), probe.tolerance)
+        bands = np.array_split(actual, -(-width * height // _PIXELS_AT_ONCE))
+        matches = np.concatenate([within(band, np.array(probe.expected), probe.tolerance) for band in bands])
         if not matches.all():
             wrong = np.argwhere(~matches.all(axis=-1))
             row, column = wrong[0]

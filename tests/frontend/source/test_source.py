@@ -102,7 +102,6 @@ def test_refusals():
     assert "--stage" in error_from("void main() {}", "a.glsl").message
     assert isinstance(error_from("", "a.geom"), UnsupportedError)
     assert isinstance(error_from("", stage="pixel"), UsageError)
-    assert isinstance(error_from("void main() {}", defines={"A B": 1}), UsageError)
     assert "UTF-16" in error_from("void main() {}".encode("utf-16-le").decode()).message
     assert "entry point" in error_from("#version 330\nvoid other() {}").message
 

@@ -6,7 +6,7 @@ import pytest
 from tepui.sim.arrays import as_floats, float_bits
 from tepui.sim.executable import Monitor, QuadResult, VertexResult
 from tepui.sim.floats import interpolate
-from tepui.sim.raster import Draw, Framebuffer, Geometry, State, draw
+from tepui.sim.raster import Draw, Framebuffer, Geometry, State, draw, scan
 from tepui.sim.raster.primitives import assemble
 from tepui.sim.raster.state import StencilState
 from tepui.sim.resources import Image, Resources
@@ -144,3 +144,9 @@ def test_the_provoking_vertex_comes_first_with_the_winding_kept():
     assert list(assemble("TRIANGLE_STRIP", range(4), False)) == [(0, 1, 2), (1, 3, 2)]
     assert list(assemble("TRIANGLE_STRIP", range(4), True)) == [(2, 0, 1), (3, 2, 1)]
     assert list(assemble("TRIANGLE_FAN", range(4), True)) == [(2, 0, 1), (3, 0, 2)]
+
+
+def test_a_picture_drawn_in_bands_is_the_same(monkeypatch):
+    whole = render("TRIANGLE_STRIP", SQUARE, [1, 2, 3, 5], **ADDITIVE)
+    monkeypatch.setattr(scan, "QUADS_AT_ONCE", 1)
+    assert (render("TRIANGLE_STRIP", SQUARE, [1, 2, 3, 5], **ADDITIVE) == whole).all()

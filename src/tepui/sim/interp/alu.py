@@ -139,7 +139,7 @@ def _sign_bit(a: Array) -> int:
 
 
 def _bit_count(a: Array) -> Array:
-    return np.asarray(_BITS_SET[np.ascontiguousarray(a)[..., None].view(np.uint8)].sum(axis=-1))
+    return np.asarray(np.bitwise_count(a), np.int32)
 
 
 def _bit_reverse(a: Array) -> Array:
@@ -183,7 +183,6 @@ def _to_integer(a: Array, limits: np.iinfo[Any]) -> Array:
     return np.where(above, np.array(limits.max, limits.dtype), inside)
 
 
-_BITS_SET: Final = np.array([byte.bit_count() for byte in range(256)], np.int32)
 _REVERSED: Final = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
 # These need no view of their operands, and serve one-bit booleans as they are.

@@ -160,6 +160,7 @@ class Spaces:
         return self._audit.racy.get((self._accesses, write)) if self._audit else None
 
     def synchronise(self, launch: Launch, barrier: Instr) -> None:
+        """Orders every space, whichever the barrier names: shaders count on `barrier()` for buffers too."""
         logs = [memory.log for memory in (*self._outside.values(), *self._batch.values()) if memory.log]
         if logs:
             scope = self.barrier_lanes(barrier)

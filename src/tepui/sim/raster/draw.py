@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Final
 
 import numpy as np
 
@@ -12,11 +11,9 @@ from tepui.sim.arrays import Array, Floats, Mask, Words
 from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.raster.output import Framebuffer
 from tepui.sim.raster.primitives import assemble
-from tepui.sim.raster.scan import Quads, Scanner
+from tepui.sim.raster.scan import QUADS_AT_ONCE, Quads, Scanner
 from tepui.sim.raster.state import State
 from tepui.sim.resources import Resources
-
-_QUADS_PER_BATCH: Final = 1 << 15
 
 
 @dataclass
@@ -64,31 +61,30 @@ def draw(call: Draw, geometry: Geometry, monitor: Monitor) -> None:
                     _shade_and_merge(call, vertices, scanned, monitor)
 
 
-def _scan(
-    call: Draw, vertices: VertexResult, primitives: list[tuple[int, ...]]
-) -> Iterator[dict[int, Quads]]:
-    """The quads of consecutive primitives by their number, as many as are worth shading at once."""
+def _scan(call: Draw, vertices: VertexResult, primitives: list[tuple[int, ...]]) -> Iterator[list[Quads]]:
+    """The quads of consecutive primitives, as many as are worth shading at once."""
     scanner = Scanner(vertices, call.state, call.framebuffer.width, call.framebuffer.height)
-    scanned: dict[int, Quads] = {}
+    scanned: list[Quads] = []
     count = 0
     for number, primitive in enumerate(primitives):
-        if quads := scanner.scan(primitive):
-            scanned[number] = quads
+        for quads in scanner.scan(primitive):
+            quads.primitive_id = number
+            scanned.append(quads)
             count += len(quads.x)
-        if count >= _QUADS_PER_BATCH:
-            yield scanned
-            scanned, count = {}, 0
+            if count >= QUADS_AT_ONCE:
+                yield scanned
+                scanned, count = [], 0
     if scanned:
         yield scanned
 
 
-def _shade_and_merge(call: Draw, vertices: VertexResult, scanned: dict[int, Quads], monitor: Monitor) -> None:
+def _shade_and_merge(call: Draw, vertices: VertexResult, scanned: list[Quads], monitor: Monitor) -> None:
     if call.early_tests:
-        for quads in scanned.values():
+        for quads in scanned:
             quads.coverage = _tested(call, quads, quads.coverage, quads.z)
     result = _shade(call, _batch(vertices, scanned), monitor)
     start = 0
-    for quads in scanned.values():
+    for quads in scanned:
         own = slice(start, start := start + len(quads.x))
         alive = result.alive[own]
         if result.sample_mask is not None:
@@ -125,8 +121,7 @@ def _shade(call: Draw, batch: QuadBatch, monitor: Monitor) -> QuadResult:
         monitor.trace_lane = traced_vertex
 
 
-def _batch(vertices: VertexResult, scanned: dict[int, Quads]) -> QuadBatch:
-    parts = scanned.values()
+def _batch(vertices: VertexResult, parts: list[Quads]) -> QuadBatch:
     counts = [len(quads.x) for quads in parts]
     corners = np.array([quads.corners for quads in parts])
 
@@ -144,7 +139,7 @@ def _batch(vertices: VertexResult, scanned: dict[int, Quads]) -> QuadBatch:
         position=np.stack([joined("x") + 0.5, joined("y") + 0.5, joined("z")], axis=-1, dtype=np.float32),
         w=joined("w"),
         front_facing=np.repeat([quads.front_facing for quads in parts], counts),
-        primitive_id=np.repeat(np.array(list(scanned), np.uint32), counts),
+        primitive_id=np.repeat(np.array([quads.primitive_id for quads in parts], np.uint32), counts),
         point_coord=joined("point_coord"),
         clip_distances=None if vertices.clip_distances is None else at_corners(vertices.clip_distances),
         cull_distances=None if vertices.cull_distances is None else at_corners(vertices.cull_distances),

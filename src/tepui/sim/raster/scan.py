@@ -7,6 +7,7 @@ to the vertices that the shader wrote.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
@@ -16,6 +17,7 @@ from tepui.sim.arrays import Array, Floats, Mask
 from tepui.sim.executable import VertexResult
 from tepui.sim.raster.state import State
 
+QUADS_AT_ONCE: Final = 1 << 15
 _SUBPIXELS: Final = 256
 _LARGEST_POINT: Final = 1024.0
 _LANE_X: Final = np.array([0, 1, 0, 1])
@@ -36,6 +38,7 @@ class Quads:
     z: Floats  # (q, 4)
     w: Floats
     point_coord: Floats  # (q, 4, 2)
+    primitive_id: int = 0
 
 
 class Scanner:
@@ -45,6 +48,7 @@ class Scanner:
         self._vertices = vertices
         self._state = state
         self._size = np.array([width, height])
+        self._band = 0, height  # the rows being scanned
         clip = vertices.clip_position().astype(np.float64)
         self._w = clip[:, 3]
         self._z = (clip[:, 2] + self._w) / 2 if state.opengl else clip[:, 2]
@@ -56,14 +60,20 @@ class Scanner:
         snapped = np.rint(window * _SUBPIXELS) / _SUBPIXELS
         self._window = np.where(self._w[:, None] > 0, snapped, window)
 
-    def scan(self, primitive: tuple[int, ...]) -> Quads | None:
+    def scan(self, primitive: tuple[int, ...]) -> Iterator[Quads]:
+        """A band of rows at a time, so that a large picture needs little memory beside its own."""
         corners = [*primitive, primitive[-1], primitive[-1]][:3]
         culls = self._vertices.cull_distances
         if culls is not None and (culls[corners] < 0).all(axis=0).any():
-            return None
+            return
         if not np.isfinite(self._window[corners]).all() or (self._w[corners] <= 0).all():
-            return None
-        return (self._point, self._line, self._triangle)[len(primitive) - 1](corners)
+            return
+        width, height = self._size.tolist()
+        rows = 2 * max(2 * QUADS_AT_ONCE // width, 1)
+        for top in range(0, height, rows):
+            self._band = top, top + rows
+            if quads := (self._point, self._line, self._triangle)[len(primitive) - 1](corners):
+                yield quads
 
     def _triangle(self, corners: list[int]) -> Quads | None:
         points = self._window[corners]
@@ -118,13 +128,14 @@ class Scanner:
         return self._finish(corners, True, x, y, coverage, distances, point_coord)
 
     def _quads_around(self, corners: list[int], margin: float) -> tuple[Array, Array]:
-        """The pixels of every quad in the corners' bounding box, or in the window if that is unbounded."""
+        """The pixels of the band's quads in the corners' bounding box, or all if that is unbounded."""
         low, high = np.zeros(2, int), self._size
         if (self._w[corners] > 0).all():
             points = self._window[corners, :2]
             low = np.clip(np.floor(points.min(axis=0) - margin), 0, self._size).astype(int)
             high = np.clip(np.ceil(points.max(axis=0) + margin), 0, self._size).astype(int)
-        columns, rows = np.arange(low[0] & ~1, high[0], 2), np.arange(low[1] & ~1, high[1], 2)
+        columns = np.arange(low[0] & ~1, high[0], 2)
+        rows = np.arange(max(low[1] & ~1, self._band[0]), min(high[1], self._band[1]), 2)
         x = np.tile(columns, len(rows))[:, None] + _LANE_X
         return x, np.repeat(rows, len(columns))[:, None] + _LANE_Y
 
