@@ -30,6 +30,7 @@ class Selection:
         self.outputs: dict[int, Instr] = {}  # by 4 * location + component
         self.fenced = False  # some barrier has no instruction, so memories are not ordered apart
         self.votes = False  # subgroup operations can tell whether a lane has stopped
+        self.last_loop = -1  # the index of the block before it
         self.demoted: Value | None = None  # true in lanes that have become helpers, if the shader asks
         self._divergence: Divergence | None = None
         self._for_helpers: list[bool] | None = None

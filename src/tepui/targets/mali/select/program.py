@@ -78,6 +78,8 @@ def select(s: Selection, finish: Callable[[Selection], None] | None) -> Program:
 def _survey(s: Selection) -> None:
     asks_for_helpers = False
     for block in s.blocks:
+        if isinstance(block.construct, Loop):
+            s.last_loop = block.index
         for instr in block.instrs:
             op = instr.op
             s.v.note_uses(instr)

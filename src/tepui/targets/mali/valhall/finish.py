@@ -119,13 +119,29 @@ def _end_block(block: CodeBlock, flow: int) -> None:
 
 
 def _retire_helpers(blocks: list[CodeBlock]) -> None:
-    """Stop helper lanes at the first free flow field past their last use. It is never worth a NOP."""
+    """Stop helper lanes at the first free flow field past their last use.
+
+    That is worth a NOP only in a loop, which a discarded lane might never leave.
+    """
     last = code.last_block_with_helpers(blocks)
     for block in blocks[max(last, 0) :]:
-        for step in block.steps[code.first_step_without_helpers(block, block.steps, last) :]:
-            if not step.instruction.flow and step.instruction.name != "BLEND":
-                step.instruction.flow = fields.DISCARD
-                return
+        if _retire_on(block.steps[code.first_step_without_helpers(block, block.steps, last) :]):
+            break
+    discarded = False
+    for block in blocks:
+        repeats = any([before.index >= block.index for before in block.predecessors])
+        if discarded and repeats and block.index > last and not _retire_on(block.steps):
+            block.steps.insert(0, _nop(block.steps[0].line))
+            block.steps[0].instruction.flow = fields.DISCARD
+        discarded = discarded or any([step.instruction.name == "DISCARD.f32" for step in block.steps])
+
+
+def _retire_on(steps: list[Step]) -> bool:
+    for step in steps:
+        if step.instruction.flow in (0, fields.DISCARD) and step.instruction.name != "BLEND":
+            step.instruction.flow = fields.DISCARD
+            return True
+    return False
 
 
 def _with_blend_calls(steps: list[Step]) -> list[Step]:
