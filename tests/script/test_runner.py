@@ -179,3 +179,31 @@ def test_an_endless_loop_stops_at_the_step_limit(cli, tmp_path):
     result = cli("run", path, "--steps", 500)
     assert result.exit_code == 1
     assert "limit of 500 steps" in result.stdout
+
+
+@pytest.mark.parametrize("target", ["ir", "gfx1030", "mali-g52", "mali-g610"])
+def test_a_long_loop_that_ends_is_finished_in_every_workgroup(target):
+    """The simulators run one workgroup ahead, to find an endless loop sooner."""
+    script = """[compute shader]
+#version 450
+layout(local_size_x = 24) in;
+layout(binding = 0) buffer B { uint data[]; };
+shared uint ring[24];
+void main() {
+    uint me = gl_LocalInvocationID.x, count = 0u;
+    for (uint turn = 0u; turn < 800u + gl_WorkGroupID.x; turn++) {
+        ring[me] = count + 1u;
+        barrier();
+        count = ring[(me + 1u) % 24u];
+        barrier();
+    }
+    data[gl_GlobalInvocationID.x] = count;
+}
+[test]
+ssbo 0 288
+compute 3 1 1
+probe ssbo uint 0 92 == 800 801
+probe ssbo uint 0 284 == 802
+"""
+    outcome = run_script(parse_script(script), TargetBackend(target))
+    assert (outcome.status, outcome.why) == ("pass", "")
