@@ -206,4 +206,4 @@ probe ssbo uint 0 92 == 800 801
 probe ssbo uint 0 284 == 802
 """
     outcome = run_script(parse_script(script), TargetBackend(target))
-    assert (outcome.status, outcome.why) == ("pass", "")
+    assert (outcome.status, outcome.why) == ("PASS", "")
