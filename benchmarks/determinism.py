@@ -12,7 +12,7 @@ import subprocess
 import sys
 
 import tepui
-from mesa import CORPUS, HERE, add_selection, select
+from harness import CORPUS, ROOT, add_selection, parser_for, select
 from tepui.build import describe_build
 
 
@@ -30,7 +30,7 @@ def print_digests(paths, targets):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("-t", "--target", action="append")
     add_selection(parser)
     parser.add_argument("--order", type=int, help=argparse.SUPPRESS)
@@ -40,7 +40,7 @@ def main():
         return print_digests(select(options)[:: options.order], targets)
 
     first, differences = None, 0
-    for seed, order, extra in ((1, 1, {}), (2, -1, {}), (3, 1, {"PYTHONPATH": str(HERE.parent / "src")})):
+    for seed, order, extra in ((1, 1, {}), (2, -1, {}), (3, 1, {"PYTHONPATH": str(ROOT / "src")})):
         environment = os.environ | {"PYTHONHASHSEED": str(seed)} | extra
         command = [sys.executable, *sys.argv, f"--order={order}"]
         build, digests = json.loads(subprocess.check_output(command, env=environment))

@@ -7,7 +7,6 @@ the peak of Python's allocations during one compile. At 100x, `straight` has 100
 With --calls, on plain Python, function calls stand in for time: they leave out what the caches add.
 """
 
-import argparse
 import cProfile
 import gc
 import resource
@@ -17,6 +16,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from harness import parser_for
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 from tepui.errors import describe
@@ -151,7 +151,7 @@ def print_heading():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("-t", "--target", action="append")
     parser.add_argument("--axis", action="append", choices=AXES)
     parser.add_argument("--repeat", type=int, default=2)

@@ -8,8 +8,6 @@ Mali compile time is compared with Tepui's own for gfx1030. A ratio is a geometr
 that both compile, leaving out those where Mesa's figure is zero.
 """
 
-import argparse
-import csv
 import json
 import os
 import subprocess
@@ -19,42 +17,17 @@ from statistics import geometric_mean
 
 from scipy.stats import spearmanr
 
+from harness import CORPUS, HERE, add_selection, parser_for, select
 from tepui.api.settings import settings_from
 from tepui.build import describe_build
 from tepui.report import record_files, records
 from tepui.report.corpus import Job, Plan, measure_file
 
-HERE = Path(__file__).resolve().parent
-CORPUS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tepui-corpus"
 AMD_KEYS = "instructions code_bytes valu salu vmem smem vgprs_used waves_per_simd latency inverse_throughput"
 MALI_KEYS = "instructions tuples clauses code_bytes cycles threads"
 TOTALLED = "instructions spills spilled_vgprs spilled_sgprs scratch_bytes fills compile_ms"
 STAGES = ("compute", "fragment", "vertex")
 CHUNK = 12  # modules between turns
-
-
-def add_selection(parser):
-    parser.add_argument("--stage", choices=("comp", "frag", "vert"), action="append")
-    parser.add_argument("--tier", choices=("core", "wide"))
-    parser.add_argument("--match", default="", metavar="TEXT", help="only paths that hold this")
-    parser.add_argument("--sample", type=int, metavar="N", help="N modules, evenly spread")
-
-
-def select(options):
-    """The chosen modules' paths below CORPUS."""
-    with (HERE / "corpus/manifest.tsv").open() as manifest:
-        rows = list(csv.DictReader(manifest, delimiter="\t"))
-    if not all((CORPUS / row["path"]).exists() for row in rows):
-        subprocess.run([HERE / "corpus/build"], check=True, stdout=subprocess.DEVNULL)
-    paths = [
-        row["path"]
-        for row in rows
-        if row["stage"] in (options.stage or [row["stage"]])
-        and options.tier in (None, row["tier"])
-        and options.match in row["path"]
-    ]
-    count = min(options.sample or len(paths), len(paths))
-    return [paths[index * len(paths) // count] for index in range(count)]
 
 
 def tepui_record(path, target, options):
@@ -135,7 +108,7 @@ def report(pairs, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument(
         "-t", "--target", default="gfx1030", choices=("gfx1030", "gfx1100", "mali-g52", "mali-g610")
     )

@@ -4,17 +4,17 @@ The two take turns, and each one's best processor time counts.
 Run it with the Python that Tepui is installed in.
 """
 
-import argparse
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from harness import ROOT, parser_for
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 
-EXAMPLE = Path(__file__).resolve().parent.parent / "examples/blur.comp"
+EXAMPLE = ROOT / "examples/blur.comp"
 ENTRY_POINT = "from tepui.cli.main import run; run()"  # what the installed command runs
 
 
@@ -30,7 +30,7 @@ def seconds(*arguments):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("-t", "--target", action="append")
     parser.add_argument("--repeat", type=int, default=15)
     options = parser.parse_args()

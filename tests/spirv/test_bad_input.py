@@ -60,6 +60,20 @@ def test_an_invalid_instruction_is_named(body, message, kernel):
     assert message in refusal(kernel(body))
 
 
+def test_a_level_cannot_have_a_least_level(kernel):
+    data = kernel(
+        "%t = OpLoad %Both %picture\n%r = OpImageSampleExplicitLod %vec4 %t %f0 Lod|MinLod %f0 %f0",
+        declarations="""
+        %f0 = OpConstant %float 0
+        %vec4 = OpTypeVector %float 4
+        %Image = OpTypeImage %float 1D 0 0 0 1 Unknown
+        %Both = OpTypeSampledImage %Image
+        %to_both = OpTypePointer UniformConstant %Both
+        %picture = OpVariable %to_both UniformConstant""",
+    )
+    assert "MinLod cannot go with a level" in refusal(data)
+
+
 @pytest.mark.parametrize(
     ("parts", "message"),
     [

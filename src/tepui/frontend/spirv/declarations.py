@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui import limits
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import composites, enums, types
 from tepui.frontend.spirv import opcodes as spv
@@ -17,7 +18,6 @@ from tepui.ir.nodes import Instr
 SpecValue = bool | int | float | str
 
 _ID_BITS: Final = 23  # enough to number every type, and every member, that a file has room for
-_MAX_TYPE_DEPTH: Final = 64
 _MAX_TYPE_WEIGHT: Final = 1 << 16
 _OPAQUE_PARTS: Final = {types.POINTER: 3, types.IMAGE: 2, types.SAMPLER: 2, types.SAMPLED_IMAGE: 4}
 _TRUTH: Final = {"true": 1, "false": 0, "1": 1, "0": 0}
@@ -47,7 +47,7 @@ class TypeReader:
         self._fill(new, opcode)
         if new.kind in _OPAQUE_PARTS:
             new.set_parts(32, _OPAQUE_PARTS[new.kind])
-        if new.depth > _MAX_TYPE_DEPTH or new.weight > _MAX_TYPE_WEIGHT:
+        if new.depth > limits.TYPE_NESTING or new.weight > _MAX_TYPE_WEIGHT:
             raise self.cursor.too_large("a type is nested too deeply or has too many members")
         new.shape = self._shape(new)
         self.context.types[number] = new

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui import limits
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv.context import ALLOWS_REARRANGING, IGNORES_SPECIAL_VALUES, Context
@@ -13,7 +14,6 @@ from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
 
 STAGES: Final = {enums.MODEL_VERTEX: VERTEX, enums.MODEL_FRAGMENT: FRAGMENT, enums.MODEL_COMPUTE: COMPUTE}
 
-_MAX_INVOCATIONS: Final = 1024
 _FLOAT_SIZES: Final = 16 | 32
 _ADDRESSING_MODELS: Final = (0, enums.PHYSICAL_ADDRESSING)
 
@@ -106,10 +106,9 @@ def read_modes(context: Context, entry: EntryPoint) -> None:
         stage.workgroup_size = [1, 1, 1]
     elif not stage.invocations():
         raise cursor.invalid("the workgroup is empty")
-    elif stage.invocations() > _MAX_INVOCATIONS:
-        raise cursor.too_large(
-            f"a workgroup of {stage.invocations():,} invocations is more than {_MAX_INVOCATIONS:,}"
-        )
+    elif stage.invocations() > limits.WORKGROUP_INVOCATIONS:
+        most = limits.WORKGROUP_INVOCATIONS
+        raise cursor.too_large(f"a workgroup of {stage.invocations():,} invocations is more than {most:,}")
 
 
 def _read_mode(context: Context, mode: int) -> None:

@@ -189,6 +189,8 @@ def _sample(context: Context) -> None:
     access.read_optional(6 if form & _COMPARES else 5, level | _OFFSET | enums.MIN_LOD)
     if form & _EXPLICIT and (operands.lod is not None) == bool(operands.gradients):
         raise context.cursor.invalid("it needs either a level or gradients")
+    if operands.lod is not None and operands.min_lod is not None:
+        raise context.cursor.invalid("MinLod cannot go with a level")
     _define_texel(context, result, access.texel(1 if form & _COMPARES else 4))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from tepui import limits
 from tepui.frontend.spirv import enums, memory, types, values, varyings
 from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.grammar import name_of
@@ -15,11 +16,7 @@ from tepui.ir.interface import Binding
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import memory as mem
 
-MAX_SHARED_BYTES: Final = 1 << 16
-_MAX_PRIVATE_BYTES: Final = 1 << 18  # in one variable
 _MAX_PARTS_IN_VARIABLES: Final = 1024  # a larger array lives in memory, however it is indexed
-_MAX_DESCRIPTORS: Final = 1 << 20
-_MAX_PUSH_BYTES: Final = 256
 
 
 def declare(context: Context) -> None:
@@ -71,7 +68,7 @@ def _require_size(context: Context, type: Type, limit: int, what: str) -> None:
 
 def _private(context: Context, pointee: Type) -> Pointer:
     """A function's arrays are shared by its inlined copies, as no two of those run at once."""
-    _require_size(context, pointee, _MAX_PRIVATE_BYTES, "a private variable")
+    _require_size(context, pointee, limits.PRIVATE_BYTES, "a private variable")
     number = context.cursor.id(2)
     if number not in context.indexed and pointee.count <= _MAX_PARTS_IN_VARIABLES:
         return _in_variables(context, pointee)
@@ -136,7 +133,7 @@ def _shared(context: Context, pointee: Type) -> Pointer:
     stage = context.interface
     if stage.stage != interface.COMPUTE:
         raise context.cursor.invalid("only a compute shader has shared memory")
-    _require_size(context, pointee, MAX_SHARED_BYTES, "shared memory")
+    _require_size(context, pointee, limits.SHARED_BYTES, "shared memory")
     root = context.shared
     root.load, root.store, root.atomic = mem.LOAD_SHARED, mem.STORE_SHARED, mem.ATOMIC_SHARED
     pointer = _pointer(context, root, pointee)
@@ -147,8 +144,8 @@ def _shared(context: Context, pointee: Type) -> Pointer:
         pointer.base = types.round_up(stage.shared_bytes, min(pointee.size & -pointee.size, 16))
         stage.shared_bytes = pointer.base + pointee.size
     stage.shared_bytes = types.round_up(stage.shared_bytes, 4)
-    if stage.shared_bytes > MAX_SHARED_BYTES:
-        raise context.cursor.too_large(f"shared memory of more than {MAX_SHARED_BYTES >> 10} KiB")
+    if stage.shared_bytes > limits.SHARED_BYTES:
+        raise context.cursor.too_large(f"shared memory of more than {limits.SHARED_BYTES >> 10} KiB")
     return pointer
 
 
@@ -163,8 +160,8 @@ def _push_constants(context: Context, pointee: Type) -> Pointer:
         raise context.mismatch(1)
     layout = types.reflect(pointee, NO_NOTES)
     size = types.round_up(types.extent(layout), 4)
-    if size > _MAX_PUSH_BYTES:
-        raise context.cursor.too_large(f"push constants of more than {_MAX_PUSH_BYTES} bytes")
+    if size > limits.PUSH_CONSTANT_BYTES:
+        raise context.cursor.too_large(f"push constants of more than {limits.PUSH_CONSTANT_BYTES} bytes")
     if size >= context.interface.push_bytes:
         context.interface.push_layout = layout
         context.interface.push_bytes = size
@@ -188,8 +185,8 @@ def _resource(context: Context, storage: int, pointee: Type, notes: Notes) -> Po
         count *= inner.length
         inner = inner.element
         pointer.descriptor_levels += 1
-    if count > _MAX_DESCRIPTORS:
-        raise context.cursor.too_large(f"a binding has more than {_MAX_DESCRIPTORS:,} descriptors")
+    if count > limits.DESCRIPTORS:
+        raise context.cursor.too_large(f"a binding has more than {limits.DESCRIPTORS:,} descriptors")
     binding = Binding(notes.get(enums.DESCRIPTOR_SET), notes.get(enums.BINDING), "", count, notes.name)
     if root.kind == values.HANDLE:
         binding.kind = _handle_kind(context, inner)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui import limits
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums, maths, subgroups, types, values
 from tepui.frontend.spirv.composites import pick
@@ -20,8 +21,6 @@ from tepui.ir.ops import core, stage
 from tepui.ir.ops.op import Op
 
 _ANY: Final = ""
-_LOCATIONS: Final = 32
-_COLOUR_TARGETS: Final = 8
 
 
 @final
@@ -150,7 +149,9 @@ class _Placer:
         if component + words > 4 and (component or type.bits != 64):
             raise cursor.invalid(f"{name or 'a varying'} runs past the end of its location")
         last = self.location + (words - 1) // 4
-        if last >= (_COLOUR_TARGETS if self.stage == FRAGMENT and not self.is_input else _LOCATIONS):
+        if last >= (
+            limits.COLOUR_TARGETS if self.stage == FRAGMENT and not self.is_input else limits.LOCATIONS
+        ):
             raise cursor.too_large(f"{name or 'a varying'} has too high a location, {last}")
         varyings = self.context.interface.inputs if self.is_input else self.context.interface.outputs
         varyings.extend(self._add_slots(type, name, notes, self.location, component))
