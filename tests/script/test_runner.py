@@ -170,6 +170,7 @@ def test_a_trace_and_an_access_out_of_range_have_source_lines(cli, tmp_path):
     result = cli("run", path, "--trace", "1")
     assert any("line 6" in line and "0x40400000(3)" in line for line in result.stdout.splitlines())
     assert "0x40000000(2)" in cli("run", "--trace", path).stdout
+    assert "nothing to trace" in cli("run", path, "--trace", 999).stderr
     assert f"{path}:6: warning: out of range" in result.stderr
 
 

@@ -99,6 +99,8 @@ def command(
         reasons.append(outcome.why)
         counts[outcome.status] += 1
         _report(outcome)
+        if lane is not None and outcome.monitor.executed and not outcome.monitor.trace:
+            click.echo(f"{outcome.file}: warning: nothing to trace: that lane or pixel never ran", err=True)
         if image:
             _save_picture(outcome, image)
     say(f"{counts['PASS']} passed, {counts['FAIL']} failed, {counts['SKIP']} skipped")
