@@ -73,6 +73,16 @@ def test_bad_input_exits_1_and_leaves_the_output_alone(cli, tmp_path, name, cont
     assert "internal" not in result.stderr
 
 
+@pytest.mark.parametrize("command", ["compile", "stats", "explain", "disasm"])
+def test_an_output_that_is_the_input_or_has_no_folder_is_refused_first(cli, tmp_path, command):
+    (source := tmp_path / "a.comp").write_text("not even a shader")
+    result = cli(command, source, "-t", "gfx1030", "-o", source)
+    assert (result.exit_code, source.read_text()) == (2, "not even a shader")
+    result = cli(command, source, "-t", "gfx1030", "-o", tmp_path / "gone/out")
+    assert result.exit_code == 1
+    assert "no such folder" in result.stderr
+
+
 def test_a_bug_is_called_one_and_names_its_pass(cli, spirv, tmp_path):
     plugin = tmp_path / "broken.py"
     plugin.write_text("import tepui\nPASSES = [tepui.Pass('halve', lambda context: 1 // 0)]\n")

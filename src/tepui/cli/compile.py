@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
-from tepui.cli.output import write_result
+from tepui.cli.output import check_output, write_result
 from tepui.errors import UsageError
 
 
@@ -37,6 +37,9 @@ def command(file: str, target: str, emit: str | None, output: str | None, **sett
         emit = "ir" if target == "ir" else "spirv" if target == "spirv" and output else "asm"
     if emit == "spirv" and target not in list_targets():
         raise UsageError(f"unknown target {target!r}: choose from {', '.join(list_targets())}")
+    in_place = (emit == "spirv" and file.endswith(".spv")) or (emit == "ir" and file.endswith(".tir"))
+    if not in_place:
+        check_output(output, file)
     shaders = compile_stages(file, "spirv" if emit == "spirv" else target, **settings)
     if emit == "asm":
         write_result(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from tepui.cli import options
-from tepui.cli.output import fail_with, write_result
+from tepui.cli.output import check_output, fail_with, write_result
 
 
 @click.command()
@@ -35,6 +35,7 @@ def command(
     """
     from tepui.api.corpus import diff
 
+    check_output(output, old, new)
     comparison = diff(old, new)
     write_result(comparison.report(markdown=markdown, top=top, fail_on=fail_on), output)
     fail_with([f"regression: {failure}" for failure in comparison.regressions(*fail_on)])

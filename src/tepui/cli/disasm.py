@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from tepui.cli import options
-from tepui.cli.output import write_result
+from tepui.cli.output import check_output, write_result
 
 
 @click.command()
@@ -23,4 +23,5 @@ def command(file: str, target: str, wave: int, output: str | None) -> None:
     """
     from tepui.api.shader import disassemble
 
+    check_output(output, file)
     write_result(disassemble(file, target, wave=wave), output)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
-from tepui.cli.output import write_result
+from tepui.cli.output import check_output, write_result
 
 
 @click.command()
@@ -27,5 +27,6 @@ def command(file: str, targets: tuple[str, ...], output: str | None, **settings:
     """
     from tepui.api.explanation import explain
 
+    check_output(output, file)
     explanation = explain(file, targets, **settings)
     write_result(explanation.html if output else str(explanation), output)

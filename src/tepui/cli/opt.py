@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
-from tepui.cli.output import write_result
+from tepui.cli.output import check_output, write_result
 
 
 @click.command()
@@ -35,6 +35,8 @@ def command(
     from tepui.api.settings import modules_from, only, settings_from
     from tepui.report.modules import load_modules
 
+    if not file.endswith(".tir"):
+        check_output(output, file)
     settings = settings_from(compiling)
     if file == "-":
         modules = load_modules("<stdin>", settings, sys.stdin.buffer.read(limits.FILE_BYTES + 1))

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable
 
 import click
 
 from tepui import files
-from tepui.errors import BUG
+from tepui.errors import BUG, TepuiError, UsageError
 
 _BUG_ADVICE = """\
 This is a bug in Tepui (or in a pass of your own), not in the shader.
 `tepui check FILE -t TARGET` names the stage at fault, and `tepui reduce FILE -t TARGET` shrinks the shader.
 Set TEPUI_TRACEBACK=1 to see where it happened."""
+
+
+def check_output(path: str | None, *inputs: str) -> None:
+    """Refuse, before the work is done, an `-o` that has no folder or that would destroy one of `inputs`."""
+    if path is None or path == "-":
+        return
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise TepuiError("cannot write it: there is no such folder", path)
+    if os.path.isfile(path) and os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise UsageError(f"-o would overwrite the input {path}")
 
 
 def write_result(content: bytes | str, path: str | None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
-from tepui.cli.output import write_result
+from tepui.cli.output import check_output, write_result
 
 
 @click.command()
@@ -30,4 +30,5 @@ def command(path: str, target: str, output: str | None, **settings: Any) -> None
     def show(text: str) -> None:
         click.echo(f"{len(text.splitlines())} lines, {len(text)} bytes", err=True)
 
+    check_output(output)
     write_result(reduce(path, target, progress=show, **settings), output)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from tepui.cli import options
-from tepui.cli.output import fail_with, write_result
+from tepui.cli.output import check_output, fail_with, write_result
 from tepui.errors import UsageError
 
 
@@ -83,6 +83,7 @@ def command(
 
     if as_json and as_csv:
         raise UsageError("choose --json or --csv, not both")
+    check_output(output, *paths)
     with _progress_bar() as progress:
         found = stats(paths, targets, progress=progress, **settings)
     offences = gates.over_budget(found, maximum, minimum)
