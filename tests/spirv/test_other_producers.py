@@ -65,6 +65,33 @@ def test_a_copy_of_a_pointer_may_be_what_says_non_uniform(kernel):
     assert store.get(memory.NON_UNIFORM)
 
 
+def test_arms_may_meet_before_their_merge_block(kernel, agreed):
+    data = kernel(
+        """
+        %bit = OpBitwiseAnd %uint %i %u1
+        %odd = OpIEqual %bool %bit %u1
+        OpSelectionMerge %merge None
+        OpBranchConditional %odd %then %else
+        %then = OpLabel
+        %tripled = OpIMul %uint %i %u3
+        %three = OpIEqual %bool %i %u3
+        OpBranchConditional %three %merge %rest
+        %rest = OpLabel
+        OpBranch %join
+        %else = OpLabel
+        %doubled = OpIMul %uint %i %u2
+        OpBranch %join
+        %join = OpLabel
+        %joined = OpPhi %uint %tripled %rest %doubled %else
+        %more = OpIAdd %uint %joined %u1
+        OpBranch %merge
+        %merge = OpLabel
+        %r = OpPhi %uint %u0 %then %more %join
+        OpStore %own %r"""
+    )
+    assert agreed(data, LANES) == [1, 4, 5, 0, 9, 16, 13, 22]
+
+
 def test_a_pointer_walks_through_a_loop(kernel, agreed):
     data = kernel(
         """

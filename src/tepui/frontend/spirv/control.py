@@ -176,6 +176,8 @@ class _Inliner:
         if block.merge:
             is_loop = cursor.seek(block.merge) == spv.LOOP_MERGE
             self._declare_phis(call, cursor.word(2 if is_loop else 1))
+        if block.join:
+            self._declare_phis(call, block.join)
         for label in block.successors:
             self._declare_phis(call, label)
         moves = block.phi_moves

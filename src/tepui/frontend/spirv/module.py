@@ -65,6 +65,7 @@ class BasicBlock:
         self.phis: list[int] = []
         self.successors: dict[int, list[int]] = {}  # by label; for a switch, with the literals of each
         self.literal_bits = 32
+        self.join = 0  # the label where its two arms meet, if that is before the merge block
         self.falls_from = 0  # the label of the case that falls through into this one
         self.phi_moves: list[int] = []  # pairs: a successor's phi, and its operand for this block
 

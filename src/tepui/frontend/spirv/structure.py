@@ -1,7 +1,8 @@
 """Turns a function's blocks into a tree, following its merge instructions.
 
 Each open construct is a scope named by the label that ends it, so a branch is either an exit from an open
-scope or the way to a block not yet seen. Anything else is unstructured, and is refused.
+scope or the way to a block not yet seen. The arms of an if may also meet before its merge block: a first
+walk finds where, and a second opens a scope for that too. Anything else is unstructured, and is refused.
 """
 
 from __future__ import annotations
@@ -65,7 +66,13 @@ def structure(cursor: Cursor, function: Function) -> list[Statement]:
         _find_successors(cursor, function, block)
     for block in function.blocks.values():
         _find_phi_moves(cursor, function, block)
-    return _Walker(cursor, function).run()
+    walker = _Walker(cursor, function, True)
+    statements = walker.run()
+    if not walker.joins:
+        return statements
+    for block in function.blocks.values():
+        block.falls_from, block.join = 0, walker.joins.get(block.label, 0)
+    return _Walker(cursor, function, False).run()
 
 
 def _find_successors(cursor: Cursor, function: Function, block: BasicBlock) -> None:
@@ -114,10 +121,12 @@ def _only_returns(cursor: Cursor, block: BasicBlock) -> bool:
 
 @final
 class _Walker:
-    def __init__(self, cursor: Cursor, function: Function) -> None:
+    def __init__(self, cursor: Cursor, function: Function, finds_joins: bool) -> None:
         self.cursor = cursor
         self.function = function
-        self.seen: set[int] = set()
+        self.finds_joins = finds_joins
+        self.joins: dict[int, int] = {}  # by the label of the if's header
+        self.seen: dict[int, int] = {}  # labels, to their places in the walk
         self.tasks: list[_Task] = []
         self.constructs: list[_Construct] = []
         self.ended_by: dict[int, _Construct | None] = {}
@@ -193,11 +202,10 @@ class _Walker:
         cursor = self.cursor
         block = self.function.blocks[label]
         if label in self.seen:
-            cursor.seek(block.start)
-            raise cursor.unsupported(
-                f"control flow that joins at %{label}, which no merge instruction names,"
-            )
-        self.seen.add(label)
+            self._note_join(block)
+            out.append(Statement(tree.DEAD_END))
+            return _STOP
+        self.seen[label] = len(self.seen)
         if block.merge and cursor.seek(block.merge) == spv.LOOP_MERGE:
             self._begin_loop(block, out)
             return _STOP
@@ -214,6 +222,17 @@ class _Walker:
         else:
             self._then(_WALK, self._follow(block, out), out)
         return _STOP
+
+    def _note_join(self, block: BasicBlock) -> None:
+        """It belongs to the innermost open if that had begun when the block was first reached."""
+        for branch in reversed(self.ifs if self.finds_joins else []):
+            if self.seen[branch.operand] < self.seen[block.label]:
+                self.joins[branch.operand] = block.label
+                return
+        self.cursor.seek(block.start)
+        raise self.cursor.unsupported(
+            f"control flow that joins at %{block.label}, which no merge instruction names,"
+        )
 
     def _begin_loop(self, header: BasicBlock, out: list[Statement]) -> None:
         continue_target = self.cursor.id(2)
@@ -253,6 +272,8 @@ class _Walker:
         return cursor.word(3 if branch.body else 2)
 
     def _begin_if(self, block: BasicBlock, out: list[Statement]) -> None:
+        if block.join:
+            out = self._open_until(block.join, _CLOSE, 0, out)
         branch = Statement(tree.IF_VALUE, block.label)
         self.ifs.append(branch)
         self._then(_FINISH_IF, 0, out)

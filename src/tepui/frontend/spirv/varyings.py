@@ -149,9 +149,8 @@ class _Placer:
         if component + words > 4 and (component or type.bits != 64):
             raise cursor.invalid(f"{name or 'a varying'} runs past the end of its location")
         last = self.location + (words - 1) // 4
-        if last >= (
-            limits.COLOUR_TARGETS if self.stage == FRAGMENT and not self.is_input else limits.LOCATIONS
-        ):
+        is_colour = self.stage == FRAGMENT and not self.is_input
+        if last >= (limits.COLOUR_TARGETS if is_colour else limits.LOCATIONS):
             raise cursor.too_large(f"{name or 'a varying'} has too high a location, {last}")
         varyings = self.context.interface.inputs if self.is_input else self.context.interface.outputs
         varyings.extend(self._add_slots(type, name, notes, self.location, component))
