@@ -138,6 +138,33 @@ def test_graphics_stages(tool, target, stage, source):
     assert (found.status, found.coverage) == ("PASS", 1), found.why
 
 
+DESCRIPTORS = """#version 450
+#extension GL_EXT_nonuniform_qualifier : require
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Out { float o[]; };
+layout(binding = 1) buffer In { float x; } sources[2];
+layout(binding = 2) uniform sampler2D flat_view;
+layout(binding = 2) uniform sampler3D deep_view;
+void main() { uint i = gl_GlobalInvocationID.x; o[i] = VALUE; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("value", "status", "why"),
+    [
+        ("sources[i & 1u].x", "INCONCLUSIVE", "without nonuniformEXT at line 8"),
+        ("sources[nonuniformEXT(i & 1u)].x", "PASS", ""),
+        ("sources[i >> 5 & 1u].x", "PASS", ""),
+        ("texture(flat_view, vec2(0)).x + texture(deep_view, vec3(0)).x", "INCONCLUSIVE", "image is used as"),
+    ],
+)
+def test_an_invalid_use_of_descriptors_is_not_blamed_on_the_compiler(tool, value, status, why):
+    tool("glslangValidator")
+    found = check(DESCRIPTORS.replace("VALUE", value), "gfx1030", effort=0.1)["compute"]
+    assert found.status == status
+    assert why in found.why
+
+
 def test_inputs_may_be_given(tool, cli, tmp_path):
     tool("glslangValidator")
     shader, inputs = tmp_path / "locked.comp", tmp_path / "key.shader_test"

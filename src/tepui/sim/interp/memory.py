@@ -41,15 +41,20 @@ _ATOMIC_OPS: Final = {"add": "iadd", "and": "iand", "or": "ior", "xor": "ixor"}
 _ORDER_MATTERS: Final = ("xchg", "cmpxchg", "fadd")
 
 
-def descriptors(launch: Launch, index: Instr, lanes: Lanes) -> Iterator[tuple[int, Lanes]]:
-    """Each value that an index into an array of descriptors takes, and the lanes that have it."""
+def descriptors(launch: Launch, instr: Instr, lanes: Lanes, operand: int = 0) -> Iterator[tuple[int, Lanes]]:
+    """Each value that an access's index into an array of descriptors takes, and the lanes that have it."""
+    index = instr.args[operand]
     if index.is_const():
         yield index.imm, lanes
         return
     launch.require_defined(index, launch.poison_of([index]), lanes, "a descriptor's index is undefined")
     elements = launch.operand(index)
+    must_agree = launch.audit is not None and not instr.get(ops.NON_UNIFORM)
     for element in np.unique(lanes.pick(elements)).tolist():
-        yield element, launch.lanes(lanes.mask & (elements == element))
+        part = launch.lanes(lanes.mask & (elements == element))
+        if must_agree and (part.waves & launch.lanes(lanes.mask & ~part.mask).waves).any():
+            raise undefined_behaviour("a descriptor's index diverges without nonuniformEXT", instr.line)
+        yield element, part
 
 
 def _targets(launch: Launch, instr: Instr, lanes: Lanes) -> Iterator[tuple[Memory, Lanes, Array]]:
@@ -77,7 +82,7 @@ def _targets(launch: Launch, instr: Instr, lanes: Lanes) -> Iterator[tuple[Memor
     elif space == SPACE_GLOBAL:
         yield from _addressed(launch, lanes, offsets & ADDRESS_MASK)
     else:
-        for element, part in descriptors(launch, instr.args[0], lanes):
+        for element, part in descriptors(launch, instr, lanes):
             yield spaces.bound(instr, element), part, offsets
 
 
@@ -268,7 +273,7 @@ def _turns(places: Array) -> list[Array]:
 
 def _buffer_size(launch: Launch, instr: Instr) -> Result:
     result: Result | None = None
-    for element, lanes in descriptors(launch, instr.args[0], launch.active):
+    for element, lanes in descriptors(launch, instr, launch.active):
         result = merged(lanes, (constant(32, launch.spaces.bound(instr, element).size), None), result)
     assert result is not None
     return result

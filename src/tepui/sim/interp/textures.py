@@ -9,15 +9,25 @@ import numpy as np
 
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import textures as ops
+from tepui.ir.ops.memory import BINDING
 from tepui.ir.ops.op import NEEDS_HELPERS, WRITES_MEMORY, Op
 from tepui.ir.texture_operands import axis_count, texture_operands
 from tepui.sim import cubes, texture
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.interp.alu import FLOAT, SIGNED, UNSIGNED
-from tepui.sim.interp.launch import Handler, Lanes, Launch, Poison, Result, either, merged
+from tepui.sim.interp.launch import (
+    Handler,
+    Lanes,
+    Launch,
+    Poison,
+    Result,
+    either,
+    merged,
+    undefined_behaviour,
+)
 from tepui.sim.interp.memory import AtomicUpdate, descriptors
 from tepui.sim.interp.subgroup import any_of, broken_quads
-from tepui.sim.resources import Slot
+from tepui.sim.resources import Slot, dim_and_format
 from tepui.sim.texture import Lookup
 
 
@@ -29,6 +39,9 @@ class _Request:
         self.quads = launch.lanes(any_of(lanes.mask, 4)) if instr.has(NEEDS_HELPERS) else lanes
         self.operands = texture_operands(instr)
         self.image, self.memory = launch.spaces.image(instr, image)
+        declared = launch.shader.interface.bindings[instr.get(BINDING)].image
+        if launch.audit and declared and (dim := dim_and_format(declared)[0]) != self.image.dim:
+            raise undefined_behaviour(f"a {self.image.dim} image is used as a {dim} one", instr.line)
         binding = launch.shader.interface.bindings[instr.get(ops.SAMPLER)]
         self.sampler = launch.resources.sampler(Slot(binding.set, binding.binding, sampler))
         self.axes = axis_count(instr.imm)
@@ -207,8 +220,8 @@ def _run(launch: Launch, instr: Instr) -> Result | None:
         where = launch.poison_of(texture_operands(instr).coordinates)
         launch.require_defined(instr, where, lanes, "an image store's coordinate is undefined")
     result: Result = np.zeros((instr.comps, 1) if instr.comps > 1 else 1, UNSIGNED[instr.bits or 32]), None
-    for image, with_image in descriptors(launch, instr.args[0], lanes) if lanes.count else ():
-        for sampler, part in descriptors(launch, instr.args[1], with_image):
+    for image, with_image in descriptors(launch, instr, lanes) if lanes.count else ():
+        for sampler, part in descriptors(launch, instr, with_image, operand=1):
             request = _Request(launch, instr, part, image, sampler)
             words = _OPERATIONS[instr.op](request)
             if words is not None:
