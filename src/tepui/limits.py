@@ -3,7 +3,7 @@
 from typing import Final
 
 FILE_BYTES: Final = 16 << 20
-STATS_FILE_BYTES: Final = 512 << 20  # a million records
+STATS_FILE_BYTES: Final = 128 << 20  # a quarter of a million records; two such files are compared in 2 GB
 NESTING: Final = 1023  # SPIR-V's own limit
 INSTRUCTIONS: Final = 1_000_000  # after inlining and unrolling
 SIMULATED_STEPS: Final = 1_000_000  # of one wave. An instruction is one step, but for these slow ones:

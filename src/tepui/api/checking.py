@@ -99,6 +99,8 @@ def _as_script(file: str, settings: Settings) -> str:
         return text
     module = only(modules_from(file, settings))
     if not module.text or file.endswith((".hlsl", ".slang")):
-        raise TepuiError("only GLSL and .shader_test files can be reduced", file)
+        raise TepuiError(
+            "only GLSL and .shader_test files can be reduced; spirv-cross makes GLSL of SPIR-V", file
+        )
     dialect = "[require]\nGLSL >= 1.10\n" if module.opengl else ""
     return f"{dialect}[{module.stage} shader]\n{text}"
