@@ -113,3 +113,9 @@ def test_of_a_pair_of_stages_the_fragment_shader_is_explained(root):
     text = str(tepui.explain(root / "tests/samples/pair.shader_test", "mali-g52"))
     assert "pair.shader_test (fragment) on mali-g52" in text
     assert "Occupancy is full, and stays so while demand is within 32 registers." in text
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "mali-g52", "mali-g610"])
+def test_a_line_in_a_loop_costs_more_than_one_after_it(target):
+    text = findings(compute("for (uint k = 0u; k < i; k++) d[d[k]] = k;\nd[d[d[i]]] = d[i + 9u];"), target)
+    assert "Most cycles go to line 4 " in text

@@ -96,6 +96,7 @@ def _joined(blocks: list[CodeBlock]) -> list[CodeBlock]:
         if last.target is None and len(block.predecessors) == 1:
             last.steps += block.steps
             last.target, last.jumps = block.target, block.jumps
+            last.origin = max(last.origin, block.origin)  # what ends a loop runs as seldom as what follows it
         else:
             joined.append(block)
     link(joined)

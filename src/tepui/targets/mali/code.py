@@ -53,7 +53,8 @@ class Step:
 class CodeBlock:
     """Steps, of which the last is a branch if there is a `target`. Blocks fall into the next in the list."""
 
-    def __init__(self) -> None:
+    def __init__(self, origin: int = -1) -> None:
+        self.origin = origin  # the index of the machine block that it came from
         self.steps: list[Step] = []
         self.target: CodeBlock | None = None
         self.jumps = False  # its branch is always taken

@@ -43,7 +43,7 @@ class _Expander:
         self.program = program
         self.valhall = valhall
         self.spill_offset = spill_offset
-        self.starts = [CodeBlock() for _ in program.blocks]
+        self.starts = [CodeBlock(block.index) for block in program.blocks]
         self.end = CodeBlock()
         self.blocks: list[CodeBlock] = []
         self.line = 0
@@ -151,7 +151,7 @@ class _Expander:
                 "BRANCHZ" if self.valhall else "BRANCHZ.i32", "" if self.valhall else "ne", dest, sources
             )
             self.blocks[-1].target = self.end
-            self.blocks.append(CodeBlock())
+            self.blocks.append(CodeBlock(self.blocks[-1].origin))
         else:
             step = self._emit(name, operation.modifiers, dest, sources, operation.immediates)
         step.crosses_lanes, step.needs_helpers = operation.crosses_lanes, operation.needs_helpers

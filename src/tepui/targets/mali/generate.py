@@ -104,21 +104,27 @@ class _Generator:
     def _has_helpers(self) -> bool:
         return self.shader.interface.stage == interface.FRAGMENT
 
-    def _note(self, address: int, line: int) -> None:
+    def _note(self, address: int, line: int, origin: int) -> None:
         self.binary.addresses.append(len(self.binary.code) + address)
         self.binary.lines.append(line)
-        self.binary.blocks.append(-1)
+        self.binary.blocks.append(origin)
 
     def _finish_valhall(self, blocks: list[CodeBlock]) -> bytes:
         steps = valhall_finish.finish(blocks, self._has_helpers())
-        for index, step in enumerate(steps):
-            self._note(8 * index, step.line)
+        for index, origin in enumerate(_origins(blocks)):
+            self._note(8 * index, steps[index].line, origin)
         return encode_instructions([step.instruction for step in steps])
 
     def _finish_bifrost(self, blocks: list[CodeBlock]) -> bytes:
         clauses, lines = bifrost_finish.finish(blocks, self._has_helpers())
         code = encode_clauses(clauses)
+        origins = [*_origins(blocks), -1]  # a last clause may have been added to end in
         for index, clause in enumerate(clauses):
             for slot, line in enumerate(lines[index]):
-                self._note(slot_address(clause.address, slot), line)
+                self._note(slot_address(clause.address, slot), line, origins[index])
         return code
+
+
+def _origins(blocks: list[CodeBlock]) -> list[int]:
+    """For each step of finished blocks: a Valhall instruction, or a Bifrost clause."""
+    return [block.origin for block in blocks for _ in block.steps]
