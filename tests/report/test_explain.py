@@ -119,3 +119,14 @@ def test_of_a_pair_of_stages_the_fragment_shader_is_explained(root):
 def test_a_line_in_a_loop_costs_more_than_one_after_it(target):
     text = findings(compute("for (uint k = 0u; k < i; k++) d[d[k]] = k;\nd[d[d[i]]] = d[i + 9u];"), target)
     assert "Most cycles go to line 4 " in text
+
+
+@pytest.mark.parametrize("target", ["mali-g52", "mali-g610"])
+def test_a_loop_in_a_vertex_shaders_second_program_is_weighed(target):
+    source = """#version 450
+    layout(location = 0) out float sum; layout(binding = 0) readonly buffer D { uint d[]; };
+    void main() { uint i = gl_VertexIndex, x = 0u;
+        for (uint k = 0u; k < i; k++) x += d[k];
+        gl_Position = vec4(d[d[d[d[i]]]]);
+        sum = x; }"""
+    assert "Most cycles go to line 4 " in str(tepui.explain(source, target, stage="vertex"))
