@@ -7,6 +7,8 @@ order, with all warps in step.
 
 from __future__ import annotations
 
+from typing import Final
+
 import numpy as np
 
 from tepui.errors import SimulationError
@@ -16,9 +18,22 @@ from tepui.sim.mali.lanes import Batch, Lanes
 from tepui.sim.mali.program import EXIT, Block, Step, members
 from tepui.targets.mali.instruction import register
 
+_LONG_RUN: Final = 10_000  # steps
+
+
+def _set_aside(queue: dict[int, Array], keep: Mask) -> dict[int, Array]:
+    """Takes out of `queue`, and returns, the lanes that `keep` does not mark."""
+    others: dict[int, Array] = {}
+    for index in list(queue):
+        lanes = queue.pop(index)
+        for side, chosen in ((queue, keep[lanes]), (others, ~keep[lanes])):
+            if chosen.any():
+                side[index] = lanes[chosen]
+    return others
+
 
 class Scheduler:
-    def __init__(self, blocks: list[Block], batch: Batch) -> None:
+    def __init__(self, blocks: list[Block], batch: Batch, group_size: int = 1) -> None:
         self.blocks = blocks
         self.batch = batch
         self.lengths = [sum(step.count for step in block.steps) for block in blocks]
@@ -29,6 +44,8 @@ class Scheduler:
         ]
         self.ready: dict[int, Array] = {0: np.arange(batch.count)} if blocks else {}  # lanes, by block
         self.at_barrier: dict[int, Array] = {}
+        self.groups = batch.warps // -(-group_size // batch.warp_size)  # each lane's workgroup, else its warp
+        self.scouted = not self.groups[-1]
 
     def run(self) -> None:
         with np.errstate(all="ignore"):
@@ -37,6 +54,16 @@ class Scheduler:
                     self.ready, self.at_barrier = self.at_barrier, {}
                 index = min(self.ready)
                 self._run_together(index, Lanes(self.batch, self.ready.pop(index)))
+                if not self.scouted and self.batch.steps.max() > _LONG_RUN:
+                    self._scout()
+
+    def _scout(self) -> None:
+        """Finishes the busiest group alone. If its loop is endless, that is far quicker to find out."""
+        self.scouted = True
+        alone = self.groups == self.groups[self.batch.steps[self.batch.warps].argmax()]
+        others = _set_aside(self.ready, alone), _set_aside(self.at_barrier, alone)
+        self.run()
+        self.ready, self.at_barrier = others
 
     def _run_together(self, index: int, lanes: Lanes) -> None:
         """Until the lanes part, meet others, or end."""
@@ -59,7 +86,7 @@ class Scheduler:
             yields = (block.reconverges and index >= others) or (
                 block.barrier and (self.ready or self.at_barrier)
             )
-            if index == EXIT or yields:
+            if index == EXIT or yields or (weight > _LONG_RUN and not self.scouted):
                 break
         monitor.executed += length * len(lanes.warps)
         self.batch.steps[lanes.warps] += weight

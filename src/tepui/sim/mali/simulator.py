@@ -89,7 +89,7 @@ class Simulator:
         together = max(min(_BATCH_LANES // size, _BATCH_BYTES // memory), 1)
         for first in range(0, total, together):
             batch = self._workgroups(bindings, monitor, groups, range(first, min(first + together, total)))
-            Scheduler(self.programs[0], batch).run()
+            Scheduler(self.programs[0], batch, size).run()
 
     def _workgroups(
         self, bindings: Bindings, monitor: Monitor, groups: tuple[int, ...], chosen: range
