@@ -127,6 +127,7 @@ def _lower_texture(b: Builder, instr: Instr) -> Instr:
         operands.lod, operands.gradients = _level_from_gradients(b, instr, operands), []
     operands.lod = None if operands.lod is None else b.alu(mali.LEVEL, operands.lod)
     operands.bias = None if operands.bias is None else b.alu(mali.LEVEL, operands.bias)
+    operands.min_lod = None if operands.min_lod is None else b.alu(mali.LEVEL, operands.min_lod)
     if instr.get(tex.DIM) == tex.DIM_CUBE and not instr.get(tex.ON_FACE):
         operands.coordinates[:3] = _projected(b, operands.coordinates)
         immediate |= tex.ON_FACE.of(tex.FROM_ZERO)

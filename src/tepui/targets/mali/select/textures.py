@@ -60,8 +60,8 @@ class Lookup:
         self.level: list[int] = []
         self.skip = ".skip" if s.interface.stage == "fragment" and not s.helpers_need(instr) else ""
         self.face = NO_SOURCE
-        if self.operands.min_lod is not None:
-            raise UnsupportedError("Mali cannot clamp the level of detail of one read (MinLod)")
+        if self.operands.min_lod is not None and instr.op is not tex.SAMPLE:
+            raise UnsupportedError("Mali cannot clamp the level of detail (MinLod) of a read with gradients")
         if self.dim == tex.DIM_CUBE:
             self.coordinates, self.face = self.coordinates[:2], face_of(s.v, self.operands.coordinates[2])
 
@@ -76,13 +76,12 @@ class Lookup:
         given = operands.lod if operands.bias is None else operands.bias
         if operands.gradients:
             self.level_mode, self.level = "grdesc", _gradient(s, self, s.v.words(operands.gradients), False)
-        elif given is not None:
-            fixed = level_as_fixed_point(s.v, given)
-            if fixed != ZERO:
-                self.level_mode, self.level = (
-                    "explicit" if operands.bias is None else "computed_bias",
-                    [fixed],
-                )
+            return
+        fixed = ZERO if given is None else level_as_fixed_point(s.v, given)
+        if operands.min_lod is not None:  # a bias has a lower bound in its high half
+            fixed = idioms.pack_halves(s.e, fixed, level_as_fixed_point(s.v, operands.min_lod))
+        if fixed != ZERO:
+            self.level_mode, self.level = "computed_bias" if operands.lod is None else "explicit", [fixed]
 
     def offsets(self, s: Selection, third: Instr | None, fourth: Instr | None) -> list[int]:
         """A word of the texel offsets and these two bytes, unless it is zero."""
