@@ -145,6 +145,8 @@ layout(binding = 0) buffer Out { float o[]; };
 layout(binding = 1) buffer In { float x; } sources[2];
 layout(binding = 2) uniform sampler2D flat_view;
 layout(binding = 2) uniform sampler3D deep_view;
+layout(binding = 3) uniform texture2D picture;
+layout(binding = 4) uniform sampler filters[2];
 void main() { uint i = gl_GlobalInvocationID.x; o[i] = VALUE; }
 """
 
@@ -152,10 +154,11 @@ void main() { uint i = gl_GlobalInvocationID.x; o[i] = VALUE; }
 @pytest.mark.parametrize(
     ("value", "status", "why"),
     [
-        ("sources[i & 1u].x", "INCONCLUSIVE", "without nonuniformEXT at line 8"),
+        ("sources[i & 1u].x", "INCONCLUSIVE", "without nonuniformEXT at line 10"),
         ("sources[nonuniformEXT(i & 1u)].x", "PASS", ""),
         ("sources[i >> 5 & 1u].x", "PASS", ""),
         ("texture(flat_view, vec2(0)).x + texture(deep_view, vec3(0)).x", "INCONCLUSIVE", "image is used as"),
+        ("texture(sampler2D(picture, filters[(i >> 5) + 2u]), vec2(0)).x", "INCONCLUSIVE", "an array of 2"),
     ],
 )
 def test_an_invalid_use_of_descriptors_is_not_blamed_on_the_compiler(tool, value, status, why):

@@ -11,7 +11,7 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import textures as ops
 from tepui.ir.ops.memory import BINDING
 from tepui.ir.ops.op import NEEDS_HELPERS, WRITES_MEMORY, Op
-from tepui.ir.texture_operands import axis_count, texture_operands
+from tepui.ir.texture_operands import axis_count, texture_operands, uses_sampler
 from tepui.sim import cubes, texture
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.interp.alu import FLOAT, SIGNED, UNSIGNED
@@ -43,6 +43,8 @@ class _Request:
         if launch.audit and declared and (dim := dim_and_format(declared)[0]) != self.image.dim:
             raise undefined_behaviour(f"a {self.image.dim} image is used as a {dim} one", instr.line)
         binding = launch.shader.interface.bindings[instr.get(ops.SAMPLER)]
+        if launch.audit and uses_sampler(instr.op) and 0 < binding.count <= sampler:
+            raise undefined_behaviour(f"sampler {sampler} of an array of {binding.count} is used", instr.line)
         self.sampler = launch.resources.sampler(Slot(binding.set, binding.binding, sampler))
         self.axes = axis_count(instr.imm)
         self.is_cube = instr.get(ops.DIM) == ops.DIM_CUBE
