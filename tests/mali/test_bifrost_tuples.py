@@ -11,6 +11,7 @@ from tepui.sim.mali import Simulator
 from tepui.sim.resources import Buffer, Resources, Slot
 from tepui.targets.mali.abi import Launch
 from tepui.targets.mali.bifrost.finish import finish
+from tepui.targets.mali.bifrost.isa.constants import ConstantPool
 from tepui.targets.mali.bifrost.isa.encoder import encode
 from tepui.targets.mali.code import GLOBAL_MEMORY, SHARED_MEMORY, CodeBlock, Step, link
 from tepui.targets.mali.instruction import NEG, ZERO, Instruction, constant, register, uniform
@@ -155,3 +156,8 @@ def test_scheduling_keeps_the_meaning_of_random_code():
     expected = {seed: results(clauses_of(*one_at_a_time(random_steps(seed)))) for seed in range(40)}
     assert len({word for words in expected.values() for word in words}) > 60
     assert {seed: results(clauses_of(random_steps(seed))) for seed in expected} == expected
+
+
+def test_a_clause_has_at_most_five_constants():
+    steps = [alu("IADD.s32", number, R(40), constant(0x1100 * (number + 1))) for number in range(40)]
+    assert max(len(ConstantPool(clause.tuples).low) for clause in clauses_of(steps)) == 5

@@ -126,3 +126,9 @@ def test_a_float_atomic_is_refused_by_name():
     )
     with pytest.raises(tepui.TepuiError, match="atomic fadd"):
         compiled("mali-g610", "compute", declarations, "atomicAdd(sum, 1.0);")
+
+
+def test_valhall_reads_the_lane_id_from_a_register():
+    declarations = "#extension GL_KHR_shader_subgroup_basic : require\n" + BUFFER
+    body = "words[0] = uintBitsToFloat(words[1]) < 2.0 ? words[2] : gl_SubgroupInvocationID;"
+    assert count(compiled("mali-g610", "compute", declarations, body), r"MOV\S* r\d+, lane_id") == 1

@@ -19,6 +19,7 @@ from tepui.targets.mali.bifrost.isa.table import ADD, FMA, PREVIOUS_FMA, STAGE
 
 _WINDOW: Final = 8  # of the ready nodes, this many are tried as the leader's partner
 _BOTTLENECK_BONUS: Final = 5  # in half tuples of height
+_MOST_CONSTANTS: Final = 5  # a sixth fits, but with six tuples it overruns a table in Mesa's disassembler
 _READ_PORTS: Final = 3
 _PORTS: Final = 4
 _FULL: Final = 1 << 20  # a pairing's score, above any sum of heights
@@ -95,14 +96,15 @@ class _Scheduler:
     def _has_room(self, more_tuples: int) -> bool:
         """For another tuple after this many more, whatever constants they have."""
         count = len(self.tuples) - self.start + more_tuples + 1
-        if count < MAX_TUPLES - 1:
+        if count <= _MOST_CONSTANTS:
             return True
         pairs, singles = more_tuples + 1, 0
         for pairing in self.tuples[self.start :]:
             constants = pairing.constants()
             pairs += constants >> 1
             singles += constants & 1
-        return count <= MAX_TUPLES and count + pairs + (singles + 1) // 2 <= TUPLES_AND_CONSTANTS
+        room = min(_MOST_CONSTANTS, TUPLES_AND_CONSTANTS - count)
+        return count <= MAX_TUPLES and pairs + (singles + 1) // 2 <= room
 
     def _can_end_now(self) -> bool:
         if self.start == len(self.tuples):

@@ -59,8 +59,10 @@ def _simple_value(s: Selection, instr: Instr) -> None:
         source = s.e.layout.word(_UNIFORM_VALUES[op.id])
     elif op is stage.SUBGROUP_SIZE or op is stage.NUM_SUBGROUPS:
         source = constant(s.lanes if op is stage.SUBGROUP_SIZE else -(-s.interface.invocations() // s.lanes))
+    elif op is stage.LANE_ID:  # on Valhall, Mesa's disassembler takes no special value as a float source
+        source = s.e.in_register(LANE) if s.e.valhall else LANE
     else:  # with one view and one sample, the rest are known
-        source = LANE if op is stage.LANE_ID else HALF if op is stage.SAMPLE_POSITION else ZERO
+        source = HALF if op is stage.SAMPLE_POSITION else ZERO
     s.v.define(instr, source)
 
 
