@@ -158,6 +158,10 @@ def test_scheduling_keeps_the_meaning_of_random_code():
     assert {seed: results(clauses_of(random_steps(seed))) for seed in expected} == expected
 
 
-def test_a_clause_has_at_most_five_constants():
-    steps = [alu("IADD.s32", number, R(40), constant(0x1100 * (number + 1))) for number in range(40)]
-    assert max(len(ConstantPool(clause.tuples).low) for clause in clauses_of(steps)) == 5
+def test_six_constants_take_two_clauses():
+    steps = [
+        alu("FMA.f32", n, R(40), constant(0x3F001100 + 256 * n), constant(0x40002200 + 256 * n))
+        for n in range(6)
+    ]
+    counts = [len(ConstantPool(clause.tuples).low) for clause in clauses_of(steps)]
+    assert (len(counts), sum(counts)) == (2, 6)

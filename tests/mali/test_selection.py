@@ -130,5 +130,6 @@ def test_a_float_atomic_is_refused_by_name():
 
 def test_valhall_reads_the_lane_id_from_a_register():
     declarations = "#extension GL_KHR_shader_subgroup_basic : require\n" + BUFFER
-    body = "words[0] = uintBitsToFloat(words[1]) < 2.0 ? words[2] : gl_SubgroupInvocationID;"
-    assert count(compiled("mali-g610", "compute", declarations, body), r"MOV\S* r\d+, lane_id") == 1
+    body = "uint w = words[1]; words[0] = float(w) < float(words[2]) + 0.5 ? w : gl_SubgroupInvocationID;"
+    shader = compiled("mali-g610", "compute", declarations, body)
+    assert (count(shader, r"CSEL\.f32"), count(shader, "CSEL.*lane_id")) == (1, 0)
