@@ -148,7 +148,7 @@ def _gradient(
         )
     unrounded = replace(sampler, mip_filter=sampler.mip_filter and "linear")
     reported = texture.query_lod(image, unrounded, lod)[0 if request.clamped else 1]
-    fixed = np.rint(np.clip(np.nan_to_num(reported), -128, 127) * _LOD_ONE).astype(np.int16).view(np.uint16)
+    fixed = np.rint(np.fmin(np.fmax(reported, -128), 127) * _LOD_ONE).astype(np.int16).view(np.uint16)
     return np.column_stack([fixed.astype(np.uint32), float_bits(lod), fixed * 0, fixed * 0])
 
 
