@@ -101,3 +101,34 @@ probe rgb 1 0 1 1 1
 probe rgb 2 0 0 0 0
 """)
     assert cli("run", script, "-t", target, "--steps", "2000").stdout.startswith("PASS")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_level_of_detail_at_no_place_is_the_lowest(tmp_path, target):
+    shader = tmp_path / "nowhere.frag"
+    shader.write_text("""#version 450
+        layout(binding = 0) uniform sampler2D image;
+        layout(location = 0) in vec2 place;
+        layout(location = 0) out vec2 levels;
+        void main() { levels = textureQueryLod(image, place * uintBitsToFloat(0x7f800000u)); }
+    """)
+    (verdict,) = tepui.check(shader, target, effort=0.1).values()
+    assert verdict.status == "PASS", verdict.why
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_constants_deep_in_a_nest_of_loops(tmp_path, target):
+    loop = "for (uint k{0} = 0u; k{0} < (x & 1u); k{0}++) {{ y = y * {0}u + x;"
+    loops = "".join(loop.format(number) for number in range(1001, 1025, 2))
+    shader = tmp_path / "deep.comp"
+    shader.write_text(f"""#version 450
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer Words {{ uint words[]; }};
+        void main() {{
+            uint i = gl_LocalInvocationIndex, x = words[i] + i, y = 0u;
+            {loops} {"y ^= 1023u; }" * 12}
+            words[i] = y;
+        }}
+    """)
+    (verdict,) = tepui.check(shader, target, effort=0.1).values()
+    assert verdict.status == "PASS", verdict.why

@@ -63,7 +63,7 @@ class Emitter:
         self.line = 0
         self.frugal = frugal  # registers are short, so addresses are computed afresh rather than kept
         self.scope = [self.block]  # the blocks that dominate the current one, and it
-        self.outside_loops = 0  # inside a loop: how many of those are outside every loop
+        self.outside_loops = 0  # how many of those are outside every loop, or 0 to hoist nothing
         self._entry = MachineInstr(mir.ENTRY, [], [], 0)
         self._preloaded: dict[int, int] = {}
         self._hoisted: dict[int | str, _Hoisted] = {}

@@ -36,6 +36,8 @@ from tepui.targets.mali.select import (
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.values import Values
 
+_DEEPEST_HOIST: Final = 8
+
 
 def _note_output(s: Selection, instr: Instr) -> None:
     first = 4 * instr.get(stage.LOCATION) + instr.get(COMPONENT)
@@ -212,10 +214,9 @@ class _Walker:
         e = self.e
         entry = self._edge(block, loop.header)
         current = _Open(e.block, len(e.scope))
-        if not self.loops:
-            e.outside_loops = len(e.scope)
         self.open.append(current)
         self.loops.append(current)
+        self._choose_where_to_hoist()
         self._define_phis(loop.header, self._join([entry], len(loop.header.phis)))
         current.header = e.block
 
@@ -253,5 +254,8 @@ class _Walker:
                 phi.operands.append(operand)
             header.loop_end = last.block.index
         self.loops.pop()
-        if not self.loops:
-            self.e.outside_loops = 0
+        self._choose_where_to_hoist()
+
+    def _choose_where_to_hoist(self) -> None:
+        """What leaves a nest of loops is live in all of it, so deep inside one nothing does."""
+        self.e.outside_loops = self.loops[0].scope_size if 0 < len(self.loops) <= _DEEPEST_HOIST else 0
