@@ -157,6 +157,7 @@ def main():
     parser.add_argument("--repeat", type=int, default=2)
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the SPIR-V here")
+    parser.add_argument("--base", type=int, default=1, metavar="N", help="make every size N times larger")
     parser.add_argument("--calls", action="store_true", help="count function calls instead")
     options = parser.parse_args()
     if not options.calls:
@@ -165,7 +166,7 @@ def main():
         parser.error("--calls needs plain Python")
     passed = True
     for name in options.axis or AXES:
-        modules = [modules_from(AXES[name](scale), SETTINGS)[0] for scale in SCALES]
+        modules = [modules_from(AXES[name](options.base * scale), SETTINGS)[0] for scale in SCALES]
         for scale, module in zip(SCALES, modules, strict=True):
             if options.keep:
                 options.keep.mkdir(exist_ok=True)
