@@ -65,31 +65,38 @@ def test_a_copy_of_a_pointer_may_be_what_says_non_uniform(kernel):
     assert store.get(memory.NON_UNIFORM)
 
 
+EARLY_JOIN = """
+    %bit = OpBitwiseAnd %uint %i %u1
+    %odd = OpIEqual %bool %bit %u1
+    OpSelectionMerge %merge None
+    OpBranchConditional %odd %then %else
+    %then = OpLabel
+    %tripled = OpIMul %uint %i %u3
+    %leaves = OpIEqual %bool %i {leaving}
+    OpBranchConditional %leaves %merge %rest
+    %rest = OpLabel
+    OpBranch %join
+    %else = OpLabel
+    %doubled = OpIMul %uint %i %u2
+    OpBranch %join
+    %join = OpLabel
+    %joined = OpPhi %uint %tripled %rest %doubled %else
+    %more = OpIAdd %uint %joined %u1
+    OpBranch %merge
+    %merge = OpLabel
+    %r = OpPhi %uint %u0 %then %more %join
+    OpStore %own %r"""
+
+
 def test_arms_may_meet_before_their_merge_block(kernel, agreed):
-    data = kernel(
-        """
-        %bit = OpBitwiseAnd %uint %i %u1
-        %odd = OpIEqual %bool %bit %u1
-        OpSelectionMerge %merge None
-        OpBranchConditional %odd %then %else
-        %then = OpLabel
-        %tripled = OpIMul %uint %i %u3
-        %three = OpIEqual %bool %i %u3
-        OpBranchConditional %three %merge %rest
-        %rest = OpLabel
-        OpBranch %join
-        %else = OpLabel
-        %doubled = OpIMul %uint %i %u2
-        OpBranch %join
-        %join = OpLabel
-        %joined = OpPhi %uint %tripled %rest %doubled %else
-        %more = OpIAdd %uint %joined %u1
-        OpBranch %merge
-        %merge = OpLabel
-        %r = OpPhi %uint %u0 %then %more %join
-        OpStore %own %r"""
-    )
-    assert agreed(data, LANES) == [1, 4, 5, 0, 9, 16, 13, 22]
+    assert agreed(kernel(EARLY_JOIN.format(leaving="%u2")), LANES) == [1, 4, 5, 10, 9, 16, 13, 22]
+
+
+def test_a_lane_may_pass_over_where_the_arms_meet(kernel, interpret, rewritten):
+    """Not on lavapipe, which ignores this branch to the merge block."""
+    data = kernel(EARLY_JOIN.format(leaving="%u3"))
+    for code in (data, rewritten(data)):
+        assert interpret(code, LANES).tolist() == [1, 4, 5, 0, 9, 16, 13, 22]
 
 
 def test_a_pointer_walks_through_a_loop(kernel, agreed):
