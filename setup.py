@@ -22,6 +22,7 @@ CORES = os.cpu_count() or 1
 PART_BYTES = 800_000
 PACKAGE = Path("src/tepui")
 TUNING = Path("mypyc_tuning.h")
+# Each module's top level. Marked cold, it is compiled for size and kept apart from the hot code.
 RUN_ONCE = re.compile(rb"^char CPyDef_\w+__top_level__\(void\) \{", re.MULTILINE)
 COMPILED = ("ir", "frontend/spirv", "analysis", "opt", "backend", "targets")
 # Only the compile path is checked here, so the build needs none of the libraries that the rest imports.

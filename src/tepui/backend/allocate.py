@@ -28,7 +28,8 @@ from tepui.backend.mir import (
 from tepui.backend.parallel_copy import sequence
 from tepui.backend.registers import MOST_REGISTERS, RegisterFile, alignment, window
 
-_ALONE: Final = [[register] for register in range(-1, MOST_REGISTERS)]  # shared, as most lists are these
+# `[register]` at index `1 + register`. Most instructions have one result, and share these lists.
+_ALONE: Final = [[register] for register in range(-1, MOST_REGISTERS)]
 
 
 def allocate(program: Program, allowed: list[int], rotate: bool = False) -> bool:

@@ -85,7 +85,6 @@ class _Spiller:
         # Positions count instructions in program order, with one more for each block's end.
         self.starts = [0]
         self.uses: dict[int, list[int]] = {}
-        self.peaks: list[int] = []
         self.resident: dict[int, int] = {}  # value id: the position of its next use
         self.demand = 0
         self.at_exit: list[set[int]] = []
@@ -100,7 +99,6 @@ class _Spiller:
         for block in self.program.blocks:
             self._index_uses(block)
             mark_block(block, live)
-            self.peaks.append(block.peak[self.bank])
         for block in self.program.blocks:
             while self.loop_ends and -self.loop_ends[-1] <= self.starts[block.index]:
                 self.loop_starts.pop()
@@ -248,7 +246,8 @@ class _Spiller:
         """What to keep in registers around a loop: as much as the loop's own values leave room for."""
         start, end = self.starts[header.index], self.starts[header.loop_end + 1]
         incoming = header.live_in[self.bank]
-        own = max(self.peaks[header.index : header.loop_end + 1]) - sum([value.size for value in incoming])
+        inside = self.program.blocks[header.index : header.loop_end + 1]
+        own = max([block.peak[self.bank] for block in inside]) - sum([value.size for value in incoming])
         room = self.limit - own
         chosen: list[Value] = []
         for next_use, index in sorted([(self._next_use(v, start - 1), at) for at, v in enumerate(incoming)]):
