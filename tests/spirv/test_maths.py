@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from tepui.compiler import Compiler
+from tepui.sim.load import load
+
 COUNT = 512
 ULP = 2.0**-23
 INVERSE_TRIGONOMETRY = 4096 * ULP / 2
@@ -122,6 +125,42 @@ def test_comparisons_know_nan(kernel, agreed):
     data = kernel(body + "OpStore %own %r12", declarations="%one = OpConstant %float 1")
     values = np.array([0, 1, 2, np.nan] * 2, np.float32).view(np.uint32)
     assert agreed(data, values) == [0b011001_011001, 0b100101_100101, 0b010110_010110, 0b000000_111111] * 2
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "mali-g52", "mali-g610"])
+@pytest.mark.parametrize("bits", [16, 32])
+@pytest.mark.parametrize(
+    "asking", ["OpExecutionMode %main SignedZeroInfNanPreserve {}", "OpDecorate %y FPFastMathMode None"]
+)
+@pytest.mark.parametrize(
+    ("call", "function"),
+    [
+        ("Sin %f", np.sin),
+        ("Cos %f", np.cos),
+        ("Tan %f", np.tan),
+        ("Atan2 %f %one", lambda x: np.arctan2(x, 1)),
+        ("Atan2 %one %f", lambda x: np.arctan2(1, x)),
+        ("Normalize %f", np.sign),
+    ],
+)
+def test_a_function_gives_nan_where_the_shader_asks(kernel, interpret, target, bits, asking, call, function):
+    convert, real = ("OpFConvert", "%half") if bits == 16 else ("OpCopyObject", "%float")
+    data = kernel(
+        f"""%wide = OpBitcast %float %x
+        %f = {convert} {real} %wide
+        %y = OpExtInst {real} %glsl {call}
+        %z = {convert} %float %y
+        %r = OpBitcast %uint %z
+        OpStore %own %r""",
+        head="OpCapability Float16\nOpCapability SignedZeroInfNanPreserve",
+        notes=asking.format(bits),
+        declarations=f"%half = OpTypeFloat 16\n%one = OpConstant {real} 1",
+    )
+    values = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.5, -1, 2, -3], np.float32)
+    compiler = Compiler(target)
+    found = interpret(data, values, executable=load(target, compiler.compile(compiler.read(data))))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(found, function(values), 2e-3, 1e-3, equal_nan=True)
 
 
 def test_unpacking_reaches_the_ends_of_its_range_and_divides_constants_exactly(glsl, interpret):

@@ -136,12 +136,21 @@ def _wide_function(context: Context, name: str, result: Type) -> list[Instr]:
 
 
 def _atan2(context: Context, name: str, result: Type) -> list[Instr]:
-    y, x = [
-        [context.resize_float(part, 32) for part in _operand(context, at, FLOAT, result)] for at in range(2)
-    ]
-    return [
-        context.resize_float(maths.atan2(context.builder, y[i], x[i]), result.bits) for i in range(len(x))
-    ]
+    ys, xs = [_operand(context, position, FLOAT, result) for position in range(2)]
+    parts: list[Instr] = []
+    for y, x in zip(ys, xs, strict=True):
+        angle = maths.atan2(context.builder, context.resize_float(y, 32), context.resize_float(x, 32))
+        parts.append(_keeping_nans(context, context.resize_float(angle, result.bits), [y, x]))
+    return parts
+
+
+def _keeping_nans(context: Context, value: Instr, operands: list[Instr]) -> Instr:
+    """For a formula that drops a NaN operand: passes it on, if the shader asks for that."""
+    b = context.builder
+    if b.exact or context.interface.special_values_kept & value.bits:
+        for operand in operands:
+            value = b.alu(alu.BCSEL, b.alu(alu.FNEU, operand, operand), operand, value)
+    return value
 
 
 def _step(context: Context, name: str, result: Type) -> list[Instr]:
@@ -254,7 +263,7 @@ def _normalize(context: Context, name: str, result: Type) -> list[Instr]:
     b = context.builder
     x = _operand(context, 0, FLOAT, result)
     if len(x) == 1:
-        return [b.alu(alu.FSIGN, x[0])]
+        return [_keeping_nans(context, b.alu(alu.FSIGN, x[0]), x)]
     factor = b.alu(alu.FRSQ, maths.dot(b, x, x))
     return [b.alu(alu.FMUL, part, factor) for part in x]
 

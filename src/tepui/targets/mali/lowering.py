@@ -39,11 +39,17 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
         return None
     if all([arg.is_const() for arg in instr.args]):
         return None
-    if instr.bits == 32:
-        return _transcendental(b, op, instr.args)
-    return b.convert(
-        alu.F2F, instr.bits, _transcendental(b, op, [b.convert(alu.F2F, 32, arg) for arg in instr.args])
-    )
+    args = instr.args if instr.bits == 32 else [b.convert(alu.F2F, 32, arg) for arg in instr.args]
+    value = _transcendental(b, op, args)
+    if op in (alu.FSIN, alu.FCOS) and (instr.exact or b.shader.interface.special_values_kept & instr.bits):
+        value = _nan_unless_finite(b, args[0], value)
+    return value if instr.bits == 32 else b.convert(alu.F2F, instr.bits, value)
+
+
+def _nan_unless_finite(b: Builder, angle: Instr, value: Instr) -> Instr:
+    """The clamp that ends a sine turns NaN into -1."""
+    finite = b.alu(alu.FLT, b.alu(alu.FABS, angle), b.real(32, math.inf))
+    return b.alu(alu.BCSEL, finite, value, b.real(32, math.nan))
 
 
 def _underflowing_to_zero(b: Builder, value: Instr) -> Instr:
