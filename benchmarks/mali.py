@@ -6,15 +6,17 @@
 `encodings` checks that Mesa's binaries decode and encode to the same bytes, and that Mesa's disassembler
 reads Tepui's as Tepui does. `executed` runs both compilers' binaries on the same inputs, and compares the
 instructions run and the results. The two round floats differently, so results agree if they are close.
+Those that differ are counted by what the interpreter gives on the unoptimised IR.
 """
 
 import sys
+from collections import Counter
 from statistics import geometric_mean
 
 import mali_listing
 import mali_peer
 from harness import CASES, CORPUS, add_selection, parser_for, select
-from pictures import share_different
+from pictures import share_different, third_opinion
 from tepui.api.settings import settings_from
 from tepui.frontend.spirv import read_spirv
 from tepui.report.compiling import build
@@ -74,8 +76,8 @@ def encodings(options):
 
 
 def corpus_runs(options):
-    """For each module that both compile and some input suits: instructions run by each, and the
-    share of results that differ."""
+    """For each module that both compile and some input suits: instructions run by each, and how
+    their results differ, if they do."""
     for path, spirv, ours, theirs in both_binaries(options):
         if theirs is None:
             continue
@@ -85,8 +87,19 @@ def corpus_runs(options):
         pairs = [[run(simulator, evidence.trial) for simulator in simulators] for evidence in found]
         if pairs:
             counts = [sum(results.monitor.executed for results in side) for side in zip(*pairs, strict=True)]
-            shares = [share_different(each.results, *pair) for each, pair in zip(found, pairs, strict=True)]
-            yield path, *counts, max(shares)
+            yield (
+                path,
+                *counts,
+                disagreement([(each.results, *pair) for each, pair in zip(found, pairs, strict=True)]),
+            )
+
+
+def disagreement(triples):
+    """In words. Each input has results from the interpreter, Tepui's code and Mesa's."""
+    share = max(share_different(*triple) for triple in triples)
+    counts = sum((third_opinion(*triple) for triple in triples), Counter())
+    sides = ", ".join(f"{side} in {count}" for side, count in counts.most_common())
+    return f"{share:.2%} of results differ; the interpreter gives {sides}" if share else ""
 
 
 def case_runs(target):
@@ -98,18 +111,18 @@ def case_runs(target):
                 path.name,
                 ours.monitor.executed,
                 theirs.monitor.executed,
-                float(ours.status != theirs.status),
+                "" if ours.status == theirs.status else f"{ours.status}, and from Mesa {theirs.status}",
             )
 
 
 def executed(options):
     runs = list(case_runs(options.target) if options.cases else corpus_runs(options))
-    for name, ours, theirs, share in sorted(runs, key=lambda each: each[1] / each[2]):
-        note = f"  ({share:.2%} of results differ)" if share else ""
+    for name, ours, theirs, difference in sorted(runs, key=lambda each: each[1] / each[2]):
+        note = f"  ({difference})" if difference else ""
         print(f"{ours / theirs:6.2f} {ours:9,} {theirs:9,}  {name}{note}")
     ratio = geometric_mean([ours / theirs for _, ours, theirs, _ in runs])
     print(f"{options.target}: instructions executed, Tepui / Mesa: {ratio:.3f} over {len(runs)} shaders")
-    print(f"all results agree for {sum(not share for *_, share in runs)} of them")
+    print(f"all results agree for {sum(not difference for *_, difference in runs)} of them")
     return 0
 
 

@@ -1,5 +1,6 @@
 """Small fragment shaders, a feature each, and a loose comparison of two compilers' results."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
 
@@ -107,16 +108,34 @@ def close(a, b, may_be_halves=False):
         return (a == b) | (near(x, y) | halves & may_be_halves) & ~are_integers
 
 
-def share_different(reference, one, other):
-    """Of the results that the interpreter's `reference` defines."""
-    wrong = total = 0
+def comparisons(reference, one, other):
+    """For each array, where the interpreter's `reference` is defined: its words, and where the two differ."""
     for name, expected in reference.arrays.items():
         defined = ~reference.poison.get(name, np.zeros(expected.shape, bool))
-        a, b = (results.arrays.get(name, expected) for results in (one, other))
-        if expected.dtype == np.uint8:
+        arrays = [expected, *(results.arrays.get(name, expected) for results in (one, other))]
+        if is_buffer := expected.dtype == np.uint8:
             size = len(expected) // 4 * 4
-            a, b, defined = a[:size].view(np.uint32), b[:size].view(np.uint32), defined[:size:4]
-        a, b = a[defined], b[defined]
-        wrong += np.count_nonzero(a != b if a.dtype == bool else ~close(a, b, expected.dtype == np.uint8))
-        total += len(a)
-    return wrong / max(total, 1)
+            arrays, defined = [array[:size].view(np.uint32) for array in arrays], defined[:size:4]
+        words, a, b = (array[defined] for array in arrays)
+        yield words, a != b if a.dtype == bool else ~close(a, b, is_buffer)
+
+
+def share_different(reference, one, other):
+    """Of the results that the interpreter's `reference` defines."""
+    masks = [differs for _, differs in comparisons(reference, one, other)]
+    return sum(map(np.count_nonzero, masks)) / max(sum(map(len, masks)), 1)
+
+
+def third_opinion(reference, ours, theirs):
+    """Counts the results that differ by what the interpreter gives: NaN, ours, theirs, or neither."""
+    if ours.projected:
+        reference = trials.as_mali_stores(reference, ours)
+    pairs = (ours, theirs), (reference, ours), (reference, theirs)
+    counts = Counter()
+    for (words, differs), (_, not_ours), (_, not_theirs) in zip(
+        *(comparisons(reference, *pair) for pair in pairs), strict=True
+    ):
+        nan = np.isnan(words.astype(np.uint32).view(np.float32))
+        sides = np.select([nan, ~not_ours, ~not_theirs], ["NaN", "ours", "theirs"], "neither")
+        counts.update(sides[differs].tolist())
+    return counts
