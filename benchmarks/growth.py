@@ -65,6 +65,18 @@ def nesting(scale):
     return shader(opening + lines(5 * scale, lambda _: "data[y] = x; }"))
 
 
+def counters(scale):
+    """Nested loops, each with a value that lives through all those inside it."""
+    loop = "for (uint i{0} = 0u; i{0} < y; i{0}++) {{ x = x * 3u + i{0};"
+    return shader(lines(5 * scale, loop.format) + "data[x] = y;" + "}" * 5 * scale)
+
+
+def exits(scale):
+    """Nested ifs that each may leave the loop around them all."""
+    nest = lines(5 * scale, lambda i: f"if (x > {i}u) {{ x = data[x + {i}u]; if (x == y) break;")
+    return shader(f"while (y > 0u) {{ y = data[y];\n{nest}\n" + "data[y] = x; }" * 5 * scale + "}")
+
+
 def live_values(scale):
     """Each is a link in a chain that is then used from the far end, so no order can shorten their lives."""
     count = 30 * scale
@@ -87,7 +99,10 @@ def calls(scale):
     return shader(lines(count, lambda i: f"x = f{i}(x, y);"), lines(count, function.format))
 
 
-AXES = {axis.__name__: axis for axis in (straight, blocks, loops, nesting, live_values, phis, calls)}
+AXES = {
+    axis.__name__: axis
+    for axis in (straight, blocks, loops, nesting, counters, exits, live_values, phis, calls)
+}
 
 
 def count_calls(module, target):

@@ -74,6 +74,14 @@ def test_random_programs_fit_a_bank_with_a_hole(carried):
     assert any(program.spilled for program in programs)
 
 
+def test_spilling_again_stores_the_phis_that_it_demotes():
+    for seed in range(10):
+        program = allocated(looping_program(seed, 50), (1 << 64) - 1)
+        spill(program, VECTOR, 32)
+        assert allocate(program, [WITH_A_HOLE, 0])
+        check_allocation(program, [WITH_A_HOLE, 0])
+
+
 def test_values_are_born_where_their_group_wants_them():
     program = Program()
     block = program.place(MachineBlock())

@@ -30,7 +30,7 @@ def test_nesting_needs_no_recursion(target):
         sys.setrecursionlimit(limit)
 
 
-@pytest.mark.parametrize("axis", ["blocks", "loops", "calls"])
+@pytest.mark.parametrize("axis", ["blocks", "loops", "exits", "calls"])
 @pytest.mark.parametrize("target", ["gfx1100", "mali-g52"])
 def test_ten_times_the_size_is_about_ten_times_the_work(axis, target):
     small, large = module_of(axis, 1), module_of(axis, 10)

@@ -96,13 +96,14 @@ class _Allocator:
     def _place_phis(self, block: MachineBlock) -> bool:
         offers: list[list[int]] = [[] for _ in block.phis]
         for bank in (VECTOR, SCALAR):
+            leader = _leading_pred(block, bank) if block.preds[bank] else None
             for edge, pred in enumerate(block.preds[bank]):
                 if pred.index >= block.index:
                     continue
                 self._recall(pred, bank)
                 for position, phi in enumerate(block.phis):
                     if phi.results[0].bank == bank and phi.operands[edge].bank == bank:
-                        rank = 0 if pred is _leading_pred(block, bank) else len(offers[position])
+                        rank = 0 if pred is leader else len(offers[position])
                         offers[position].insert(rank, self.where[phi.operands[edge].id])
             for position, value in enumerate(block.live_in[bank]):
                 self.where[value.id] = self.entry_registers[block.index][bank][position]
@@ -240,10 +241,9 @@ class _Allocator:
             for position, value in enumerate(succ.live_in[bank]):
                 if registers[position] != self.where[value.id]:
                     _add_moves(moves, value, registers[position], value, self.where[value.id])
-            edge = succ.preds[bank].index(block) if succ.phis else 0
             for phi in succ.phis:
                 if phi.results[0].bank == bank and not phi.unused:
-                    source = phi.operands[edge]
+                    source = block.operand_for(phi)
                     register = self.where[source.id] if source.bank >= 0 else -1
                     _add_moves(moves, phi.results[0], phi.result_registers[0], source, register)
             edges.append(sequence(moves) if moves else NO_MOVES)

@@ -5,40 +5,71 @@ Each value is walked back from its uses to its definitions, so the cost is the s
 
 from __future__ import annotations
 
+from typing import final
+
 from tepui.backend.mir import EARLY_CLOBBER, SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
 from tepui.errors import InternalError
 
 
-def analyse_liveness(program: Program) -> list[int]:
-    """Fill in live sets and kill bits, and return the peak demand for registers by bank."""
-    _find_live_sets(program)
-    return mark_kills(program)
+@final
+class Mentions:
+    """The blocks that define each value, and those that need it from elsewhere."""
 
+    def __init__(self, program: Program) -> None:
+        count = len(program.values)
+        self.defined_last_in = [-1] * count
+        self.redefined_in: dict[int, list[int]] = {}  # the earlier blocks, if there are any
+        # Blocks that a value is live into, as their index, or out of, as its complement.
+        self.starts: list[list[int] | None] = [None] * count
+        for block in program.blocks:
+            self._add_block(block)
 
-def _find_live_sets(program: Program) -> None:
-    count = len(program.values)
-    defined_last_in = [-1] * count
-    redefined_in: dict[int, list[int]] = {}
-    # Blocks that a value is live into, as their index, or out of, as its complement.
-    starts: list[list[int] | None] = [None] * count
-    for block in program.blocks:
-        block.live_in, block.live_out = [[], []], [[], []]
+    def first_definition(self, value: Value) -> int:
+        earlier = self.redefined_in.get(value.id)
+        return self.defined_last_in[value.id] if earlier is None else earlier[0]
+
+    def _add_block(self, block: MachineBlock) -> None:
         index = block.index
         for phi in block.phis:
             result = phi.results[0]
-            _note_definition(result, index, defined_last_in, redefined_in)
+            self._add_definition(result, index)
             for position, operand in enumerate(phi.operands):
                 if operand.bank >= 0:
-                    _add_start(starts, operand, ~block.preds[result.bank][position].index)
+                    self._add_start(operand, ~block.preds[result.bank][position].index)
         for instr in block.instrs:
             for operand in instr.operands:
-                if operand.bank >= 0 and defined_last_in[operand.id] != index:
-                    _add_start(starts, operand, index)
+                if operand.bank >= 0 and self.defined_last_in[operand.id] != index:
+                    self._add_start(operand, index)
             for result in instr.results:
                 if result.bank >= 0:
-                    _note_definition(result, index, defined_last_in, redefined_in)
+                    self._add_definition(result, index)
 
-    blocks = program.blocks
+    def _add_definition(self, value: Value, index: int) -> None:
+        previous = self.defined_last_in[value.id]
+        if previous >= 0 and previous != index:
+            self.redefined_in.setdefault(value.id, []).append(previous)
+        self.defined_last_in[value.id] = index
+
+    def _add_start(self, value: Value, start: int) -> None:
+        known = self.starts[value.id]
+        if known is None:
+            self.starts[value.id] = [start]
+        elif known[-1] != start:
+            known.append(start)
+
+
+def analyse_liveness(program: Program) -> list[int]:
+    """Fill in live sets and kill bits, and return the peak demand for registers by bank."""
+    find_live_sets(program, Mentions(program))
+    return mark_kills(program)
+
+
+def find_live_sets(program: Program, mentions: Mentions) -> None:
+    """It uses up `mentions`."""
+    blocks, starts = program.blocks, mentions.starts
+    defined_last_in, redefined_in = mentions.defined_last_in, mentions.redefined_in
+    for block in blocks:
+        block.live_in, block.live_out = [[], []], [[], []]
     defines, live_in, live_out = [-1] * len(blocks), [-1] * len(blocks), [-1] * len(blocks)
     for value in program.values:
         id, bank = value.id, value.bank
@@ -68,21 +99,6 @@ def _find_live_sets(program: Program) -> None:
                     raise InternalError(f"machine value {value!r} is used where it may be undefined")
                 for pred in block.preds[bank]:
                     pending.append(~pred.index)
-
-
-def _note_definition(value: Value, index: int, last_in: list[int], others: dict[int, list[int]]) -> None:
-    previous = last_in[value.id]
-    if previous >= 0 and previous != index:
-        others.setdefault(value.id, []).append(previous)
-    last_in[value.id] = index
-
-
-def _add_start(starts: list[list[int] | None], value: Value, start: int) -> None:
-    known = starts[value.id]
-    if known is None:
-        starts[value.id] = [start]
-    elif known[-1] != start:
-        known.append(start)
 
 
 def mark_kills(program: Program) -> list[int]:

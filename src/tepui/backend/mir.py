@@ -192,6 +192,7 @@ class MachineBlock:
         self.instrs: list[MachineInstr] = []
         self.preds: list[list[MachineBlock]] = [[], []]  # by bank; a header's entry edge is first
         self.succs: list[list[MachineBlock]] = [[], []]
+        self._vector_edge = self._scalar_edge = 0  # its place among the predecessors of its last successor
         self.loop_depth = 0
         self.loop_end = -1  # of a loop header: the index of the loop's last block
         self.divergent_line = -1  # the source line of the divergent branch that ends it, if one does
@@ -202,12 +203,31 @@ class MachineBlock:
         self.edge_moves = _NO_EDGE_MOVES
 
     def link(self, succ: MachineBlock, bank: int) -> None:
+        if bank == VECTOR:
+            self._vector_edge = len(succ.preds[bank])
+        else:
+            self._scalar_edge = len(succ.preds[bank])
         self.succs[bank].append(succ)
         succ.preds[bank].append(self)
 
     def link_both(self, succ: MachineBlock) -> None:
         self.link(succ, VECTOR)
         self.link(succ, SCALAR)
+
+    def operand_for(self, phi: MachineInstr) -> Value:
+        """What it gives to a phi of a successor."""
+        if len(phi.operands) == 1:
+            return phi.operands[0]
+        return phi.operands[self._vector_edge if phi.results[0].bank == VECTOR else self._scalar_edge]
+
+    def phi_operands(self, bank: int) -> list[Value]:
+        """What it gives to all the phis of this bank."""
+        return [
+            self.operand_for(phi)
+            for succ in self.succs[bank]
+            for phi in succ.phis
+            if phi.results[0].bank == bank
+        ]
 
     def start_of_body(self) -> int:
         """The position after the last PROLOGUE instruction."""
@@ -255,6 +275,18 @@ class Program:
         block.index = len(self.blocks)
         self.blocks.append(block)
         return block
+
+    def enclosing_headers(self) -> list[int]:
+        """For each block, the header of the innermost loop that began before it and holds it, or -1."""
+        headers: list[int] = []
+        header = -1
+        for block in self.blocks:
+            while header >= 0 and self.blocks[header].loop_end < block.index:
+                header = headers[header]
+            headers.append(header)
+            if block.loop_end >= 0:
+                header = block.index
+        return headers
 
     def dismantle(self) -> None:
         """Break its cycles, so that it is freed at once and not by a costly collection."""

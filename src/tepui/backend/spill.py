@@ -1,8 +1,7 @@
 """Brings one bank's demand under a limit, by Belady's rule: evict the value that is needed last.
 
-An evicted value is stored once, where it is defined, and a reload defines it again. So eviction is
-free wherever it happens, and SSA needs no repair. A block starts with the values that all its
-predecessors have in registers; only loops put reloads on their edges.
+A block starts with the values that all its predecessors have in registers; only loops put reloads on
+their edges.
 """
 
 from __future__ import annotations
@@ -12,19 +11,8 @@ from typing import Final, final
 
 from tepui.backend.liveness import analyse_liveness, mark_block
 from tepui.backend.memory_phis import copy_scalar_phi_operands, demote_crowded_phis
-from tepui.backend.mir import (
-    EARLY_CLOBBER,
-    RELOAD,
-    REMAT,
-    SCALAR,
-    SPILL,
-    VECTOR,
-    MachineBlock,
-    MachineInstr,
-    Program,
-    Value,
-)
-from tepui.backend.spill_slots import assign_slots
+from tepui.backend.mir import EARLY_CLOBBER, REMAT, SCALAR, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.spill_code import SpillCode, find_recipes
 
 _LEAVES_LOOP: Final = 1 << 24  # added to a distance for each loop that is left on the way
 _NEVER: Final = 1 << 40
@@ -37,7 +25,6 @@ def spill(program: Program, bank: int, limit: int) -> list[int]:
     if demote_crowded_phis(program, bank, limit) or copied:
         analyse_liveness(program)
     _Spiller(program, bank, limit).run()
-    assign_slots(program, bank)
     peak = analyse_liveness(program)
     for block in program.blocks:  # with no operands, these take no part in liveness
         block.instrs = [instr for instr in block.instrs if not (instr.flags & REMAT and instr.unused)]
@@ -46,7 +33,7 @@ def spill(program: Program, bank: int, limit: int) -> list[int]:
 
 def peak_without_remat(program: Program, bank: int) -> int:
     """A limit down to which `spill` needs little or no memory."""
-    recipes = _recipes(program)
+    recipes = find_recipes(program)
     peak = 0
     for block in program.blocks:
         live = sum([v.size for v in block.live_in[bank] if v.id not in recipes])
@@ -65,13 +52,14 @@ def peak_without_remat(program: Program, bank: int) -> int:
     return peak
 
 
-def _recipes(program: Program) -> dict[int, MachineInstr]:
-    found: dict[int, MachineInstr] = {}
-    for block in program.blocks:
-        for instr in block.instrs:
-            if instr.flags & REMAT and not instr.results[0].mutable:
-                found[instr.results[0].id] = instr
-    return found
+def _loop_peaks(program: Program, bank: int) -> list[int]:
+    """By the index of a loop's header, the peak demand anywhere in the loop."""
+    headers = program.enclosing_headers()
+    peaks = [block.peak[bank] for block in program.blocks]
+    for index in range(len(peaks) - 1, -1, -1):
+        if headers[index] >= 0:
+            peaks[headers[index]] = max(peaks[headers[index]], peaks[index])
+    return peaks
 
 
 @final
@@ -80,8 +68,9 @@ class _Spiller:
         self.program = program
         self.bank = bank
         self.limit = limit
-        self.recipes = _recipes(program)
-        self.reloaded: dict[int, Value] = {}
+        self.code = SpillCode(program, bank)
+        self.recipes = self.code.recipes
+        self.loop_peaks: list[int] = []  # by header
         # Positions count instructions in program order, with one more for each block's end.
         self.starts = [0]
         self.uses: dict[int, list[int]] = {}
@@ -99,6 +88,7 @@ class _Spiller:
         for block in self.program.blocks:
             self._index_uses(block)
             mark_block(block, live)
+        self.loop_peaks = _loop_peaks(self.program, self.bank)
         for block in self.program.blocks:
             while self.loop_ends and -self.loop_ends[-1] <= self.starts[block.index]:
                 self.loop_starts.pop()
@@ -111,16 +101,7 @@ class _Spiller:
             self._enter(block)
             self._walk(block)
             self.at_exit.append(set(self.resident))
-        self._store_reloaded()
-
-    def _phi_operands(self, block: MachineBlock) -> list[Value]:
-        found: list[Value] = []
-        for succ in block.succs[self.bank]:
-            edge = succ.preds[self.bank].index(block)
-            for phi in succ.phis:
-                if phi.results[0].bank == self.bank and phi.operands[edge].bank == self.bank:
-                    found.append(phi.operands[edge])
-        return found
+        self.code.add_stores()
 
     def _index_uses(self, block: MachineBlock) -> None:
         position = self.starts[-1]
@@ -129,8 +110,9 @@ class _Spiller:
                 if value.bank == self.bank:
                     self.uses.setdefault(value.id, []).append(position)
             position += 1
-        for value in self._phi_operands(block):
-            self.uses.setdefault(value.id, []).append(position)
+        for value in block.phi_operands(self.bank):
+            if value.bank == self.bank:
+                self.uses.setdefault(value.id, []).append(position)
         self.starts.append(position + 1)
 
     def _next_use(self, value: Value, after: int) -> int:
@@ -175,16 +157,7 @@ class _Spiller:
             if value.bank == self.bank and value.id not in self.resident:
                 self._make_room(value.size, values)
                 self._admit(value, position)
-                out.append(self._reload(value, line))
-
-    def _reload(self, value: Value, line: int) -> MachineInstr:
-        recipe = self.recipes.get(value.id)
-        if recipe is None:
-            self.reloaded[value.id] = value
-            return MachineInstr(RELOAD, [value], [], line)
-        repeat = MachineInstr(recipe.kind, [value], list(recipe.operands), recipe.line)
-        repeat.payload, repeat.flags, repeat.groups = recipe.payload, recipe.flags, recipe.groups
-        return repeat
+                out.append(self.code.reload(value, line))
 
     def _enter(self, block: MachineBlock) -> None:
         self.resident, self.demand = {}, 0
@@ -234,7 +207,7 @@ class _Spiller:
         out.append(instr)
 
     def _wanted_at_exit(self, block: MachineBlock) -> list[Value]:
-        wanted = self._phi_operands(block)
+        wanted = block.phi_operands(self.bank)
         for succ in block.succs[self.bank]:
             if succ.loop_end >= 0:
                 if succ.index > block.index:
@@ -246,8 +219,7 @@ class _Spiller:
         """What to keep in registers around a loop: as much as the loop's own values leave room for."""
         start, end = self.starts[header.index], self.starts[header.loop_end + 1]
         incoming = header.live_in[self.bank]
-        inside = self.program.blocks[header.index : header.loop_end + 1]
-        own = max([block.peak[self.bank] for block in inside]) - sum([value.size for value in incoming])
+        own = self.loop_peaks[header.index] - sum([value.size for value in incoming])
         room = self.limit - own
         chosen: list[Value] = []
         for next_use, index in sorted([(self._next_use(v, start - 1), at) for at, v in enumerate(incoming)]):
@@ -257,26 +229,3 @@ class _Spiller:
                 chosen.append(value)
                 room -= value.size
         return chosen
-
-    def _store_reloaded(self) -> None:
-        for value in self.program.spilled:
-            self.reloaded.pop(value.id, None)
-        self.program.spilled.extend(self.reloaded.values())
-        for block in self.program.blocks:
-            out: list[MachineInstr] = []
-            waiting = [phi.results[0] for phi in block.phis]
-            held_until = block.start_of_body() if self.bank == VECTOR else 0
-            for position, instr in enumerate(block.instrs):
-                if position >= held_until:
-                    self._store(waiting, out)
-                    waiting = []
-                if instr.kind != RELOAD:
-                    waiting.extend(instr.results)
-                out.append(instr)
-            self._store(waiting, out)
-            block.instrs = out
-
-    def _store(self, values: list[Value], out: list[MachineInstr]) -> None:
-        for value in values:
-            if value.id in self.reloaded:
-                out.append(MachineInstr(SPILL, [], [value], out[-1].line if out else value.line))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from heapq import heappop, heappush
 
-from tepui.backend.mir import RELOAD, SPILL, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.mir import RELOAD, SPILL, MachineInstr, Program, Value
 
 
 def spilled_value(instr: MachineInstr) -> Value:
@@ -18,22 +19,23 @@ def assign_slots(program: Program, bank: int) -> None:
     accesses: list[MachineInstr] = []
     first: dict[int, int] = {}
     last: dict[int, int] = {}
-    loops: list[MachineBlock] = []
+    loop_starts: list[int] = []  # of the open loops, outermost first
+    loop_ends: list[int] = []
     for block in program.blocks:
-        while loops and loops[-1].loop_end < block.index:
-            loops.pop()
+        while loop_ends and loop_ends[-1] <= block_starts[block.index]:
+            loop_starts.pop()
+            loop_ends.pop()
         if block.loop_end >= 0:
-            loops.append(block)
+            loop_starts.append(block_starts[block.index])
+            loop_ends.append(block_starts[block.loop_end + 1])
         for offset, instr in enumerate(block.instrs):
             if (instr.kind != SPILL and instr.kind != RELOAD) or spilled_value(instr).bank != bank:
                 continue
             accesses.append(instr)
             id, position = spilled_value(instr).id, block_starts[block.index] + offset
-            stored_at = first.setdefault(id, position)
-            for header in loops:  # what enters a loop in its slot must outlast the loop
-                if block_starts[header.index] > stored_at:
-                    position = block_starts[header.loop_end + 1]
-                    break
+            entered = bisect_right(loop_starts, first.setdefault(id, position))
+            if entered < len(loop_starts):  # what enters a loop in its slot must outlast the loop
+                position = loop_ends[entered]
             last[id] = max(last.get(id, 0), position)
 
     slots: dict[int, int] = {}

@@ -23,7 +23,7 @@ def clone(shader: Shader) -> Shader:
     for original, block in zip(originals, blocks, strict=True):
         for instr in block.phis + block.instrs:
             instr.args = [_counterpart(arg, copy, values) for arg in instr.args]
-        block.jump, block.is_header = original.jump, original.is_header
+        block.jump, block.edge, block.is_header = original.jump, original.edge, original.is_header
         block.preds = [blocks[pred.index] for pred in original.preds]
         block.succ = None if original.succ is None else blocks[original.succ.index]
         construct = original.construct

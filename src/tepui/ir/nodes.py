@@ -100,6 +100,7 @@ class Block:
         # a loop exit. A block that nothing reaches is empty and has no edges.
         self.preds: list[Block] = []
         self.succ: Block | None = None
+        self.edge = 0  # its place among the predecessors of `succ`
         self.is_header = False  # of a loop
         self.in_scope = False  # while building: its values may be used at the insertion point
         self.dominator: Block | None = None  # while building: the block before it in the scope
@@ -109,7 +110,7 @@ class Block:
         self.loop: Loop | None = None
 
     def link(self, succ: Block) -> None:
-        self.succ = succ
+        self.succ, self.edge = succ, len(succ.preds)
         succ.preds.append(self)
 
     def is_empty(self) -> bool:

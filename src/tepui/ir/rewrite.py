@@ -60,7 +60,7 @@ def _rewrite_block(
 ) -> bool:
     instrs, construct, jump, succ = block.instrs, block.construct, block.jump, block.succ
     block.instrs, block.construct, block.jump, block.succ = [], None, FALL, None
-    changed = False
+    edge, changed = block.edge, False
     for instr in instrs:
         instr.resolve_args()
         value: Instr | None = None
@@ -83,5 +83,6 @@ def _rewrite_block(
     if construct is not None:
         construct.before = last
     if succ is not None and last is not block:
-        succ.preds[succ.preds.index(block)] = last
+        last.edge = edge
+        succ.preds[edge] = last
     return changed

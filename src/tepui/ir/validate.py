@@ -40,7 +40,8 @@ class _Validator:
             if target is not None:
                 arrivals[target.index].append(block.index)
         for block in self.blocks:
-            if sorted([pred.index for pred in block.preds]) != arrivals[block.index]:
+            misplaced = any([pred.edge != edge for edge, pred in enumerate(block.preds)])
+            if misplaced or sorted([pred.index for pred in block.preds]) != arrivals[block.index]:
                 self.problems.append(f"block {block.index} lists the wrong predecessors")
                 continue
             for phi in block.phis:

@@ -44,11 +44,11 @@ def _collapses(outer: If, limit: int) -> bool:
         return False
     if not (outer.else_block.is_empty() and inner.else_block.is_empty() and inner.after.is_empty()):
         return False
-    skipped, entered = outer.after.preds.index(outer.else_block), outer.after.preds.index(inner.after)
+    skipped, entered = outer.else_block.edge, inner.after.edge
     for phi in outer.after.phis:  # it must not matter which test failed
         value = phi.args[entered]
         if value.block is inner.after:
-            value = value.args[inner.after.preds.index(inner.else_block)]
+            value = value.args[inner.else_block.edge]
         if value is not phi.args[skipped]:
             return False
     kills = any([instr.has(KILLS_LANES) for instr in outer.then_block.instrs])

@@ -181,10 +181,7 @@ class Rebuilder:
         succ = block.succ
         if succ is None:
             return None
-        values: list[Instr] = []
-        if succ.phis:
-            edge = succ.preds.index(block)
-            values = [phi.args[edge].resolved() for phi in succ.phis]
+        values = [phi.args[block.edge].resolved() for phi in succ.phis]
         if succ.is_header or block.jump == BREAK:
             return self._jump(self._frame(block.loop), succ, values)
         frame = self._frame(block.parent)

@@ -12,11 +12,13 @@ from tepui import limits
 from tepui.frontend.spirv import instructions, maths, tree, types
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.locals import narrow_locals
 from tepui.frontend.spirv.module import BasicBlock, Function
 from tepui.frontend.spirv.structure import structure
 from tepui.frontend.spirv.tree import Statement
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Item, Region
+from tepui.frontend.spirv.variables import renew
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
 
@@ -150,6 +152,8 @@ class _Inliner:
             b.write(call.flags[statement.operand], b.boolean(False))
         elif kind == tree.SET_FLAG:
             b.write(call.flags[statement.operand], b.boolean(True))
+        elif kind == tree.DECLARE:
+            renew(self.context, statement.operand)
 
     # Blocks
 
@@ -255,6 +259,7 @@ class _Inliner:
     def _enter(self, function: Function, at: int, result_type: Type) -> None:
         if function.tree is None:
             function.tree = structure(self.cursor, function)
+            narrow_locals(self.context, function, function.tree)
         call = _Call(function, at, result_type, self.builder.line)
         call.result = self._variables(result_type)
         self.walks.append(_Walk(_FUNCTION, function.tree, call))

@@ -120,7 +120,7 @@ def _declare_variables(context: Context, entry: EntryPoint, positions: list[int]
     cursor, module = context.cursor, context.module
     shares_module = len(module.entry_points) > 1
     used = entry.variables
-    if cursor.version < _LISTS_EVERY_VARIABLE and (shares_module or entry.stage == COMPUTE):
+    if cursor.version < _LISTS_EVERY_VARIABLE and (shares_module or _has_shared_memory(context, positions)):
         used = used | _mentioned(context, positions)
     for at in positions:
         cursor.seek(at)
@@ -134,6 +134,14 @@ def _declare_variables(context: Context, entry: EntryPoint, positions: list[int]
             variables.declare(context)
         except UnsupportedError as error:
             _refuse(context, error, number)
+
+
+def _has_shared_memory(context: Context, positions: list[int]) -> bool:
+    for at in positions:
+        context.cursor.seek(at)
+        if context.cursor.word(3) == enums.WORKGROUP:
+            return context.interface.stage == COMPUTE
+    return False
 
 
 def _mentioned(context: Context, positions: list[int]) -> set[int]:

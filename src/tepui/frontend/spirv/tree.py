@@ -25,6 +25,7 @@ SET_FLAG: Final = 6
 CLEAR_FLAG: Final = 7
 EXIT: Final = 8  # gone once its scope is closed
 DEAD_END: Final = 9  # no lane gets here, so control may go on anywhere
+DECLARE: Final = 10  # the variable with id `operand` starts afresh, and lives to the end of this list
 
 # Each exit nests the rest of its scope one level deeper. Past this many, a loop that runs once is used.
 MAX_NESTED_EXITS: Final = 48

@@ -37,6 +37,13 @@ def declare(context: Context) -> None:
     context.define_pointer(result, pointer)
 
 
+def renew(context: Context, number: int) -> None:
+    """Forgets what a local variable holds, and lets it end with the region being built."""
+    item = context.items[number]
+    if item is not None and item.pointer is not None and item.pointer.root.kind == values.VARIABLES:
+        item.pointer.root.variables = _in_variables(context, item.pointer.pointee).root.variables
+
+
 def _global(context: Context, storage: int, pointee: Type, notes: Notes) -> Pointer:
     if context.in_function:
         raise context.cursor.invalid("a function can only declare variables of its own")

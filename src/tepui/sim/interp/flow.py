@@ -144,8 +144,7 @@ class Flow:
         if isinstance(block.construct, If):
             self._branch(block.construct)
         elif succ is not None:
-            position = succ.preds.index(block)
-            sources = [phi.args[position].id for phi in succ.phis]
+            sources = [phi.args[block.edge].id for phi in succ.phis]
             phis = [(launch.values[source], launch.poison.get(source)) for source in sources]
             back = succ.loop is not None and succ.index <= block.index
             self._arrive(2 * succ.loop.after.index - 1 if succ.loop and back else 2 * succ.index, succ, phis)

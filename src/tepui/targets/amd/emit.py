@@ -16,7 +16,7 @@ from tepui.targets.amd import machine
 from tepui.targets.amd.constant_bus import operand_bits, source_code
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
-from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.inst import Inst, registers_written
 from tepui.targets.amd.isa.operands import EXEC, LITERAL, NONE, NULL, VGPR, ZERO, constant_code, is_inline
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.context import Selector
@@ -52,6 +52,7 @@ class Emitter:
         self.origin = 0
         self.line = 0
         self.last_move: Inst | None = None  # one that a second register could still join
+        self.scratch_base = 0  # what the spare SGPR is known to hold, if not 0
 
     def run(self) -> Code:
         starts: list[int] = []
@@ -81,12 +82,14 @@ class Emitter:
             self._add(Inst(opcode("s_setreg_b32"), NONE, half, imm=f.hwreg(register)))
 
     def _new_block(self) -> None:
-        self.out = []
+        self.out, self.scratch_base = [], 0
         self.code.blocks.append(self.out)
         self.code.origins.append(self.origin)
 
     def _add(self, inst: Inst) -> Inst:
         inst.line = self.line
+        if self.scratch_base and self.spare in registers_written(inst, self.s.chip):
+            self.scratch_base = 0
         self.out.append(inst)
         return inst
 
@@ -246,10 +249,12 @@ class Emitter:
                 )
 
     def _scratch_access(self, register: int, offset: int, stores: bool) -> None:
-        reach, base = 2048 << self.s.chip.gen, NONE
-        if offset >= reach:
-            base = self.spare
-            self._add(Inst(_S_MOV, base, LITERAL)).literal = offset - offset % reach
+        reach = 2048 << self.s.chip.gen
+        start = offset - offset % reach
+        base = self.spare if start else NONE
+        if start and start != self.scratch_base:
+            self._add(Inst(_S_MOV, base, LITERAL)).literal = start
+            self.scratch_base = start
         if stores:
             self._add(Inst(opcode("scratch_store_b32"), NONE, NONE, register, base, offset % reach))
         else:

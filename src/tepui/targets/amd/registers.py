@@ -8,7 +8,8 @@ from tepui.backend.allocate import allocate
 from tepui.backend.check import check_allocation
 from tepui.backend.constraints import isolate_groups
 from tepui.backend.hoist_loads import hoist_loads
-from tepui.backend.liveness import analyse_liveness, mark_kills
+from tepui.backend.idle_values import analyse_or_spill
+from tepui.backend.liveness import mark_kills
 from tepui.backend.lower_pressure import lower_pressure
 from tepui.backend.mir import SCALAR, VECTOR
 from tepui.backend.spill import peak_without_remat, spill
@@ -40,7 +41,7 @@ class Registers:
         self.s = s
         self.program = s.program
         self.options = options
-        self.peak = analyse_liveness(self.program)
+        self.peak = analyse_or_spill(self.program, [MAX_VGPRS, SGPR_LIMIT])
         if isolate_groups(self.program) and self.peak[VECTOR] + _LARGEST_GROUP > self._budget(self._waves(0)):
             self.peak = mark_kills(self.program)  # otherwise the copies decide nothing, and it can wait
         self.before_scheduling = list(self.peak)

@@ -9,7 +9,8 @@ from tepui.backend.allocate import allocate
 from tepui.backend.check import check_allocation
 from tepui.backend.constraints import isolate_groups
 from tepui.backend.hoist_loads import hoist_loads
-from tepui.backend.liveness import analyse_liveness, mark_kills
+from tepui.backend.idle_values import analyse_or_spill
+from tepui.backend.liveness import mark_kills
 from tepui.backend.lower_pressure import lower_pressure
 from tepui.backend.mir import VECTOR, Program
 from tepui.backend.spill import peak_without_remat, spill
@@ -58,7 +59,7 @@ def _observe(options: Options, stage: str, program: Program) -> None:
 
 def _prepare(program: Program, options: Options) -> int:
     """Gives the peak demand."""
-    peak = analyse_liveness(program)[VECTOR]
+    peak = analyse_or_spill(program, [MANY])[VECTOR]
     _observe(options, "selected", program)
     if isolate_groups(program):
         peak = mark_kills(program)[VECTOR]
@@ -72,11 +73,11 @@ def _allocate(program: Program, peak: int, registers: int, options: Options, rot
     if peak < registers - _SLACK:
         peak = hoist_loads(program, [registers - _SLACK, 0], _SLACK // 2)[VECTOR]
     _observe(options, "scheduled", program)
-    allowed = [_ALLOWED[registers], 0]
+    allowed, idle = [_ALLOWED[registers], 0], len(program.spilled)
     for limit in range(registers, registers - _SLACK, -2):
         if peak > limit:
             peak = spill(program, VECTOR, limit)[VECTOR]
-        if program.spilled and registers == FEW:
+        if len(program.spilled) > idle and registers == FEW:
             return False
         if allocate(program, allowed, rotate):
             if options.verify:

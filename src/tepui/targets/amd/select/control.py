@@ -26,6 +26,7 @@ from tepui.targets.amd.select.narrowing import compares, narrow_exec, terms_of
 from tepui.targets.amd.select.phis import Join
 
 _FRAMES_IN_SGPRS: Final = 32
+_UPDATED_FRAMES: Final = 12  # by one jump; with no bound, a nest that jumps at each level is quadratic
 IF_NO_LANES: Final = opcode("s_cbranch_execz")
 IF_SCC_CLEAR: Final = opcode("s_cbranch_scc0")
 _IF_SCC_SET: Final = opcode("s_cbranch_scc1")
@@ -38,6 +39,7 @@ class Frame:
         self.skip = skip
         self.leaving = False  # every lane that enters jumps out
         self.lost_lanes = False
+        self.bounds: list[int] = []  # outer frames, by depth, that have lost lanes which `saved` still has
         self.parked_at = -1  # the first lane that holds `saved`, if it is kept out of SGPRs
 
 
@@ -107,6 +109,9 @@ class ControlFlow:
         self.branch(IF_NO_LANES, self.frames[-1].skip if self.frames else self.dead_end)
 
     def remove_lanes(self, lanes: Value, first_frame: int, last_frame: int) -> None:
+        if last_frame - first_frame > _UPDATED_FRAMES:
+            _bound(self.frames[last_frame - 1], first_frame)
+            last_frame = first_frame + 1
         for frame in self.frames[first_frame:last_frame]:
             self.s.emit(Inst(self.s.mask_op("s_and_not1")), [frame.saved], [frame.saved, lanes])
             frame.lost_lanes = True
@@ -159,6 +164,8 @@ class ControlFlow:
 
     def _saved(self, frame: Frame) -> Value:
         s = self.s
+        for depth in frame.bounds:
+            s.emit(Inst(s.mask_op("s_and")), [frame.saved], [frame.saved, self.frames[depth].saved])
         if frame.parked_at < 0:
             return frame.saved
         words = [s.new(SCALAR) for _ in range(s.mask_size)]
@@ -168,7 +175,9 @@ class ControlFlow:
         return words[0] if s.mask_size == 1 else s.join(words[0], words[1])
 
     def _pop(self) -> None:
-        self.frames.pop()
+        for depth in self.frames.pop().bounds:
+            if depth < len(self.frames) - 1:
+                _bound(self.frames[-1], depth)
         self.s.divergent_depth -= 1
 
     # Ifs
@@ -287,7 +296,7 @@ class ControlFlow:
             s.close_scope(scope)
             self._pop()
             s.start(rest)
-            inst_of(self._set_exec("s_and_not1", [frame.saved, s.exec])).flags |= LEAVING_MASK
+            inst_of(self._set_exec("s_and_not1", [self._saved(frame), s.exec])).flags |= LEAVING_MASK
             self.skip_if_empty()
         yield staying
         if self._fell_off is not None:
@@ -339,7 +348,7 @@ class ControlFlow:
         again = MachineBlock()
         self._pop()
         self.s.start(trip.skip)
-        self._set_exec("s_mov", [trip.saved])
+        self._set_exec("s_mov", [self._saved(trip)])
         self.branch(IF_NO_LANES, loop.exit.block, again)
         again.link(loop.header.block, SCALAR)
 
@@ -358,6 +367,12 @@ class ControlFlow:
             s.block.link(self.frames[-1].skip if self.frames else self.dead_end, SCALAR)
         elif outside.lost_lanes:
             self.skip_if_empty()
+
+
+def _bound(frame: Frame, depth: int) -> None:
+    frame.lost_lanes = True
+    if depth not in frame.bounds:
+        frame.bounds.append(depth)
 
 
 def _is_empty(arm: Block) -> bool:

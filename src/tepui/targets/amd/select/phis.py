@@ -36,7 +36,6 @@ class Join:
 
     def __init__(self, s: Selector, source: Block, staggered: bool) -> None:
         self.s = s
-        self.source = source
         self.block = MachineBlock()
         self.phis: list[Instr] = []  # in step with block.phis
         self.gathered: list[Gathered] = []
@@ -67,7 +66,7 @@ class Join:
         """Before the construct: start the masks, and do an empty arm's work so that it stays empty."""
         s = self.s
         self.settled = empty_arm
-        edge = -1 if empty_arm is None else self.source.preds.index(empty_arm)
+        edge = -1 if empty_arm is None else empty_arm.edge
         for gathered in self.gathered:
             start = s.no_lanes if edge < 0 else booleans.mask(s, gathered.phi.args[edge])
             self._preset(gathered, start)
@@ -96,18 +95,16 @@ class Join:
     def arrive(self, pred: Block) -> None:
         """The current block is a logical predecessor."""
         if pred is not self.settled:
-            edge = self.source.preds.index(pred) if self.gathered else 0
             for gathered in self.gathered:
-                self._gather(gathered, gathered.phi.args[edge])
+                self._gather(gathered, gathered.phi.args[pred.edge])
         self._fill_phis(pred)
 
     def _fill_phis(self, pred: Block) -> None:
-        edge = self.source.preds.index(pred) if self.phis else 0
         for position, phi in enumerate(self.phis):
             made = self.block.phis[position]
             ahead = pred is self.settled
             made.operands.append(
-                self.ahead[position] if ahead else self._operand(phi, made.results[0].bank, edge)
+                self.ahead[position] if ahead else self._operand(phi, made.results[0].bank, pred.edge)
             )
         self.s.block.link(self.block, VECTOR)
 

@@ -164,8 +164,7 @@ class _Walker:
         return block
 
     def _edge(self, block: Block, succ: Block) -> _Edge:
-        position = succ.preds.index(block)
-        return _Edge(self.e.block, [self._phi_operand(phi.args[position]) for phi in succ.phis])
+        return _Edge(self.e.block, [self._phi_operand(phi.args[block.edge]) for phi in succ.phis])
 
     def _phi_operand(self, value: Instr) -> Value:
         return mir.UNDEF if value.op is UNDEF else self.e.operand(self.v.word(value))

@@ -1,0 +1,100 @@
+"""Spills, before liveness is worked out, the values that would make it quadratic.
+
+Every pass after selection pays for each block that a value lives through. Where more values lie idle over
+long stretches than there are registers, as in hundreds of nested loops, most must be spilled anyway. They
+are all spilled here, and reloaded by each block that reads them, so that they live through no block at all.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from tepui.backend.liveness import Mentions, find_live_sets, mark_kills
+from tepui.backend.mir import SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.spill_code import SpillCode
+
+_IDLE_BLOCKS: Final = 16  # that a value spans, for each block that reads it
+_AFFORDABLE: Final = 16  # blocks spanned by idle values, for each value in the program
+
+
+def analyse_or_spill(program: Program, limits: list[int]) -> list[int]:
+    """As `analyse_liveness`, for a program fresh from selection. `limits` has each bank's registers."""
+    mentions = Mentions(program)
+    if len(program.blocks) > _IDLE_BLOCKS:
+        spans = _idle_spans(program, mentions)
+        spilled = [_spill_if_crowded(program, bank, limit, spans) for bank, limit in enumerate(limits)]
+        if any(spilled):
+            mentions = Mentions(program)
+    find_live_sets(program, mentions)
+    return mark_kills(program)
+
+
+def _idle_spans(program: Program, mentions: Mentions) -> list[tuple[Value, int, int]]:
+    """Each idle value, with the first and the last block where it may be live."""
+    blocks = program.blocks
+    headers = program.enclosing_headers()
+    spans: list[tuple[Value, int, int]] = []
+    for value in program.values:
+        starts = mentions.starts[value.id]
+        if starts is None:
+            continue
+        first, last = mentions.first_definition(value), 0
+        for start in starts:
+            last = max(last, start, ~start)
+        header = last if blocks[last].loop_end >= 0 else headers[last]
+        while header > first:
+            last, header = blocks[header].loop_end, headers[header]
+        if last - first > _IDLE_BLOCKS * len(starts):
+            spans.append((value, first, last))
+    return spans
+
+
+def _spill_if_crowded(program: Program, bank: int, limit: int, spans: list[tuple[Value, int, int]]) -> bool:
+    spans = [span for span in spans if span[0].bank == bank]
+    if sum([last - first for _, first, last in spans]) <= _AFFORDABLE * len(program.values):
+        return False
+    code = SpillCode(program, bank)
+    if _most_at_once([span for span in spans if span[0].id not in code.recipes], program) <= limit:
+        return False
+    idle = {value.id for value, _, _ in spans}
+    for block in program.blocks:
+        _reload_in(block, idle, code)
+    code.add_stores()
+    return True
+
+
+def _most_at_once(spans: list[tuple[Value, int, int]], program: Program) -> int:
+    changes = [0] * len(program.blocks)
+    for value, first, last in spans:
+        changes[first] += value.size
+        changes[last] -= value.size
+    most = demand = 0
+    for change in changes:
+        demand += change
+        most = max(most, demand)
+    return most
+
+
+def _reload_in(block: MachineBlock, idle: set[int], code: SpillCode) -> None:
+    present = {phi.results[0].id for phi in block.phis}
+    out: list[MachineInstr] = []
+    end, line = block.end_of_body(), 0
+    for position, instr in enumerate(block.instrs):
+        line = instr.line
+        out += [code.reload(value, line) for value in _missing(instr.operands, idle, present)]
+        present.update([value.id for value in instr.results])
+        if position < end:
+            out.append(instr)
+    outgoing = block.phi_operands(VECTOR) + block.phi_operands(SCALAR)
+    out += [code.reload(value, line) for value in _missing(outgoing, idle, present)]
+    block.instrs = out + block.instrs[end:]
+
+
+def _missing(values: list[Value], idle: set[int], present: set[int]) -> list[Value]:
+    """These now count as present."""
+    missing: list[Value] = []
+    for value in values:
+        if value.id in idle and value.id not in present:
+            present.add(value.id)
+            missing.append(value)
+    return missing
