@@ -56,6 +56,12 @@ def test_a_counter_in_each_of_many_loops(target, options):
     assert_runs_as(model, opening + closing, target, options, [20 * (lane % 7) for lane in range(64)])
 
 
+def test_values_that_only_else_arms_read_are_not_spilled():
+    opening = lines(150, lambda i: f"x = data[x]; if (x > {i}u) {{")
+    source = growth.shader(opening + "data[y] = x; } else { y ^= x; }" * 150)
+    assert tepui.compile(source, "mali-g610", stage="compute").stats["spills"] == 0
+
+
 @pytest.mark.parametrize("wave", [32, 64])
 @pytest.mark.parametrize("jump", ["break", "continue"])
 def test_a_jump_from_each_of_many_ifs(jump, wave):

@@ -13,7 +13,7 @@ from tepui.backend.liveness import Mentions, find_live_sets, mark_kills
 from tepui.backend.mir import SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
 from tepui.backend.spill_code import SpillCode
 
-_IDLE_BLOCKS: Final = 16  # that a value spans, for each block that reads it
+_IDLE_BLOCKS: Final = 16  # that a value lives through, for each block that reads it
 _AFFORDABLE: Final = 16  # blocks spanned by idle values, for each value in the program
 
 
@@ -33,6 +33,7 @@ def _idle_spans(program: Program, mentions: Mentions) -> list[tuple[Value, int, 
     """Each idle value, with the first and the last block where it may be live."""
     blocks = program.blocks
     headers = program.enclosing_headers()
+    seen = [-1] * len(blocks)
     spans: list[tuple[Value, int, int]] = []
     for value in program.values:
         starts = mentions.starts[value.id]
@@ -44,9 +45,25 @@ def _idle_spans(program: Program, mentions: Mentions) -> list[tuple[Value, int, 
         header = last if blocks[last].loop_end >= 0 else headers[last]
         while header > first:
             last, header = blocks[header].loop_end, headers[header]
-        if last - first > _IDLE_BLOCKS * len(starts):
+        if last - first > _IDLE_BLOCKS * len(starts) and _lives_long(value, first, starts, blocks, seen):
             spans.append((value, first, last))
     return spans
+
+
+def _lives_long(
+    value: Value, defined_in: int, starts: list[int], blocks: list[MachineBlock], seen: list[int]
+) -> bool:
+    """Its span is no proof: what only an else arm reads is not live in the then arm."""
+    pending = [max(start, ~start) for start in starts]
+    allowed = _IDLE_BLOCKS * len(starts)
+    while pending and allowed:
+        index = pending.pop()
+        if index != defined_in and seen[index] != value.id:
+            seen[index] = value.id
+            allowed -= 1
+            for pred in blocks[index].preds[value.bank]:
+                pending.append(pred.index)
+    return allowed == 0
 
 
 def _spill_if_crowded(program: Program, bank: int, limit: int, spans: list[tuple[Value, int, int]]) -> bool:
