@@ -7,6 +7,7 @@ their edges.
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from heapq import heappop, heappush
 from typing import Final, final
 
 from tepui.backend.liveness import analyse_liveness, mark_block
@@ -15,8 +16,9 @@ from tepui.backend.mir import EARLY_CLOBBER, REMAT, SCALAR, MachineBlock, Machin
 from tepui.backend.spill_code import SpillCode, find_recipes
 
 _LEAVES_LOOP: Final = 1 << 24  # added to a distance for each loop that is left on the way
-_NEVER: Final = 1 << 40
+_NEVER: Final = 1 << 36
 _REMAT_BONUS: Final = 1 << 34  # a repeat is far cheaper than a store and a load
+_ARRIVAL_BITS: Final = 24
 
 
 def spill(program: Program, bank: int, limit: int) -> list[int]:
@@ -74,7 +76,10 @@ class _Spiller:
         # Positions count instructions in program order, with one more for each block's end.
         self.starts = [0]
         self.uses: dict[int, list[int]] = {}
-        self.resident: dict[int, int] = {}  # value id: the position of its next use
+        # A resident value's rank is lower the later its next use. Its low bits index `arrivals`.
+        self.resident: dict[int, int] = {}  # by id
+        self.arrivals: list[Value] = []
+        self.ranks: list[int] = []  # a heap, with outdated ranks among the rest
         self.demand = 0
         self.at_exit: list[set[int]] = []
         self.at_header: dict[int, list[Value]] = {}
@@ -131,9 +136,14 @@ class _Spiller:
         return penalty + (len(self.loop_starts) - staying) * _LEAVES_LOOP + following
 
     def _admit(self, value: Value, position: int) -> None:
-        if value.id not in self.resident:
+        arrival = self.resident.get(value.id, len(self.arrivals)) & (1 << _ARRIVAL_BITS) - 1
+        if arrival == len(self.arrivals):
+            self.arrivals.append(value)
             self.demand += value.size
-        self.resident[value.id] = self._next_use(value, position)
+        rank = self.resident[value.id] = (
+            2 * _NEVER - self._next_use(value, position) << _ARRIVAL_BITS | arrival
+        )
+        heappush(self.ranks, rank)
 
     def _drop(self, value: Value) -> None:
         if self.resident.pop(value.id, -1) >= 0:
@@ -143,14 +153,18 @@ class _Spiller:
         if self.demand + size <= self.limit:
             return
         protected = {value.id for value in needed}
-        while self.demand + size > self.limit:
-            victim, furthest = -1, -1
-            for id, next_use in self.resident.items():
-                if next_use > furthest and id not in protected:
-                    victim, furthest = id, next_use
-            if victim < 0:
-                return
-            self._drop(self.program.values[victim])
+        spared: list[int] = []
+        while self.demand + size > self.limit and self.ranks:
+            rank = heappop(self.ranks)
+            value = self.arrivals[rank & (1 << _ARRIVAL_BITS) - 1]
+            if self.resident.get(value.id, -1) != rank:
+                continue
+            if value.id in protected:
+                spared.append(rank)
+            else:
+                self._drop(value)
+        for rank in spared:
+            heappush(self.ranks, rank)
 
     def _require(self, values: list[Value], position: int, line: int, out: list[MachineInstr]) -> None:
         for value in values:
@@ -160,7 +174,7 @@ class _Spiller:
                 out.append(self.code.reload(value, line))
 
     def _enter(self, block: MachineBlock) -> None:
-        self.resident, self.demand = {}, 0
+        self.resident, self.arrivals, self.ranks, self.demand = {}, [], [], 0
         position = self.starts[block.index] - 1
         exits = [self.at_exit[pred.index] for pred in block.preds[self.bank] if pred.index < block.index]
         phis = [phi.results[0] for phi in block.phis if phi.results[0].bank == self.bank]
