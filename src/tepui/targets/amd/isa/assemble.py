@@ -50,15 +50,16 @@ def _is_seam(code: list[Inst], index: int) -> bool:
 
 
 def _add_stepping_stones(code: list[Inst], labels: list[Inst]) -> list[Inst]:
-    """Sends each branch that cannot reach its target to a jump on the way there, which other code skips."""
+    """Sends each branch that cannot reach its target along jumps on the way there, which other code skips."""
     stones: dict[int, list[Inst]] = {}  # by the index of the instruction that they precede
     shared: dict[tuple[int, int], int] = {}
     seams: list[int] = []  # one in every eighth of a hop
     for index in range(1, len(code)):
         if code[index].address * 8 >= len(seams) * _HOP and _is_seam(code, index):
             seams.append(index)
-    for inst in code:
-        if inst.target < 0 or abs(labels[inst.target].address - inst.address) < _REACH:
+    branches = [inst for inst in code if inst.target >= 0]
+    for inst in branches:
+        if abs(labels[inst.target].address - inst.address) < _REACH:
             continue
         hop = 7 if labels[inst.target].address > inst.address else -6
         index = seams[max(0, min(len(seams) - 1, inst.address * 8 // _HOP + hop))]
@@ -68,7 +69,9 @@ def _add_stepping_stones(code: list[Inst], labels: list[Inst]) -> list[Inst]:
         if (index, inst.target) not in shared:
             shared[index, inst.target] = len(labels)
             labels.append(_jump(inst.target, inst.line))
+            labels[-1].address = code[index].address
             stones[index].append(labels[-1])
+            branches.append(labels[-1])
         inst.target = shared[index, inst.target]
     longer: list[Inst] = []
     for index, inst in enumerate(code):
