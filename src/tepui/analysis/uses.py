@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from tepui.ir.nodes import Block, If, Instr
 from tepui.ir.ops.op import OPS, Op
+
+_MANY: Final = 2
 
 
 @final
@@ -19,13 +21,15 @@ class Census:
     def add(self, instr: Instr) -> None:
         op = instr.op
         count = self._counts[op.id]
-        self._counts[op.id] = count + 1
         self.sizes |= instr.bits
+        if count < _MANY:
+            self._counts[op.id] = count + 1
         if count == 0:
             self.ops.append(op)
             self.traits |= op.traits
 
     def count(self, op: Op) -> int:
+        """0, 1, or 2 for any more."""
         return self._counts[op.id]
 
     def having(self, traits: int) -> list[Op]:

@@ -8,9 +8,10 @@ from __future__ import annotations
 from tepui.backend.mir import ENTRY, KEEP, TERMINATOR, MachineInstr, Program
 
 
-def remove_dead_code(program: Program, local_state: int = 0) -> None:
-    """`local_state` names the state bits, such as a condition flag, that are never live across blocks.
+def remove_dead_code(program: Program, local_state: int = 0) -> list[bool]:
+    """Says by id whether each value is read.
 
+    `local_state` names the state bits, such as a condition flag, that are never live across blocks.
     A write to one counts as a result, and becomes a clobber if nothing reads it.
     """
     used = [False] * len(program.values)
@@ -35,9 +36,11 @@ def remove_dead_code(program: Program, local_state: int = 0) -> None:
             kept.append(instr)
         kept.reverse()
         block.instrs = kept
-        block.phis = [phi for phi in block.phis if used[phi.results[0].id] or block.loop_end >= 0]
-        for phi in block.phis:
-            _use_operands(phi, used)
+        if block.phis and block.loop_end < 0:
+            block.phis = [phi for phi in block.phis if used[phi.results[0].id]]
+            for phi in block.phis:
+                _use_operands(phi, used)
+    return used
 
 
 def _use_operands(instr: MachineInstr, used: list[bool]) -> None:

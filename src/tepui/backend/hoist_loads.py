@@ -57,6 +57,8 @@ class _Scheduler:
         self.floors: list[int] = []  # for each instruction, the last one that it may not pass
         self.placed: list[bool] = []
         self.awaited: list[bool] = []
+        self.slices = 0  # counts them
+        self.last_slice: list[int] = []  # for each instruction, the latest that needed it
         self.cursor = 0
         self.order: list[MachineInstr] = []
         self.surplus = [0, 0]  # by bank: the batch's addresses are all live before its first load
@@ -95,7 +97,7 @@ class _Scheduler:
         instrs = self.instrs = block.instrs
         self.demand = block_demand(block, self.live)
         self.placed, self.awaited = [False] * len(instrs), [False] * len(instrs)
-        self.order, self.floors = [], []
+        self.order, self.floors, self.last_slice = [], [], [0] * len(instrs)
         for values in block.live_out:
             for value in values:
                 self.uses_left[value.id] = 1
@@ -177,6 +179,7 @@ class _Scheduler:
     def _slice(self, load: int) -> list[int]:
         """The load and the unplaced instructions that it needs, in order; empty if it must wait."""
         needed = [load]
+        self.slices += 1
         for position in needed:
             if self.floors[position] >= self.cursor or len(needed) > _SLICE:
                 return []
@@ -188,7 +191,8 @@ class _Scheduler:
                 if not self.placed[source]:
                     if latency:
                         return []
-                    if source not in needed:
+                    if self.last_slice[source] != self.slices:
+                        self.last_slice[source] = self.slices
                         needed.append(source)
                 elif latency > _SHORT_WAIT and not self.awaited[source]:
                     return []

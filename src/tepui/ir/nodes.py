@@ -182,9 +182,10 @@ class Shader:
         return found
 
     def undef(self, bits: int) -> Instr:
-        found = self._floating.get(-bits)
+        key = bits << 7  # that of a constant with no bits
+        found = self._floating.get(key)
         if found is None:
-            found = self._floating[-bits] = self.new(UNDEF, bits, 1, [], 0, self.entry)
+            found = self._floating[key] = self.new(UNDEF, bits, 1, [], 0, self.entry)
         return found
 
     def layout(self) -> list[Block]:

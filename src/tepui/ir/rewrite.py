@@ -9,8 +9,10 @@ from tepui.ir.nodes import FALL, Block, If, Instr
 from tepui.ir.ops.core import EXTRACT, VEC
 from tepui.ir.ops.op import OPS, Op
 
+Visit = Callable[[Builder, Instr], Instr | None]
 
-def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -> bool:
+
+def rewrite(builder: Builder, visit: Visit) -> bool:
     """Say whether anything changed.
 
     `visit` sees each instruction but the phis, with its operands up to date and `builder` placed
@@ -21,7 +23,7 @@ def rewrite(builder: Builder, visit: Callable[[Builder, Instr], Instr | None]) -
     return _sweep(builder, visit, None)
 
 
-def rewrite_only(builder: Builder, visit: Callable[[Builder, Instr], Instr | None], ops: list[Op]) -> bool:
+def rewrite_only(builder: Builder, visit: Visit, ops: list[Op]) -> bool:
     """Several times faster than `rewrite`: only these ops are visited, and what is kept is left as it is."""
     chosen = [False] * len(OPS)
     for op in ops:
@@ -29,9 +31,7 @@ def rewrite_only(builder: Builder, visit: Callable[[Builder, Instr], Instr | Non
     return _sweep(builder, visit, chosen)
 
 
-def _sweep(
-    builder: Builder, visit: Callable[[Builder, Instr], Instr | None], chosen: list[bool] | None
-) -> bool:
+def _sweep(builder: Builder, visit: Visit, chosen: list[bool] | None) -> bool:
     blocks = builder.shader.layout()
     scope_sizes = [-1] * len(blocks)
     changed = False
@@ -42,27 +42,29 @@ def _sweep(
         construct = block.construct
         builder.enter(block)
         if block.instrs:
-            changed = _rewrite_block(builder, block, visit, chosen) or changed
+            changed = _rewrite_block(builder, block, visit, chosen, changed)
         if construct is not None:
             scope_sizes[construct.after.index] = len(builder.scope)
             if isinstance(construct, If):
                 scope_sizes[construct.else_block.index] = len(builder.scope)
                 construct.condition = construct.condition.resolved()
     builder.leave(0)
-    for block in blocks:
+    for block in blocks if changed else []:
         for phi in block.phis:
             phi.resolve_args()
     return changed
 
 
 def _rewrite_block(
-    builder: Builder, block: Block, visit: Callable[[Builder, Instr], Instr | None], chosen: list[bool] | None
+    builder: Builder, block: Block, visit: Visit, chosen: list[bool] | None, changed: bool
 ) -> bool:
+    """`changed` says, as the result does, whether anything has been replaced so far."""
     instrs, construct, jump, succ = block.instrs, block.construct, block.jump, block.succ
     block.instrs, block.construct, block.jump, block.succ = [], None, FALL, None
-    edge, changed = block.edge, False
+    edge = block.edge
     for instr in instrs:
-        instr.resolve_args()
+        if changed:
+            instr.resolve_args()
         value: Instr | None = None
         if chosen is None or chosen[instr.op.id]:
             builder.imitate(instr)

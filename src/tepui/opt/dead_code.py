@@ -13,42 +13,55 @@ from tepui.analysis.uses import Census
 from tepui.ir.nodes import Block, If, Instr, Loop, Shader
 from tepui.ir.ops.core import PHI
 from tepui.ir.ops.op import READS_MEMORY, SIDE_EFFECT
-from tepui.opt.manager import LAYOUT, USES, Context, Pass
+from tepui.opt.manager import LAYOUT, PRUNING, USES, Context, Pass
 
 _ROOT: Final = 1 << 28
 
 
 @final
 class _Marker:
+    """One backward sweep. Only what a loop's phis and jumps need of the blocks behind it takes a worklist."""
+
     def __init__(self, blocks: list[Block], count: int) -> None:
         self.uses = [0] * count  # by what is live, plus _ROOT for what has an effect
         self.needed = [False] * len(blocks)  # it matters whether the block runs
         self.branches = [False] * len(blocks)  # the `if` after the block is needed
+        self._swept = len(blocks)  # the index of the first block that has been
         self._pending: list[Instr] = []
         self._pending_blocks: list[Block] = []
-        for block in blocks:
-            self._seed(block)
-        while self._pending or self._pending_blocks:
-            while self._pending:
-                self._follow(self._pending.pop())
-            if self._pending_blocks:
-                self._follow_block(self._pending_blocks.pop())
+        for block in reversed(blocks):
+            self._sweep(block)
+            while self._pending or self._pending_blocks:
+                while self._pending:
+                    self._follow(self._pending.pop())
+                if self._pending_blocks:
+                    self._follow_block(self._pending_blocks.pop())
 
-    def _seed(self, block: Block) -> None:
-        for instr in block.instrs:
+    def _sweep(self, block: Block) -> None:
+        uses, any_live = self.uses, False
+        for instr in reversed(block.instrs):
             traits = instr.op.traits
             if traits & SIDE_EFFECT or (traits & READS_MEMORY and is_volatile(instr)):
-                self.uses[instr.id] = _ROOT
-                self._pending.append(instr)
+                uses[instr.id] = uses[instr.id] + _ROOT
             elif traits & READS_MEMORY and block.loop is not None:
                 self._need(block.loop.header)
+            if uses[instr.id]:
+                any_live = True
+                for arg in instr.args:
+                    uses[arg.id] = uses[arg.id] + 1
+        self._swept = block.index
+        if any_live:
+            self._need(block)
+        for phi in block.phis:
+            if uses[phi.id]:
+                self._pending.append(phi)
         if isinstance(block.construct, Loop) and not block.construct.after.preds:
             self._need(block.construct.header)
 
     def _mark(self, instr: Instr) -> None:
         uses = self.uses[instr.id]
         self.uses[instr.id] = uses + 1
-        if uses == 0:
+        if uses == 0 and instr.block.index >= self._swept:
             self._pending.append(instr)
 
     def _need(self, block: Block) -> None:
@@ -81,19 +94,16 @@ class _Marker:
 
 def remove_dead_code(context: Context) -> bool:
     """On the way, count the uses, take the census, and make the ids dense and in program order."""
+    if context.is_pruned:
+        return False
     shader, blocks, census = context.shader, context.blocks(), Census()
     marker = _Marker(blocks, shader.next_id)
     changed, preserved = False, LAYOUT
     shader.restart_ids()
     for block in blocks:
         count = len(block.phis) + len(block.instrs)
-        if block.phis:
-            block.phis = _survivors(block.phis, marker.uses, shader)
-            for phi in block.phis:
-                census.add(phi)
-        block.instrs = _survivors(block.instrs, marker.uses, shader)
-        for instr in block.instrs:
-            census.add(instr)
+        _keep_live(block.phis, marker.uses, shader, census)
+        _keep_live(block.instrs, marker.uses, shader, census)
         changed = changed or count != len(block.phis) + len(block.instrs)
         construct = block.construct
         if isinstance(construct, If):
@@ -105,21 +115,24 @@ def remove_dead_code(context: Context) -> bool:
             changed, preserved = True, 0
     context.invalidate(preserved)
     context.adopt(census)
+    context.is_pruned = True
     return changed
 
 
-def _survivors(instrs: list[Instr], uses: list[int], shader: Shader) -> list[Instr]:
-    kept = []
-    next_id = shader.next_id
-    for instr in instrs:
+def _keep_live(instrs: list[Instr], uses: list[int], shader: Shader, census: Census) -> None:
+    kept = 0
+    for position, instr in enumerate(instrs):
         count = uses[instr.id]
         if count:
             instr.uses = count & (_ROOT - 1)
-            instr.id = next_id
-            next_id += 1
-            kept.append(instr)
-    shader.next_id = next_id
-    return kept
+            instr.id = shader.next_id + kept
+            census.add(instr)
+            if kept != position:
+                instrs[kept] = instr
+            kept += 1
+    shader.next_id += kept
+    while len(instrs) > kept:
+        instrs.pop()
 
 
 def _drop(shader: Shader, loop: Loop) -> None:
@@ -132,4 +145,4 @@ def _drop(shader: Shader, loop: Loop) -> None:
     empty.else_block.link(empty.after)
 
 
-DEAD_CODE: Final = Pass("dead_code", remove_dead_code, LAYOUT | USES)
+DEAD_CODE: Final = Pass("dead_code", remove_dead_code, LAYOUT | USES | PRUNING)

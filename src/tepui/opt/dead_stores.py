@@ -40,7 +40,7 @@ def remove_dead_stores(context: Context) -> bool:
     if sum([census.count(op) for op in census.having(WRITES_MEMORY)]) < 2:
         return False
     places = Places()
-    return any([_sweep(block, places) for block in context.blocks()])
+    return any([_sweep(block, places) for block in context.blocks() if len(block.instrs) > 1])
 
 
 DEAD_STORES: Final = Pass("dead_stores", remove_dead_stores, LAYOUT)

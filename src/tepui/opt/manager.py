@@ -18,6 +18,7 @@ from tepui.opt.rule import Rule
 LAYOUT: Final = 1
 USES: Final = 2
 DIVERGENCE: Final = 4
+PRUNING: Final = 8  # that there is no dead code
 
 
 @final
@@ -50,6 +51,7 @@ class Context:
         self.options = options
         self.lowered = False  # from now on, only ops that the target has may be made
         self.unsettled = False  # the last rebuilding left values that another would simplify
+        self.is_pruned = False  # nothing has changed since dead code was removed
         self._blocks: list[Block] | None = None
         self._census: Census | None = None
         self._census_is_fresh = False
@@ -121,3 +123,5 @@ class Context:
             self._census_is_fresh = False
         if not preserved & DIVERGENCE:
             self._divergent = None
+        if not preserved & PRUNING:
+            self.is_pruned = False

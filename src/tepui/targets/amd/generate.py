@@ -21,7 +21,6 @@ from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.machine import SGPR_LIMIT
 from tepui.targets.amd.registers import SGPR_SLACK, Registers
 from tepui.targets.amd.select.addressing import array_start
-from tepui.targets.amd.select.arguments import bind_arguments
 from tepui.targets.amd.select.shader import select
 from tepui.targets.amd.validate import check_booleans
 from tepui.targets.amd.waits import insert_waits
@@ -93,7 +92,6 @@ def _select(shader: Shader, chip: Chip, options: Options) -> Registers:
     descriptor_sgprs = _DESCRIPTOR_SGPRS
     while True:
         s = select(shader, launch_for(shader.interface, chip), descriptor_sgprs)
-        bind_arguments(s)
         if options.verify:
             check_booleans(s.program)
         registers = Registers(s, options)

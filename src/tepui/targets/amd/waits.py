@@ -74,6 +74,8 @@ class _Waits(OperandWalk):
         self.busy = 0  # how many real registers are held
 
     def run_block(self, index: int, insts: list[Inst], state: State) -> tuple[list[Inst], State]:
+        if not insts and index + 1 not in self.loop_ends:
+            return insts, state
         self.issued, self.sampled = [0] * _QUEUES, {}
         for key, age in state.items():
             self._hold(key & 7, key >> 3, -age)

@@ -45,9 +45,8 @@ def scalar_load(
     return instr
 
 
-def bind_arguments(s: Selector) -> None:
+def bind_arguments(s: Selector, used: list[bool]) -> None:
     """Lay out the arguments that dead-code removal has left in use, and define them at the entry."""
-    used = _values_in_use(s)
     names = [name for name, value in s.arguments.items() if used[value.id]]
     stems = {name.partition(".")[0] for name in names}
     push = sorted([int(name[len(PUSH_DWORD) :]) for name in names if name.startswith(PUSH_DWORD)])
@@ -70,16 +69,6 @@ def bind_arguments(s: Selector) -> None:
     _load_push_constants(s, [offset for offset in push if PUSH_DWORD + str(offset) not in launch.sgprs])
     entry.instrs.extend(body[first:])
     _define_preloaded(s)
-
-
-def _values_in_use(s: Selector) -> list[bool]:
-    used = [False] * len(s.program.values)
-    for block in s.program.blocks:
-        for instr in block.phis + block.instrs:
-            for value in instr.operands:
-                if value.bank >= 0:
-                    used[value.id] = True
-    return used
 
 
 def _define_preloaded(s: Selector) -> None:

@@ -40,6 +40,7 @@ from tepui.targets.amd.select import (
     parts,
     queries,
 )
+from tepui.targets.amd.select.arguments import bind_arguments
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.control import ControlFlow
 
@@ -102,11 +103,11 @@ _SHORT_TAIL: Final = 24  # instructions after a kill that are not worth a test t
 
 
 def select(shader: Shader, launch: Launch, descriptor_sgprs: int) -> Selector:
-    """The IR must be loop-closed. The program still lacks its arguments: see `bind_arguments`."""
+    """The IR must be loop-closed."""
     s = Selector(shader, launch, Divergence(shader))
     s.descriptors.budget = descriptor_sgprs
     _Driver(s).run()
-    remove_dead_code(s.program, SCC_STATE)
+    bind_arguments(s, remove_dead_code(s.program, SCC_STATE))
     return s
 
 
