@@ -4,13 +4,16 @@
 
 Ten times the size should cost at most 13 times as much. Time is processor time, best of --repeat; memory is
 the peak of Python's allocations during one compile. At 100x, `straight` has 100,000 instructions.
-With --calls, on plain Python, function calls stand in for time: they leave out what the caches add.
+With --work, the processor instructions that Valgrind counts stand in for time: they leave out what the
+caches add, and are the same on every run.
 """
 
-import cProfile
 import gc
+import re
 import resource
+import subprocess
 import sys
+import tempfile
 import tracemalloc
 from functools import partial
 from itertools import pairwise
@@ -20,12 +23,21 @@ from harness import parser_for
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 from tepui.errors import describe
-from tepui.report.compiling import build, record_of, timed_build
+from tepui.report.compiling import record_of, timed_build
 from tepui.workers import map_isolated
 
 SCALES = (1, 10, 100)
 ALLOWED = 13
 SETTINGS = settings_from({"stage": "compute"})
+COMPILE_EACH = """
+import gc, os, pathlib, sys
+from tepui.compiler import Compiler
+gc.disable()
+compiler = Compiler(sys.argv[1])
+for path in sys.argv[2:]:
+    compiler.compile(compiler.read(pathlib.Path(path).read_bytes()))
+os._exit(0)
+"""
 
 
 def shader(body, functions=""):
@@ -105,10 +117,17 @@ AXES = {
 }
 
 
-def count_calls(module, target):
-    profile = cProfile.Profile()
-    profile.runcall(build, module, target, SETTINGS)
-    return sum(entry.callcount for entry in profile.getstats())
+def count_work(modules, target):
+    """The instructions of a process that compiles these."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number}.spv") for number in range(len(modules))]
+        for path, module in zip(paths, modules, strict=True):
+            path.write_bytes(module.code)
+        counts = Path(folder, "counts")
+        valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts}"]
+        command = [*valgrind, sys.executable, "-c", COMPILE_EACH, target, *paths]
+        subprocess.run(command, check=True, capture_output=True)
+        return int(re.search(r"^summary: (\d+)", counts.read_text(), re.M)[1])
 
 
 def measure(module, target, repeat):
@@ -150,9 +169,10 @@ def report(name, modules, target, options):
     return max(growth) <= ALLOWED
 
 
-def report_calls(name, modules, target):
-    count_calls(modules[0], target)
-    growth = [after / before for before, after in pairwise(count_calls(each, target) for each in modules)]
+def report_work(name, modules, target):
+    start_up = count_work(modules[:1], target)  # a first compile builds tables
+    counts = [count_work([modules[0], module], target) - start_up for module in modules]
+    growth = [after / before for before, after in pairwise(counts)]
     print(f"{name:12} {target:10}", *(f"{ratio:7.1f}" for ratio in growth), flush=True)
     return max(growth) <= ALLOWED
 
@@ -173,12 +193,10 @@ def main():
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the SPIR-V here")
     parser.add_argument("--base", type=int, default=1, metavar="N", help="make every size N times larger")
-    parser.add_argument("--calls", action="store_true", help="count function calls instead")
+    parser.add_argument("--work", action="store_true", help="count processor instructions instead")
     options = parser.parse_args()
-    if not options.calls:
+    if not options.work:
         print_heading()
-    elif "mypyc" in describe_build():
-        parser.error("--calls needs plain Python")
     passed = True
     for name in options.axis or AXES:
         modules = [modules_from(AXES[name](options.base * scale), SETTINGS)[0] for scale in SCALES]
@@ -187,8 +205,8 @@ def main():
                 options.keep.mkdir(exist_ok=True)
                 (options.keep / f"{name}-{scale}.spv").write_bytes(module.code)
         for target in options.target or ["gfx1030"]:
-            if options.calls:
-                passed &= report_calls(name, modules, target)
+            if options.work:
+                passed &= report_work(name, modules, target)
             else:
                 passed &= report(name, modules, target, options)
     return int(not passed)

@@ -1,5 +1,6 @@
 """Work is counted in calls, which unlike time is the same on every run."""
 
+import cProfile
 import inspect
 import sys
 
@@ -19,6 +20,12 @@ def module_of(axis, scale):
     return modules_from(growth.AXES[axis](scale), growth.SETTINGS)[0]
 
 
+def count_calls(module, target):
+    profile = cProfile.Profile()
+    profile.runcall(build, module, target, growth.SETTINGS)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_nesting_needs_no_recursion(target):
     module, limit = module_of("nesting", 24), sys.getrecursionlimit()
@@ -35,4 +42,4 @@ def test_nesting_needs_no_recursion(target):
 def test_ten_times_the_size_is_about_ten_times_the_work(axis, target):
     small, large = module_of(axis, 1), module_of(axis, 10)
     build(small, target, growth.SETTINGS)  # a first compile builds tables
-    assert growth.count_calls(large, target) <= growth.ALLOWED * growth.count_calls(small, target)
+    assert count_calls(large, target) <= growth.ALLOWED * count_calls(small, target)
