@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tepui.frontend.spirv import read_spirv
-from tepui.ir.ops import memory
+from tepui.ir.ops import alu, memory
 from tepui.sim.interp import Interpreter
 from tepui.sim.resources import Buffer, Image, Resources, Sampler, Slot
 
@@ -241,3 +241,14 @@ def test_storage_images_and_texel_buffers(compute, agreed):
     texels.set_level(0, 1000)
     resources = Resources(images={Slot(0, 1): Image("2d", 8, layers=2, format="r32i"), Slot(0, 2): texels})
     assert agreed(data, LANES, resources=resources) == [1207, 1206, 1205, 1204, 1203, 1203, 1203, 1203]
+
+
+def test_a_mediump_texture_is_projected_at_full_precision(glsl):
+    text = """#version 310 es
+        layout(binding = 0) uniform mediump sampler2DShadow shadow;
+        layout(location = 0) in highp vec4 place;
+        layout(location = 0) out mediump float lit;
+        void main() { lit = textureProj(shadow, place); }"""
+    shader = read_spirv(glsl(text, "fragment"))
+    projection = [instr for instr in instructions(shader) if instr.op in (alu.FRCP, alu.FMUL)]
+    assert [instr.relaxed for instr in projection] == [False] * 4

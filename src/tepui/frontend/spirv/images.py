@@ -63,6 +63,7 @@ class _Access:
     """One image instruction being put together."""
 
     def __init__(self, context: Context, op: Op, handle: list[Instr], index: int) -> None:
+        context.builder.relaxed = False  # a `mediump` texel is still fetched from a precise place
         self.context = context
         self.op = op
         self.fields = _binding_fields(context, handle[0])
