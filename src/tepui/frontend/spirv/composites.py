@@ -6,13 +6,12 @@ from typing import Final
 
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv import types
-from tepui.frontend.spirv.context import Context, Handler
+from tepui.frontend.spirv.context import NON_UNIFORM, Context, Handler
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Item
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
-from tepui.ir.ops import memory as mem
 
 _UNDEFINED_COMPONENT: Final = 0xFFFFFFFF
 
@@ -127,7 +126,7 @@ def _copy(context: Context) -> None:
     copy.pointer = source.pointer
     if source.pointer is not None and source.pointer.root.binding >= 0 and context.is_non_uniform(2):
         copy.pointer = source.pointer.copy()
-        copy.pointer.access |= mem.NON_UNIFORM.of(1)
+        copy.pointer.access |= NON_UNIFORM
     context.items[context.cursor.id(2)] = copy
 
 

@@ -21,11 +21,12 @@ from tepui.ir.ops import memory as mem
 MAX_PARTS: Final = 1 << 16  # in one value
 
 PHYSICAL: Final = -1
+NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)  # in an access's fields
 
 # Decorations that are looked at for every instruction.
 EXACT: Final = 1
 RELAXED: Final = 2
-NON_UNIFORM: Final = 4
+_MARKED_NON_UNIFORM: Final = 4
 
 # Bits of a fast-math mode.
 ALLOWS_REARRANGING: Final = 0x30000  # AllowContract, AllowReassoc
@@ -199,7 +200,7 @@ class Context:
         return value if value.bits == bits else self.builder.convert(alu.F2F, bits, value)
 
     def is_non_uniform(self, index: int) -> bool:
-        return self.flags[self.cursor.id(index)] & NON_UNIFORM != 0
+        return self.flags[self.cursor.id(index)] & _MARKED_NON_UNIFORM != 0
 
     # Pointers as values
 
@@ -246,7 +247,7 @@ class Context:
         if root.kind != values.MEMORY or pointer.matrix_stride or pointer.descriptor_levels:
             raise self.cursor.unsupported("a variable pointer to a matrix, or to anything outside memory")
         if not pointer.descriptor.is_const():
-            root.escaped_access |= mem.NON_UNIFORM.of(1)
+            root.escaped_access |= NON_UNIFORM
         if root.number < 0:
             self.roots.append(root)
             root.number = len(self.roots)
@@ -267,6 +268,6 @@ def _flags(module: Module) -> list[int]:
             flags[number] = (
                 (EXACT if exact else 0)
                 | (RELAXED if notes.has(enums.RELAXED_PRECISION) else 0)
-                | (NON_UNIFORM if notes.has(enums.NON_UNIFORM) else 0)
+                | (_MARKED_NON_UNIFORM if notes.has(enums.NON_UNIFORM) else 0)
             )
     return flags

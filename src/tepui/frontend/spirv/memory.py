@@ -7,7 +7,7 @@ from typing import Final
 from tepui.frontend.spirv import enums, types, values, varyings
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.composites import pick
-from tepui.frontend.spirv.context import PHYSICAL, Context, Handler
+from tepui.frontend.spirv.context import NON_UNIFORM, PHYSICAL, Context, Handler
 from tepui.frontend.spirv.module import Notes
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Pointer, Root
@@ -17,7 +17,6 @@ from tepui.ir.ops import memory as mem
 
 COHERENT: Final = mem.COHERENT.of(1)
 VOLATILE: Final = mem.VOLATILE.of(1)
-NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)
 DECLARED: Final = 1 << 31  # tells the handle of binding 0 from a null one
 
 LOAD: Final = 0

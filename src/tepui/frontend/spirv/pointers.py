@@ -6,7 +6,7 @@ from typing import Final
 
 from tepui.frontend.spirv import enums, memory, types, values
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.context import Context, Handler
+from tepui.frontend.spirv.context import NON_UNIFORM, Context, Handler
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Pointer
 from tepui.ir.nodes import Instr
@@ -34,7 +34,7 @@ def _access_chain(context: Context) -> None:
         else:
             _element(context, pointer, context.word_operand(index))
     if pointer.root.binding >= 0 and context.is_non_uniform(2):
-        pointer.access |= mem.NON_UNIFORM.of(1)
+        pointer.access |= NON_UNIFORM
     context.define_pointer(result, pointer)
 
 
@@ -61,7 +61,7 @@ def _descriptor(context: Context, pointer: Pointer, operand: int) -> None:
     pointer.descriptor_levels -= 1
     pointer.pointee = pointer.pointee.element
     if context.is_non_uniform(operand):
-        pointer.access |= mem.NON_UNIFORM.of(1)
+        pointer.access |= NON_UNIFORM
 
 
 def _element(context: Context, pointer: Pointer, index: Instr) -> None:
@@ -131,8 +131,7 @@ def _array_length(context: Context) -> None:
     if pointer.pointee.kind != types.ARRAY:
         raise context.mismatch(3)
     stride = memory.enter_element(context, pointer)
-    non_uniform = pointer.access & mem.NON_UNIFORM.of(1)
-    size = b.emit(mem.SSBO_SIZE, 32, 1, [pointer.descriptor], root.immediate | non_uniform)
+    size = b.emit(mem.SSBO_SIZE, 32, 1, [pointer.descriptor], root.immediate | pointer.access & NON_UNIFORM)
     if pointer.base:
         size = b.alu(alu.USUB_SAT, size, b.u32(pointer.base))
     context.define(result, [context.resize(b.alu(alu.UDIV, size, b.u32(stride)), result.bits, False)])

@@ -77,6 +77,12 @@ def lane_mask(context: Context, built_in: int, word: int) -> Instr:
     return context.builder.alu(alu.INOT, above)
 
 
+def _bits_at(context: Context, words: list[Instr], lane: Instr, count: int) -> Instr:
+    """A ballot's bits for `count` lanes from `lane` on, which share a word."""
+    b = context.builder
+    return b.alu(alu.UBFE, pick(b, b.alu(alu.USHR, lane, b.u32(5)), words), lane, b.u32(count))
+
+
 def _first_operand(context: Context) -> int:
     """Checks the scope, which the instructions of the older extensions do not have."""
     opcode = context.cursor.opcode
@@ -116,8 +122,7 @@ def _quad_vote(context: Context) -> None:
     wants_all = context.cursor.opcode == spv.GROUP_NON_UNIFORM_QUAD_ALL
     condition = context.condition(3)
     words = _ballot_words(context, b.alu(alu.INOT, condition) if wants_all else condition)
-    first = b.alu(alu.IAND, _lane(context), b.u32(~3))
-    quad = b.alu(alu.UBFE, pick(b, b.alu(alu.USHR, first, b.u32(5)), words), first, b.u32(4))
+    quad = _bits_at(context, words, b.alu(alu.IAND, _lane(context), b.u32(~3)), 4)
     context.define(result, [b.alu(alu.IEQ if wants_all else alu.INE, quad, context.zero)])
 
 
@@ -187,8 +192,8 @@ def _ballot_bit(context: Context) -> None:
     result = context.numeric_result(BOOL)
     is_own = context.cursor.opcode == spv.GROUP_NON_UNIFORM_INVERSE_BALLOT
     lane = _lane(context) if is_own else context.word_operand(5)
-    word = pick(b, b.alu(alu.USHR, lane, b.u32(5)), _mask_operand(context, 4))
-    context.define(result, [b.alu(alu.INE, b.alu(alu.UBFE, word, lane, b.u32(1)), context.zero)])
+    bit = _bits_at(context, _mask_operand(context, 4), lane, 1)
+    context.define(result, [b.alu(alu.INE, bit, context.zero)])
 
 
 def _ballot_count(context: Context) -> None:
@@ -200,8 +205,7 @@ def _ballot_count(context: Context) -> None:
     elif operation == enums.INCLUSIVE_SCAN or operation == enums.EXCLUSIVE_SCAN:
         counts = [b.emit(subgroup.COUNT_BELOW, 32, 1, words.copy(), 0)]
         if operation == enums.INCLUSIVE_SCAN:
-            lane = _lane(context)
-            counts.append(b.alu(alu.UBFE, pick(b, b.alu(alu.USHR, lane, b.u32(5)), words), lane, b.u32(1)))
+            counts.append(_bits_at(context, words, _lane(context), 1))
     else:
         raise context.cursor.invalid(f"a ballot cannot be counted by {name_of('GroupOperation', operation)}")
     context.define(result, [context.resize(maths.combine(b, alu.IADD, counts), result.bits, False)])

@@ -418,8 +418,8 @@ def _add_vector_compare(suffix: str, old_code: int, code: int, types: Signature)
 
 
 def _vector_compares(type_name: str, old_first: int, first: int) -> None:
-    count = (len(FLOAT_CONDITIONS) if type_name[0] == "f" else len(INT_CONDITIONS)) - 1
     names = FLOAT_CONDITIONS if type_name[0] == "f" else INT_CONDITIONS
+    count = len(names) - 1
     types, base = Signature(f"mask = {type_name} {type_name}"), len(OPCODES) - 2
     for n in range(1, count):
         gap = 24 if type_name == "f16" and n >= 8 else 0
