@@ -22,7 +22,7 @@ def assert_runs_as(model, body, target, options, inputs):
 
 @pytest.mark.parametrize(("target", "options"), TARGETS)
 def test_a_value_kept_across_each_of_many_ifs(target, options):
-    depth = 300 if target.startswith("gfx") else 150
+    depth = 300 if target.startswith("gfx") else 170
     opening = lines(depth, lambda i: f"uint v{i} = y; y = y * y + {i}u; if (x > {i}u) {{ data[id] = y;")
     closing = lines(depth, lambda i: f"}} y = y * 3u + v{depth - 1 - i};")
 
@@ -36,13 +36,13 @@ def test_a_value_kept_across_each_of_many_ifs(target, options):
         return x ^ y
 
     stats = assert_runs_as(model, opening + closing, target, options, [5 * lane for lane in range(64)])
-    assert stats["occupancy"] == 1  # the idle values hold no registers
+    assert stats["spills"] > depth - 32  # more than lack of room alone would spill
 
 
 @pytest.mark.parametrize(("target", "options"), TARGETS)
 def test_a_counter_in_each_of_many_loops(target, options):
     """Each lane goes twice round one loop of its own, and once round the others."""
-    depth = 130
+    depth = 160
     opening = lines(depth, lambda i: f"for (uint i{i} = 0u; i{i} <= uint(x == {i}u); i{i}++) {{")
     closing = lines(depth, lambda i: f"y = y * 3u + i{depth - 1 - i}; }}")
 
@@ -53,7 +53,8 @@ def test_a_counter_in_each_of_many_loops(target, options):
             y = y * 3 + trip
         return x ^ y * 3**x
 
-    assert_runs_as(model, opening + closing, target, options, [20 * (lane % 7) for lane in range(64)])
+    stats = assert_runs_as(model, opening + closing, target, options, [25 * (lane % 7) for lane in range(64)])
+    assert stats["spills"] > 128
 
 
 def test_values_that_only_else_arms_read_are_not_spilled():

@@ -13,8 +13,9 @@ from tepui.backend.liveness import Mentions, find_live_sets, mark_kills
 from tepui.backend.mir import SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
 from tepui.backend.spill_code import SpillCode
 
-_IDLE_BLOCKS: Final = 16  # that a value lives through, for each block that reads it
+_IDLE_BLOCKS: Final = 32  # that a value lives through, for each block that reads it
 _AFFORDABLE: Final = 16  # blocks spanned by idle values, for each value in the program
+_CROWD: Final = 128  # ubershaders have up to 100, of which `spill` stores far fewer
 
 
 def analyse_or_spill(program: Program, limits: list[int]) -> list[int]:
@@ -71,7 +72,8 @@ def _spill_if_crowded(program: Program, bank: int, limit: int, spans: list[tuple
     if sum([last - first for _, first, last in spans]) <= _AFFORDABLE * len(program.values):
         return False
     code = SpillCode(program, bank)
-    if _most_at_once([span for span in spans if span[0].id not in code.recipes], program) <= limit:
+    stored = [span for span in spans if span[0].id not in code.recipes]
+    if _most_at_once(stored, program) <= max(limit, _CROWD):
         return False
     idle = {value.id for value, _, _ in spans}
     for block in program.blocks:
