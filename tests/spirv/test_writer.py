@@ -183,3 +183,21 @@ def test_packing_halves_rounds_and_needs_no_narrow_type(glsl, rewritten, agreed)
     ]
     just_over_one, two, one = 0x3F800001, 0x40000000, 0x3F800000
     assert agreed(data, [just_over_one, two, 0x3C004400, 0]) == [one, 0x44003C00, 0x40004000, 0x40003C00]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "mediump float y = d[0] * 0.001; d[1] = y * 3.0;",
+        "mediump float y = d[0] - 1000.0; d[1] = y + 1.0;",
+        "float c = d[2]; mediump float y = d[0] * c, z = d[1] * c; d[1] = y + z;",
+        "float c = d[2]; mediump float y = d[0] * c, z = d[1] * c, k = d[3]; d[4] = y * k; d[5] = z * k;",
+    ],
+    ids=["product", "sum", "factored", "regrouped"],
+)
+def test_a_highp_step_is_not_relaxed_by_joining_a_mediump_one(body, glsl, rewritten):
+    text = f"#version 450\nlayout(binding = 0) buffer Data {{ float d[]; }}; void main() {{ {body} }}"
+    shader = read_spirv(rewritten(glsl(text)))
+    arithmetic = [instr for instr in shader.entry.instrs if instr.op.name in ("fadd", "fmul")]
+    assert arithmetic
+    assert not any(instr.relaxed for instr in arithmetic)

@@ -29,6 +29,8 @@ class _Factoriser:
         left, right = _factors(one, builder), _factors(other, builder)
         for common in left:
             if common in right:
+                merged = [part for part in [one, other, *one.args, *other.args] if part.op is FMUL]
+                builder.relaxed = instr.relaxed and all([part.relaxed for part in merged])
                 left.remove(common)
                 right.remove(common)
                 total = builder.alu(FADD, _product(builder, left), _product(builder, right))

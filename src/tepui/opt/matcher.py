@@ -41,6 +41,7 @@ class Matcher:
         self._bound = 0
         self._sized = 0
         self._precise = False
+        self._relaxed = True  # all of it is `mediump`, so its operands fit in 16 bits
 
     def apply(self, builder: Builder, instr: Instr) -> Instr | None:
         """The value of the first rule's replacement that applies, if any does."""
@@ -51,6 +52,7 @@ class Matcher:
                 continue
             self._bound = self._sized = 0
             self._precise = False
+            self._relaxed = True
             if self._match(variant.pattern, instr) and self._allowed(variant.rule):
                 return self._replace(builder, instr, variant)
         return None
@@ -58,13 +60,14 @@ class Matcher:
     def _replace(self, builder: Builder, instr: Instr, variant: Variant) -> Instr:
         self._applied = self._applied + 1 if self._depth else 0
         self._depth += 1
-        was_exact = builder.exact
+        was_exact, was_relaxed = builder.exact, builder.relaxed
         builder.exact = was_exact or self._precise
+        builder.relaxed = was_relaxed and self._relaxed
         _release(variant.pattern, instr)
         value = instantiate(builder, variant.rule.replacement, self._values.copy(), self._sizes.copy())
         for arg in instr.args:
             arg.uses += 1  # the builder is about to release these itself
-        builder.exact = was_exact
+        builder.exact, builder.relaxed = was_exact, was_relaxed
         self._depth -= 1
         return value
 
@@ -83,6 +86,7 @@ class Matcher:
             if term.once if value.uses > 1 else term.shared:
                 return False
             self._precise = self._precise or value.exact
+            self._relaxed = self._relaxed and value.relaxed
             for position, arg in enumerate(term.args):
                 if not self._match(arg, value.args[position]):
                     return False

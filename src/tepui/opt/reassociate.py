@@ -68,6 +68,7 @@ class _Regrouper:
         plan = self.plans.get(instr.id) if self._regroups(instr) else None
         if plan is None:
             return None
+        builder.relaxed = instr.relaxed and plan[3].relaxed
         pair = builder.alu(instr.op, plan[1].resolved(), plan[2].resolved())
         return builder.alu(instr.op, plan[0].resolved(), pair)
 
