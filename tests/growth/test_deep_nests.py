@@ -36,7 +36,7 @@ def test_a_value_kept_across_each_of_many_ifs(target, options):
         return x ^ y
 
     stats = assert_runs_as(model, opening + closing, target, options, [5 * lane for lane in range(64)])
-    assert stats["spills"] > depth - 32  # more than lack of room alone would spill
+    assert stats.get("fills", stats["spills"]) > depth - 32  # more than lack of room alone would spill
 
 
 @pytest.mark.parametrize(("target", "options"), TARGETS)

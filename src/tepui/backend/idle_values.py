@@ -71,10 +71,12 @@ def _spill_if_crowded(program: Program, bank: int, limit: int, spans: list[tuple
     spans = [span for span in spans if span[0].bank == bank]
     if sum([last - first for _, first, last in spans]) <= _AFFORDABLE * len(program.values):
         return False
-    code = SpillCode(program, bank)
-    stored = [span for span in spans if span[0].id not in code.recipes]
-    if _most_at_once(stored, program) <= max(limit, _CROWD):
+    crowd = max(limit, _CROWD)
+    if _most_at_once(spans, program) <= crowd:
         return False
+    code = SpillCode(program, bank)
+    if _most_at_once([span for span in spans if span[0].id not in code.recipes], program) <= crowd:
+        spans = [span for span in spans if span[0].id in code.recipes]  # repeating these is enough
     idle = {value.id for value, _, _ in spans}
     for block in program.blocks:
         _reload_in(block, idle, code)

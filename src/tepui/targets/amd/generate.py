@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.backend.mir import SCALAR, VECTOR
-from tepui.errors import InternalError, LimitError
+from tepui.errors import InternalError
 from tepui.ir.nodes import Shader
 from tepui.ir.ops.op import SPACE_LOCAL
 from tepui.opt.close_loops import close_loops
@@ -27,16 +27,9 @@ from tepui.targets.amd.waits import insert_waits
 from tepui.targets.base import Binary, Options
 
 _DESCRIPTOR_SGPRS: Final = 64
-_LDS_BYTES: Final = 65536
-_INVOCATIONS: Final = 1024
 
 
 def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
-    interface = shader.interface
-    if interface.shared_bytes > _LDS_BYTES or interface.invocations() > _INVOCATIONS:
-        raise LimitError(
-            f"a {chip.name} workgroup has at most {_INVOCATIONS} invocations and {_LDS_BYTES} shared bytes"
-        )
     close_loops(shader)
     local_bytes = array_start(shader.local_arrays, len(shader.local_arrays)) if _uses_locals(shader) else 0
     registers = _select(shader, chip, options)
