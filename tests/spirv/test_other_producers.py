@@ -65,6 +65,59 @@ def test_a_copy_of_a_pointer_may_be_what_says_non_uniform(kernel):
     assert store.get(memory.NON_UNIFORM)
 
 
+@pytest.mark.parametrize(
+    ("decoration", "field"), [("Volatile", memory.VOLATILE), ("Coherent", memory.COHERENT)]
+)
+def test_a_parameter_may_be_what_says_how_memory_is_accessed(decoration, field, kernel):
+    data = kernel(
+        "%done = OpFunctionCall %void %clear %own",
+        head=VARIABLE_POINTERS,
+        notes=f"OpDecorate %word {decoration}",
+        declarations="%takes_word = OpTypeFunction %void %to_word",
+        functions="""
+        %clear = OpFunction %void None %takes_word
+        %word = OpFunctionParameter %to_word
+        %start = OpLabel
+        OpStore %word %u0
+        OpReturn
+        OpFunctionEnd""",
+    )
+    load, store = [instr for instr in read_spirv(data).entry.instrs if instr.op.offset_operand >= 0]
+    assert (load.get(field), store.get(field)) == (0, 1)
+
+
+def test_a_shared_variable_may_be_volatile(kernel):
+    data = kernel(
+        "OpStore %flag %x",
+        notes="OpDecorate %flag Volatile",
+        declarations="%to_shared = OpTypePointer Workgroup %uint\n%flag = OpVariable %to_shared Workgroup",
+    )
+    assert read_spirv(data).entry.instrs[-1].get(memory.VOLATILE)
+
+
+def test_the_address_of_a_row_major_column_is_refused(kernel):
+    data = kernel(
+        """
+        %wide = OpUConvert %ulong %x
+        %block = OpConvertUToPtr %to_block %wide
+        %column = OpAccessChain %to_column %block %u0 %u1
+        %either = OpSelect %to_column %yes %column %column""",
+        head="OpCapability Int64\nOpCapability PhysicalStorageBufferAddresses",
+        notes="OpMemberDecorate %Block 0 Offset 0\nOpMemberDecorate %Block 0 RowMajor\n"
+        "OpMemberDecorate %Block 0 MatrixStride 8",
+        declarations="""
+        %ulong = OpTypeInt 64 0
+        %yes = OpConstantTrue %bool
+        %vec2 = OpTypeVector %float 2
+        %mat2 = OpTypeMatrix %vec2 2
+        %Block = OpTypeStruct %mat2
+        %to_block = OpTypePointer PhysicalStorageBuffer %Block
+        %to_column = OpTypePointer PhysicalStorageBuffer %vec2""",
+    )
+    with pytest.raises(UnsupportedError, match="row-major"):
+        read_spirv(data)
+
+
 EARLY_JOIN = """
     %bit = OpBitwiseAnd %uint %i %u1
     %odd = OpIEqual %bool %bit %u1

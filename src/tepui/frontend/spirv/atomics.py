@@ -6,7 +6,7 @@ from typing import Final
 
 from tepui.frontend.spirv import enums, memory, types, values
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.context import Context, Handler
+from tepui.frontend.spirv.context import COHERENT, VOLATILE, Context, Handler
 from tepui.frontend.spirv.values import Pointer
 from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Instr
@@ -104,7 +104,7 @@ def _update(context: Context, pointer: Pointer, operation: str, data: list[Instr
 
 def _volatile(pointer: Pointer) -> Pointer:
     pointer = pointer.copy()
-    pointer.access |= memory.COHERENT | memory.VOLATILE
+    pointer.access |= COHERENT | VOLATILE
     return pointer
 
 

@@ -6,7 +6,7 @@ from typing import Final
 
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv import types
-from tepui.frontend.spirv.context import NON_UNIFORM, Context, Handler
+from tepui.frontend.spirv.context import Context, Handler
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Item
 from tepui.ir.builder import Builder
@@ -123,10 +123,8 @@ def _copy(context: Context) -> None:
     if source.type.shape != result.shape:
         raise context.mismatch(3)
     copy = Item(result, source.parts, context.region, context.time)
-    copy.pointer = source.pointer
-    if source.pointer is not None and source.pointer.root.binding >= 0 and context.is_non_uniform(2):
-        copy.pointer = source.pointer.copy()
-        copy.pointer.access |= NON_UNIFORM
+    if source.pointer is not None:
+        copy.pointer = context.as_declared(source.pointer)
     context.items[context.cursor.id(2)] = copy
 
 

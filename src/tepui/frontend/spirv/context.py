@@ -8,7 +8,7 @@ from typing import Final, final
 from tepui import limits
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums, types, values
-from tepui.frontend.spirv.module import Module
+from tepui.frontend.spirv.module import Module, Notes
 from tepui.frontend.spirv.origins import Origins
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Item, Pointer, Region, Root
@@ -21,7 +21,10 @@ from tepui.ir.ops import memory as mem
 MAX_PARTS: Final = 1 << 16  # in one value
 
 PHYSICAL: Final = -1
-NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)  # in an access's fields
+# In an access's fields.
+NON_UNIFORM: Final = mem.NON_UNIFORM.of(1)
+COHERENT: Final = mem.COHERENT.of(1)
+VOLATILE: Final = mem.VOLATILE.of(1)
 
 # Decorations that are looked at for every instruction.
 EXACT: Final = 1
@@ -220,6 +223,16 @@ class Context:
             pointer.access |= root.escaped_access
         return pointer
 
+    def as_declared(self, pointer: Pointer) -> Pointer:
+        """The pointer, with what the decorations of this instruction's result say about its accesses."""
+        if pointer.root.kind == values.VARIABLES:
+            return pointer
+        declared = pointer.copy()
+        declared.access |= declared_access(self.module.notes_of(self.cursor.id(2)))
+        if pointer.root.binding >= 0 and self.is_non_uniform(2):
+            declared.access |= NON_UNIFORM
+        return declared
+
     def _from_parts(self, item: Item) -> Pointer:
         numbers = self.origins.of(item.parts[0])
         if not numbers or numbers[-1] > len(self.roots):
@@ -243,6 +256,8 @@ class Context:
         root = pointer.root
         root.escaped_access |= pointer.access
         if root is self.physical:
+            if pointer.row_major and pointer.pointee.kind == types.VECTOR:  # an address has no stride
+                raise self.cursor.unsupported("the address of a row-major matrix's column")
             return [self.full_offset(pointer)]
         if root.kind != values.MEMORY or pointer.matrix_stride or pointer.descriptor_levels:
             raise self.cursor.unsupported("a variable pointer to a matrix, or to anything outside memory")
@@ -256,6 +271,12 @@ class Context:
 
 
 Handler = Callable[[Context], None]
+
+
+def declared_access(notes: Notes) -> int:
+    if notes.has(enums.VOLATILE):
+        return VOLATILE | COHERENT
+    return COHERENT if notes.has(enums.COHERENT) else 0
 
 
 def _flags(module: Module) -> list[int]:

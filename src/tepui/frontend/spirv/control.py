@@ -253,7 +253,8 @@ class _Inliner:
             parameter = context.items[context.claim(2)] = Item(
                 type, argument.parts, context.region, context.time
             )
-            parameter.pointer = argument.pointer
+            if argument.pointer is not None:
+                parameter.pointer = context.as_declared(argument.pointer)
         self._enter(callee, at, result_type)
 
     def _enter(self, function: Function, at: int, result_type: Type) -> None:

@@ -10,8 +10,7 @@ from typing import Final, final
 
 from tepui.frontend.spirv import enums, maths, memory, types, values
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.context import NON_UNIFORM, Context, Handler
-from tepui.frontend.spirv.memory import COHERENT, VOLATILE
+from tepui.frontend.spirv.context import COHERENT, NON_UNIFORM, VOLATILE, Context, Handler
 from tepui.frontend.spirv.types import FLOAT, INT, Type
 from tepui.frontend.spirv.values import Item, Pointer, Root
 from tepui.ir import interface

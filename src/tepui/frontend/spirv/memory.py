@@ -7,16 +7,21 @@ from typing import Final
 from tepui.frontend.spirv import enums, types, values, varyings
 from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.composites import pick
-from tepui.frontend.spirv.context import NON_UNIFORM, PHYSICAL, Context, Handler
-from tepui.frontend.spirv.module import Notes
+from tepui.frontend.spirv.context import (
+    COHERENT,
+    NON_UNIFORM,
+    PHYSICAL,
+    VOLATILE,
+    Context,
+    Handler,
+    declared_access,
+)
 from tepui.frontend.spirv.types import Type
 from tepui.frontend.spirv.values import Pointer, Root
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops import memory as mem
 
-COHERENT: Final = mem.COHERENT.of(1)
-VOLATILE: Final = mem.VOLATILE.of(1)
 DECLARED: Final = 1 << 31  # tells the handle of binding 0 from a null one
 
 LOAD: Final = 0
@@ -26,12 +31,6 @@ ATOMIC: Final = 2
 _MAX_BASE: Final = 1 << 31
 _MAX_COPIED: Final = 1 << 13  # each run of them becomes an instruction
 _LOG2: Final = {1: 0, 2: 1, 4: 2, 8: 3, 16: 4}
-
-
-def declared_access(notes: Notes) -> int:
-    if notes.has(enums.VOLATILE):
-        return VOLATILE | COHERENT
-    return COHERENT if notes.has(enums.COHERENT) else 0
 
 
 # Layout

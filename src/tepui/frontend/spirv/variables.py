@@ -6,7 +6,7 @@ from typing import Final
 
 from tepui import limits
 from tepui.frontend.spirv import enums, memory, types, values, varyings
-from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.context import Context, declared_access
 from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.module import NO_NOTES, Notes
 from tepui.frontend.spirv.types import Type
@@ -54,7 +54,7 @@ def _global(context: Context, storage: int, pointee: Type, notes: Notes) -> Poin
         varyings.declare_output(context, pointer.root, pointee, notes)
         return pointer
     if storage == enums.WORKGROUP:
-        return _shared(context, pointee)
+        return context.as_declared(_shared(context, pointee))
     if storage == enums.PUSH_CONSTANT:
         return _push_constants(context, pointee)
     if storage in (enums.UNIFORM, enums.STORAGE_BUFFER, enums.UNIFORM_CONSTANT):
@@ -186,7 +186,7 @@ def _resource(context: Context, storage: int, pointee: Type, notes: Notes) -> Po
     root.binding = len(bindings)
     root.immediate = mem.BINDING.of(root.binding)
     pointer = _pointer(context, root, pointee)
-    pointer.access = memory.declared_access(notes)
+    pointer.access = declared_access(notes)
     count, inner = 1, pointee
     while inner.kind == types.ARRAY:
         count *= inner.length
