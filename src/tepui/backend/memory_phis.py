@@ -31,7 +31,7 @@ def copy_scalar_phi_operands(program: Program) -> bool:
 
 def demote_crowded_phis(program: Program, bank: int, limit: int) -> bool:
     most = limit - max(limit // 8, 12)  # the rest is for the work between them
-    changed = False
+    changed = bank == VECTOR and _remove_lone_phis(program, most)
     for block in program.blocks:
         phis = [phi for phi in block.phis if phi.results[0].bank == bank]
         excess = sum([phi.results[0].size for phi in phis]) - most
@@ -53,6 +53,25 @@ def demote_crowded_phis(program: Program, bank: int, limit: int) -> bool:
             _write_on_edge(program, pred, edge, demoted, phis)
         changed = True
     return changed
+
+
+def _remove_lone_phis(program: Program, most: int) -> bool:
+    """A crowd that leaves a loop by one edge keeps its names. New ones would be copied from slot to slot."""
+    names: dict[int, Value] = {}
+    for block in program.blocks:
+        if len(block.phis) <= most or len(block.preds[VECTOR]) > 1:
+            continue
+        taken = {value.id for value in block.live_in[VECTOR]}  # a group needs distinct values
+        for phi in block.phis:
+            result, operand = phi.results[0], phi.operands[0]
+            if result.bank == operand.bank == VECTOR and not operand.mutable and operand.id not in taken:
+                taken.add(operand.id)
+                names[result.id] = names.get(operand.id, operand)
+        block.phis = [phi for phi in block.phis if phi.results[0].id not in names]
+    for block in program.blocks if names else []:
+        for instr in block.phis + block.instrs:
+            instr.operands = [names.get(value.id, value) for value in instr.operands]
+    return bool(names)
 
 
 def _first_uses(block: MachineBlock) -> dict[int, int]:

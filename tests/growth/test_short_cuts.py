@@ -1,4 +1,4 @@
-"""Deep nests take short cuts that keep compile time linear. Each must give what the source says."""
+"""Deep nests and crowds of values take short cuts that keep compile time linear."""
 
 import numpy as np
 import pytest
@@ -104,3 +104,22 @@ def test_a_local_that_is_used_deep_inside_keeps_its_value(declared, inside, afte
     nest = lines(12, lambda i: f"if (x > {i}u) {{") + inside + "}" * 12
     body = f"{declared} for (uint i = 0u; i < x / 100u; i++) {{ {nest} }} {after}"
     assert_runs_as(lambda x, y: x ^ y + expected(x), body, "spirv", {}, range(300, 364))
+
+
+def test_more_phis_than_registers_leave_a_loop_without_copies():
+    count = 300
+    start = lines(count, lambda i: f"uint v{i} = x * {i + 2}u;")
+    steps = lines(count, lambda i: f"v{i} += v{(i + 1) % count} ^ y;")
+    body = f"{start} while (y % 4u != 0u) {{ y++; {steps} }}" + lines(count, lambda i: f"x = x * 3u + v{i};")
+
+    def model(x, y):
+        values = [x * (i + 2) for i in range(count)]
+        while y % 4:
+            y += 1
+            for i in range(count):
+                values[i] += values[(i + 1) % count] ^ y
+        for value in values:
+            x = x * 3 + value
+        return x ^ y
+
+    assert assert_runs_as(model, body, "gfx1030", {}, range(7, 71))["spills"] < 100
