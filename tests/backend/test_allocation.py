@@ -57,6 +57,17 @@ def looping_program(seed, carried):
     return program
 
 
+def with_exit_phis(program):
+    header, after = program.blocks[1], program.blocks[-1]
+    for phi in header.phis:
+        inside, outside = phi.results[0], program.new_value(VECTOR)
+        after.phis.append(MachineInstr(mir.PHI, [outside], [inside], 0))
+        for instr in after.instrs:
+            instr.operands = [outside if value is inside else value for value in instr.operands]
+    after.instrs = after.instrs[len(after.phis) :] + after.instrs[: len(after.phis)]
+    return program
+
+
 def allocated(program, allowed):
     analyse_liveness(program)
     isolate_groups(program)
@@ -74,9 +85,11 @@ def test_random_programs_fit_a_bank_with_a_hole(carried):
     assert any(program.spilled for program in programs)
 
 
-def test_spilling_again_stores_the_phis_that_it_demotes():
+@pytest.mark.parametrize("closed", [False, True])
+def test_spilling_again_keeps_the_values_of_the_phis_that_it_removes(closed):
     for seed in range(10):
-        program = allocated(looping_program(seed, 50), (1 << 64) - 1)
+        program = looping_program(seed, 50)
+        allocated(with_exit_phis(program) if closed else program, (1 << 64) - 1)
         spill(program, VECTOR, 32)
         assert allocate(program, [WITH_A_HOLE, 0])
         check_allocation(program, [WITH_A_HOLE, 0])

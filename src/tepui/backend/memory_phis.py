@@ -58,13 +58,15 @@ def demote_crowded_phis(program: Program, bank: int, limit: int) -> bool:
 def _remove_lone_phis(program: Program, most: int) -> bool:
     """A crowd that leaves a loop by one edge keeps its names. New ones would be copied from slot to slot."""
     names: dict[int, Value] = {}
+    reloaded = {value.id for value in program.spilled}  # these have other definitions by now
     for block in program.blocks:
         if len(block.phis) <= most or len(block.preds[VECTOR]) > 1:
             continue
         taken = {value.id for value in block.live_in[VECTOR]}  # a group needs distinct values
         for phi in block.phis:
             result, operand = phi.results[0], phi.operands[0]
-            if result.bank == operand.bank == VECTOR and not operand.mutable and operand.id not in taken:
+            is_plain = result.bank == operand.bank == VECTOR and not operand.mutable
+            if is_plain and operand.id not in taken and result.id not in reloaded:
                 taken.add(operand.id)
                 names[result.id] = names.get(operand.id, operand)
         block.phis = [phi for phi in block.phis if phi.results[0].id not in names]
