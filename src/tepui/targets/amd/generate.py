@@ -31,35 +31,40 @@ _DESCRIPTOR_SGPRS: Final = 64
 
 def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
     close_loops(shader)
-    local_bytes = array_start(shader.local_arrays, len(shader.local_arrays)) if _uses_locals(shader) else 0
-    registers = _select(shader, chip, options)
-    registers.schedule()
-    registers.assign()
-    s, program = registers.s, registers.program
-    s.launch.scratch_bytes = (local_bytes + 4 * program.spill_slots[VECTOR]) * chip.wave
-
-    code = Emitter(s, local_bytes).run()
+    binary = Binary(chip.name, options, shader, b"")
+    code = _emit(_select(shader, chip, options), binary)
     tidy_branches(code.blocks, chip.mask_dwords)
     _finish(code, chip)
     constants = b"".join([data + bytes(-len(data) % 16) for data in shader.constant_arrays])
     assembled = assemble(code.blocks, chip, constants)
     if options.verify:
         _check_encodings(assembled, chip)
-
-    binary = Binary(chip.name, options, shader, assembled.data)
-    binary.abi = s.launch
+    binary.code = assembled.data
+    binary.counts["code_bytes"] = assembled.code_bytes
     _record_origins(binary, code)
+    return binary
+
+
+def _emit(registers: Registers, binary: Binary) -> Code:
+    """The machine IR ends here, so that the later steps reuse its memory."""
+    registers.schedule()
+    registers.assign()
+    s, program = registers.s, registers.program
+    arrays = s.shader.local_arrays
+    local_bytes = array_start(arrays, len(arrays)) if _uses_locals(s.shader) else 0
+    s.launch.scratch_bytes = (local_bytes + 4 * program.spill_slots[VECTOR]) * s.chip.wave
+    code = Emitter(s, local_bytes).run()
+    binary.abi = s.launch
     binary.counts = {
         "presched_vgprs": registers.before_scheduling[VECTOR],
         "presched_sgprs": registers.before_scheduling[SCALAR],
         "spilled_vgprs": sum([value.bank == VECTOR for value in program.spilled]),
         "spilled_sgprs": sum([value.bank == SCALAR for value in program.spilled]),
         "copies": code.copies,
-        "code_bytes": assembled.code_bytes,
     }
-    if options.observe_machine is None:
+    if registers.options.observe_machine is None:
         program.dismantle()
-    return binary
+    return code
 
 
 def _finish(code: Code, chip: Chip) -> None:
