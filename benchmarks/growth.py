@@ -28,6 +28,7 @@ from tepui.workers import map_isolated
 
 SCALES = (1, 10, 100)
 ALLOWED = 13
+WARM_RUNS = 3  # a small compile is at its best only once it has refilled the caches
 SETTINGS = settings_from({"stage": "compute"})
 COMPILE_EACH = """
 import gc, os, pathlib, sys
@@ -130,35 +131,50 @@ def count_work(modules, target):
         return int(re.search(r"^summary: (\d+)", counts.read_text(), re.M)[1])
 
 
-def measure(module, target, repeat):
-    """Instructions, seconds, peak bytes allocated, and the peak size of the whole process."""
+def measure(module, target):
+    """Instructions, peak bytes allocated, and the peak size of the whole process."""
+    binary, _ = timed_build(module, target, SETTINGS)
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+    instructions = record_of(module, binary)["instructions"]
+    del binary
+    tracemalloc.start()
+    timed_build(module, target, SETTINGS)
+    return instructions, tracemalloc.get_traced_memory()[1], resident
+
+
+def best_times(modules, target, repeat):
+    """The sizes take turns, so that a slow spell of the machine cannot fall on one of them alone."""
+    best = [float("inf")] * len(modules)
+    for _ in range(repeat):
+        for index, module in enumerate(modules):
+            for _ in range(1 if module is modules[-1] else WARM_RUNS):
+                gc.collect()
+                best[index] = min(best[index], timed_build(module, target, SETTINGS)[1] / 1000)
+    return best
+
+
+def guarded(job):
     try:
-        best = float("inf")
-        for _ in range(repeat):
-            binary = None
-            gc.collect()
-            binary, milliseconds = timed_build(module, target, SETTINGS)
-            best = min(best, milliseconds / 1000)
-        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-        instructions = record_of(module, binary)["instructions"]
-        del binary
-        tracemalloc.start()
-        timed_build(module, target, SETTINGS)
-        return instructions, best, tracemalloc.get_traced_memory()[1], resident
+        return job()
     except Exception as error:
         return describe(error)
 
 
+def isolated(job, timeout):
+    """What it returns in a process of its own, or else why it failed."""
+    [result] = map_isolated(guarded, [job], lambda _, why: why, jobs=1, timeout=timeout)
+    return result
+
+
 def report(name, modules, target, options):
     """Print the axis, and say whether it grew as it should."""
-    results = []
-    for module in modules:  # each in a process of its own, and twice at least: a first compile builds tables
-        work = partial(measure, target=target, repeat=options.repeat)
-        results += map_isolated(work, [module], lambda _, why: why, jobs=1, timeout=options.timeout)
-        if isinstance(results[-1], str):
-            print(f"{name:12} {target:10} FAILED at {SCALES[len(results) - 1]}x: {results[-1]}", flush=True)
-            return False
-    counts, times, peaks, resident = zip(*results, strict=True)
+    jobs = [partial(measure, module, target) for module in modules]
+    jobs.append(partial(best_times, modules, target, options.repeat))
+    *sizes, times = results = [isolated(job, options.timeout) for job in jobs]
+    if failures := [result for result in results if isinstance(result, str)]:
+        print(f"{name:12} {target:10} FAILED: {failures[0]}", flush=True)
+        return False
+    counts, peaks, resident = zip(*sizes, strict=True)
     growth = [after / before for figures in (times, peaks) for before, after in pairwise(figures)]
     print(
         f"{name:12} {target:10} {counts[-1]:12,} {times[-1]:8.2f} {resident[-1] >> 20:7}",
@@ -189,7 +205,7 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("-t", "--target", action="append")
     parser.add_argument("--axis", action="append", choices=AXES)
-    parser.add_argument("--repeat", type=int, default=2)
+    parser.add_argument("--repeat", type=int, default=5)
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the SPIR-V here")
     parser.add_argument("--base", type=int, default=1, metavar="N", help="make every size N times larger")
