@@ -11,7 +11,7 @@ from typing import Final
 
 from tepui.backend.constraints import is_overwritten
 from tepui.backend.liveness import mark_block
-from tepui.backend.mir import KEEP, MachineBlock, MachineInstr, Program
+from tepui.backend.mir import KEEP, MachineBlock, MachineInstr, Program, Value
 
 _CANDIDATES: Final = 48  # the latest ready instructions that are weighed at each step
 _EFFECT: Final = 1 << 30  # a state bit that keeps KEEP instructions in order
@@ -19,7 +19,7 @@ _EFFECT: Final = 1 << 30  # a state bit that keeps KEEP instructions in order
 
 def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0) -> None:
     """Needs liveness, and keeps it. `local_state` is as for `remove_dead_code`."""
-    live = [-1] * len(program.values)
+    live, wanted = [-1] * len(program.values), [False] * len(program.values)
     for block in program.blocks:
         mark_block(block, live)
         least = block.peak[bank]
@@ -27,7 +27,7 @@ def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0
             continue
         best = original = block.instrs
         needs = _dependencies(original, local_state)
-        for order in (_bottom_up(block, bank, needs), _on_demand(block, bank, needs)):
+        for order in (_bottom_up(block, bank, needs, wanted), _on_demand(block, bank, needs)):
             block.instrs = order
             mark_block(block, live)
             if block.peak[bank] < least:
@@ -93,14 +93,17 @@ def _bits(state: int) -> list[int]:
     return [~bit for bit in range(state.bit_length()) if state >> bit & 1]
 
 
-def _bottom_up(block: MachineBlock, bank: int, needs: list[list[int]]) -> list[MachineInstr]:
+def _bottom_up(
+    block: MachineBlock, bank: int, needs: list[list[int]], live: list[bool]
+) -> list[MachineInstr]:
+    """`live` is scratch space with an entry for each value, and is left all false."""
     instrs = block.instrs
     waiting = [0] * len(instrs)
     for before in needs:
         for position in before:
             waiting[position] += 1
     ready = [position for position, count in enumerate(waiting) if count == 0]
-    live = {value.id for value in block.live_out[bank]}
+    _set_live(block.live_out[bank], bank, live, True)
     order: list[MachineInstr] = []
     while ready:
         best, least = -1, 0
@@ -111,22 +114,38 @@ def _bottom_up(block: MachineBlock, bank: int, needs: list[list[int]]) -> list[M
         chosen = ready.pop(best)
         instr = instrs[chosen]
         order.append(instr)
-        live.difference_update([value.id for value in instr.results])
-        live.update([value.id for value in instr.operands if value.bank == bank])
+        _set_live(instr.results, bank, live, False)
+        _set_live(instr.operands, bank, live, True)
         for position in needs[chosen]:
             waiting[position] -= 1
             if waiting[position] == 0:
                 insort(ready, position)
+    _set_live(block.live_in[bank], bank, live, False)
+    for phi in block.phis:
+        _set_live(phi.results, bank, live, False)
     order.reverse()
     return order
 
 
-def _growth(instr: MachineInstr, bank: int, live: set[int]) -> int:
+def _set_live(values: list[Value], bank: int, live: list[bool], state: bool) -> None:
+    for value in values:
+        if value.bank == bank:
+            live[value.id] = state
+
+
+def _growth(instr: MachineInstr, bank: int, live: list[bool]) -> int:
     growth = 0
     for value in instr.results:
-        if value.bank == bank and value.id in live:
+        if value.bank == bank and live[value.id]:
             growth -= value.size
     for position, value in enumerate(instr.operands):
-        if value.bank == bank and value.id not in live and instr.operands.index(value) == position:
+        if value.bank == bank and not live[value.id] and not _is_repeat(instr.operands, position):
             growth += value.size
     return growth
+
+
+def _is_repeat(values: list[Value], position: int) -> bool:
+    for earlier in range(position):
+        if values[earlier] is values[position]:
+            return True
+    return False

@@ -127,6 +127,8 @@ class _Spiller:
         index = bisect_right(uses, after)
         following = uses[index] if index < len(uses) else _NEVER
         penalty = _REMAT_BONUS if value.id in self.recipes else 0
+        if not self.loop_starts:
+            return penalty + following
         # How many of the open loops hold the following use, and how many the one before.
         staying = bisect_left(self.loop_ends, -following)
         repeating = bisect_right(self.loop_starts, uses[index - 1]) if index else 0
@@ -208,12 +210,11 @@ class _Spiller:
         # Wide results may not fit where the operands were, so they get room of their own.
         if instr.flags & EARLY_CLOBBER or (size and instr.groups) or size > 1:
             self._make_room(size, instr.operands)
-        for value in instr.operands:
-            if value.bank == self.bank:
-                self._admit(value, position)
         for index, value in enumerate(instr.operands):
             if value.bank == self.bank and instr.kills >> index & 1:
                 self._drop(value)
+            elif value.bank == self.bank and value.id in self.resident:  # not a repeat of one that died
+                self._admit(value, position)
         self._make_room(size, [])
         for index, value in enumerate(instr.results):
             if value.bank == self.bank and not instr.unused >> index & 1:
