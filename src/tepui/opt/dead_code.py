@@ -26,7 +26,7 @@ class _Marker:
         self.uses = [0] * count  # by what is live, plus _ROOT for what has an effect
         self.needed = [False] * len(blocks)  # it matters whether the block runs
         self.branches = [False] * len(blocks)  # the `if` after the block is needed
-        self._swept = len(blocks)  # the index of the first block that has been
+        self._swept = len(blocks)  # blocks from this index on have been swept
         self._pending: list[Instr] = []
         self._pending_blocks: list[Block] = []
         for block in reversed(blocks):

@@ -95,18 +95,14 @@ def _drop_unreachable(blocks: list[list[Inst]]) -> list[bool]:
     pending = [0]
     while pending:
         index = pending.pop()
-        while index < len(blocks) and not reached[index]:
+        if not reached[index]:
             reached[index] = True
-            insts = blocks[index]
-            if insts and insts[-1].target != NONE:
-                entered[insts[-1].target] = True
-                pending.append(insts[-1].target)
-            if insts and (insts[-1].op is JUMP or insts[-1].op is END):
-                break
-            index += 1
-    for index, is_reached in enumerate(reached):
-        if not is_reached:
-            blocks[index].clear()
+            pending.extend(successors(blocks, index))
+            if blocks[index] and blocks[index][-1].target != NONE:
+                entered[blocks[index][-1].target] = True
+    for index, insts in enumerate(blocks):
+        if not reached[index]:
+            insts.clear()
     return entered
 
 
