@@ -116,6 +116,6 @@ def test_the_checker_catches_a_clobbered_register():
 
 def test_the_checker_catches_a_missing_back_edge_copy():
     program = allocated(looping_program(1, 18), WITH_A_HOLE)
-    program.blocks[2].edge_moves[VECTOR] = [[]]
+    program.blocks[2].edge_moves = []
     with pytest.raises(InternalError, match=r"does not (get|find)"):
         check_allocation(program, [WITH_A_HOLE, 0])

@@ -14,11 +14,13 @@ from tepui.backend.arrange import Arrangement
 from tepui.backend.mir import (
     COPY,
     EARLY_CLOBBER,
+    NO_EDGE_MOVES,
     NO_MOVES,
     NO_REGISTERS,
     SCALAR,
     UNDEFINED,
     VECTOR,
+    EdgeMoves,
     MachineBlock,
     MachineInstr,
     Move,
@@ -51,23 +53,23 @@ class _Allocator:
         self.affinities = Affinities(program)
         self.affinities.reserve_fixed(self.files)
         self.local = [True] * len(program.values)
-        # By block and bank, in step with live_in and live_out.
-        self.entry_registers: list[list[list[int]]] = []
-        self.exit_registers: list[list[list[int]]] = []
+        # By bank and block, in step with live_in and live_out.
+        self.entry_registers: list[list[list[int]]] = [[], []]
+        self.exit_registers: list[list[list[int]]] = [[], []]
 
     def run(self) -> bool:
         for block in self.program.blocks:
-            self.entry_registers.append([self._enter(block, VECTOR), self._enter(block, SCALAR)])
+            for bank in (VECTOR, SCALAR):
+                self.entry_registers[bank].append(self._enter(block, bank))
             if block.phis and not self._place_phis(block):
                 return False
             for instr in block.instrs:
                 if not self._place(instr):
                     return False
-            self.exit_registers.append([self._registers(values) for values in block.live_out])
+            for bank in (VECTOR, SCALAR):
+                self.exit_registers[bank].append(self._registers(block.live_out(bank)))
         for block in self.program.blocks:
-            self._recall(block, VECTOR)
-            self._recall(block, SCALAR)
-            block.edge_moves = [self._edge_moves(block, VECTOR), self._edge_moves(block, SCALAR)]
+            self._add_edge_moves(block)
         self.program.registers_touched = [file.ever_used for file in self.files]
         return True
 
@@ -78,26 +80,26 @@ class _Allocator:
         return [where[value.id] if value.bank >= 0 else -1 for value in values]
 
     def _recall(self, block: MachineBlock, bank: int) -> None:
-        registers = self.exit_registers[block.index][bank]
-        for position, value in enumerate(block.live_out[bank]):
+        registers = self.exit_registers[bank][block.index]
+        for position, value in enumerate(block.live_out(bank)):
             self.where[value.id] = registers[position]
 
     def _enter(self, block: MachineBlock, bank: int) -> list[int]:
         file = self.files[bank]
         file.used = 0
-        if not block.live_in[bank]:
+        if not block.live_in(bank):
             return NO_REGISTERS
         self._recall(_leading_pred(block, bank), bank)
-        for value in block.live_in[bank]:
+        for value in block.live_in(bank):
             file.take(value, self.where[value.id])
             self.local[value.id] = False
-        return self._registers(block.live_in[bank])
+        return self._registers(block.live_in(bank))
 
     def _place_phis(self, block: MachineBlock) -> bool:
         offers: list[list[int]] = [[] for _ in block.phis]
         for bank in (VECTOR, SCALAR):
-            leader = _leading_pred(block, bank) if block.preds[bank] else None
-            for edge, pred in enumerate(block.preds[bank]):
+            leader = _leading_pred(block, bank) if block.preds(bank) else None
+            for edge, pred in enumerate(block.preds(bank)):
                 if pred.index >= block.index:
                     continue
                 self._recall(pred, bank)
@@ -105,8 +107,8 @@ class _Allocator:
                     if phi.results[0].bank == bank and phi.operands[edge].bank == bank:
                         rank = 0 if pred is leader else len(offers[position])
                         offers[position].insert(rank, self.where[phi.operands[edge].id])
-            for position, value in enumerate(block.live_in[bank]):
-                self.where[value.id] = self.entry_registers[block.index][bank][position]
+            for position, value in enumerate(block.live_in(bank)):
+                self.where[value.id] = self.entry_registers[bank][block.index][position]
 
         unplaced: list[Value] = []
         for position, phi in enumerate(block.phis):
@@ -233,29 +235,34 @@ class _Allocator:
         self._release_killed(instr)
         return True
 
-    def _edge_moves(self, block: MachineBlock, bank: int) -> list[list[Move]]:
-        edges: list[list[Move]] = []
-        for succ in block.succs[bank]:
-            moves: list[Move] = []
-            registers = self.entry_registers[succ.index][bank]
-            for position, value in enumerate(succ.live_in[bank]):
-                if registers[position] != self.where[value.id]:
-                    _add_moves(moves, value, registers[position], value, self.where[value.id])
-            for phi in succ.phis:
-                if phi.results[0].bank == bank and not phi.unused:
-                    source = block.operand_for(phi)
-                    register = self.where[source.id] if source.bank >= 0 else -1
-                    _add_moves(moves, phi.results[0], phi.result_registers[0], source, register)
-            edges.append(sequence(moves) if moves else NO_MOVES)
-        return edges
+    def _add_edge_moves(self, block: MachineBlock) -> None:
+        block.edge_moves = NO_EDGE_MOVES
+        for bank in (VECTOR, SCALAR):
+            self._recall(block, bank)
+            for succ in block.succs(bank):
+                if moves := self._moves_to(block, succ, bank):
+                    block.edge_moves = [*block.edge_moves, EdgeMoves(bank, succ.index, sequence(moves))]
+
+    def _moves_to(self, block: MachineBlock, succ: MachineBlock, bank: int) -> list[Move]:
+        moves: list[Move] = []
+        registers = self.entry_registers[bank][succ.index]
+        for position, value in enumerate(succ.live_in(bank)):
+            if registers[position] != self.where[value.id]:
+                _add_moves(moves, value, registers[position], value, self.where[value.id])
+        for phi in succ.phis:
+            if phi.results[0].bank == bank and not phi.unused:
+                source = block.operand_for(phi)
+                register = self.where[source.id] if source.bank >= 0 else -1
+                _add_moves(moves, phi.results[0], phi.result_registers[0], source, register)
+        return moves
 
 
 def _leading_pred(block: MachineBlock, bank: int) -> MachineBlock:
     """The predecessor whose registers a block keeps: an empty one, so that it stays empty."""
-    for pred in block.preds[bank]:
-        if pred.index < block.index and (len(pred.succs[bank]) > 1 or pred.end_of_body() == 0):
+    for pred in block.preds(bank):
+        if pred.index < block.index and (len(pred.succs(bank)) > 1 or pred.end_of_body() == 0):
             return pred
-    return block.preds[bank][0]
+    return block.preds(bank)[0]
 
 
 def _needs_bank(instr: MachineInstr, bank: int) -> bool:

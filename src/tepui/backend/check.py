@@ -72,9 +72,9 @@ class _Checker:
         for instr in block.instrs:
             self._run_instr(instr, block, states)
         for bank in (VECTOR, SCALAR):
-            for position, succ in enumerate(block.succs[bank]):
-                moves = block.edge_moves[bank][position]
-                if bank == VECTOR and moves and len(block.succs[bank]) > 1:
+            for succ in block.succs(bank):
+                moves = block.moves_to(succ, bank)
+                if bank == VECTOR and moves and len(block.succs(bank)) > 1:
                     raise InternalError(
                         f"register allocation: block {block.index} has moves on a critical edge"
                     )
@@ -84,7 +84,7 @@ class _Checker:
         self, block: MachineBlock, succ: MachineBlock, bank: int, moves: list[Move], states: list[State]
     ) -> None:
         _apply(moves, states)
-        state, edge = states[bank], succ.preds[bank].index(block)
+        state, edge = states[bank], succ.preds(bank).index(block)
         phis = [phi for phi in succ.phis if phi.results[0].bank == bank and not phi.unused]
         for phi in phis:
             operand = phi.operands[edge]

@@ -11,7 +11,7 @@ from typing import Final, final
 
 from tepui.backend.constraints import is_overwritten
 from tepui.backend.liveness import block_demand, mark_block, peak_demand
-from tepui.backend.mir import COPY, KEEP, MACHINE, VECTOR, MachineBlock, MachineInstr, Program
+from tepui.backend.mir import COPY, KEEP, MACHINE, SCALAR, VECTOR, MachineBlock, MachineInstr, Program
 
 _WINDOW: Final = 384  # how many instructions a load may rise
 _SLICE: Final = 48  # and how many it may bring along
@@ -34,9 +34,9 @@ def hoist_loads(program: Program, limits: list[int], slack: int, local_state: in
         if loads and loads[-1] > 0:
             before = block.instrs
             scheduler.schedule(block, loads)
-            most = max(limits[VECTOR] + slack, block.peak[VECTOR])
+            most = max(limits[VECTOR] + slack, block.vector_peak)
             mark_block(block, scheduler.live)
-            if block.peak[VECTOR] <= most:
+            if block.vector_peak <= most:
                 continue
             block.instrs = before
         mark_block(block, scheduler.live)
@@ -89,8 +89,8 @@ class _Scheduler:
             for value in instr.results:
                 if value.bank >= 0:
                     self.defined_at[value.id] = -1
-        for values in block.live_out:
-            for value in values:
+        for bank in (VECTOR, SCALAR):
+            for value in block.live_out(bank):
                 self.uses_left[value.id] = 0
 
     def _prepare(self, block: MachineBlock) -> None:
@@ -98,8 +98,8 @@ class _Scheduler:
         self.demand = block_demand(block, self.live)
         self.placed, self.awaited = [False] * len(instrs), [False] * len(instrs)
         self.order, self.floors, self.last_slice = [], [], [0] * len(instrs)
-        for values in block.live_out:
-            for value in values:
+        for bank in (VECTOR, SCALAR):
+            for value in block.live_out(bank):
                 self.uses_left[value.id] = 1
         pinned = -1
         writers: list[int] = []

@@ -62,7 +62,7 @@ def _lives_long(
         if index != defined_in and seen[index] != value.id:
             seen[index] = value.id
             allowed -= 1
-            for pred in blocks[index].preds[value.bank]:
+            for pred in blocks[index].preds(value.bank):
                 pending.append(pred.index)
     return allowed == 0
 

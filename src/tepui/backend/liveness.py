@@ -35,7 +35,7 @@ class Mentions:
             self._add_definition(result, index)
             for position, operand in enumerate(phi.operands):
                 if operand.bank >= 0:
-                    self._add_start(operand, ~block.preds[result.bank][position].index)
+                    self._add_start(operand, ~block.preds(result.bank)[position].index)
         for instr in block.instrs:
             for operand in instr.operands:
                 if operand.bank >= 0 and self.defined_last_in[operand.id] != index:
@@ -69,7 +69,7 @@ def find_live_sets(program: Program, mentions: Mentions) -> None:
     blocks, starts = program.blocks, mentions.starts
     defined_last_in, redefined_in = mentions.defined_last_in, mentions.redefined_in
     for block in blocks:
-        block.live_in, block.live_out = [[], []], [[], []]
+        block.clear_live_sets()
     defines, live_in, live_out = [-1] * len(blocks), [-1] * len(blocks), [-1] * len(blocks)
     for value in program.values:
         id, bank = value.id, value.bank
@@ -88,16 +88,16 @@ def find_live_sets(program: Program, mentions: Mentions) -> None:
                 if live_out[index] == id:
                     continue
                 live_out[index] = id
-                blocks[index].live_out[bank].append(value)
+                blocks[index].add_live_out(value)
                 if defines[index] == id:
                     continue
             if live_in[index] != id:
                 live_in[index] = id
                 block = blocks[index]
-                block.live_in[bank].append(value)
-                if not block.preds[bank]:
+                block.add_live_in(value)
+                if not block.preds(bank):
                     raise InternalError(f"machine value {value!r} is used where it may be undefined")
-                for pred in block.preds[bank]:
+                for pred in block.preds(bank):
                     pending.append(~pred.index)
 
 
@@ -113,7 +113,7 @@ def peak_demand(program: Program) -> list[int]:
     """By bank, once every block is marked."""
     vector = scalar = 0
     for block in program.blocks:
-        vector, scalar = max(vector, block.peak[VECTOR]), max(scalar, block.peak[SCALAR])
+        vector, scalar = max(vector, block.vector_peak), max(scalar, block.scalar_peak)
     return [vector, scalar]
 
 
@@ -134,10 +134,10 @@ def mark_block(block: MachineBlock, live: list[int]) -> tuple[int, int]:
     """
     here = block.index
     vector = scalar = 0
-    for value in block.live_out[VECTOR]:
+    for value in block.live_out(VECTOR):
         live[value.id] = here
         vector += 1
-    for value in block.live_out[SCALAR]:
+    for value in block.live_out(SCALAR):
         live[value.id] = here
         scalar += value.size
     most_vectors = most_scalars = 0
@@ -178,16 +178,16 @@ def mark_block(block: MachineBlock, live: list[int]) -> tuple[int, int]:
         value = phi.results[0]
         phi.unused = int(live[value.id] != here)
         live[value.id] = -1
-    for values in block.live_in:
-        for value in values:
+    for bank in (VECTOR, SCALAR):
+        for value in block.live_in(bank):
             live[value.id] = -1
-    block.peak = [max(most_vectors, vector), max(most_scalars, scalar)]
+    block.vector_peak, block.scalar_peak = max(most_vectors, vector), max(most_scalars, scalar)
     return vector, scalar
 
 
 def live_before(block: MachineBlock, instr: MachineInstr, bank: int) -> list[Value]:
     """For reports: slow."""
-    live = {value.id: value for value in block.live_out[bank]}
+    live = {value.id: value for value in block.live_out(bank)}
     for other in reversed(block.instrs):
         for value in other.results:
             live.pop(value.id, None)

@@ -22,7 +22,7 @@ def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0
     live, wanted = [-1] * len(program.values), [False] * len(program.values)
     for block in program.blocks:
         mark_block(block, live)
-        least = block.peak[bank]
+        least = block.peak(bank)
         if least <= limit:
             continue
         best = original = block.instrs
@@ -30,8 +30,8 @@ def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0
         for order in (_bottom_up(block, bank, needs, wanted), _on_demand(block, bank, needs)):
             block.instrs = order
             mark_block(block, live)
-            if block.peak[bank] < least:
-                best, least = order, block.peak[bank]
+            if block.peak(bank) < least:
+                best, least = order, block.peak(bank)
         block.instrs = best
         mark_block(block, live)
 
@@ -39,7 +39,7 @@ def lower_pressure(program: Program, bank: int, limit: int, local_state: int = 0
 def _on_demand(block: MachineBlock, bank: int, needs: list[list[int]]) -> list[MachineInstr]:
     """Each effect and outgoing value in turn, preceded by just what it still needs."""
     instrs = block.instrs
-    outgoing = {value.id for value in block.live_out[bank]}
+    outgoing = {value.id for value in block.live_out(bank)}
     roots = [
         position
         for position, instr in enumerate(instrs)
@@ -103,7 +103,7 @@ def _bottom_up(
         for position in before:
             waiting[position] += 1
     ready = [position for position, count in enumerate(waiting) if count == 0]
-    _set_live(block.live_out[bank], bank, live, True)
+    _set_live(block.live_out(bank), bank, live, True)
     order: list[MachineInstr] = []
     while ready:
         best, least = -1, 0
@@ -120,7 +120,7 @@ def _bottom_up(
             waiting[position] -= 1
             if waiting[position] == 0:
                 insort(ready, position)
-    _set_live(block.live_in[bank], bank, live, False)
+    _set_live(block.live_in(bank), bank, live, False)
     for phi in block.phis:
         _set_live(phi.results, bank, live, False)
     order.reverse()

@@ -24,7 +24,7 @@ def copy_scalar_phi_operands(program: Program) -> bool:
             for edge, operand in enumerate(phi.operands):
                 if operand.bank == SCALAR and phi.results[0].bank == VECTOR:
                     phi.operands[edge] = program.like(phi.results[0])
-                    _append(block.preds[VECTOR][edge], copy(phi.operands[edge], operand, phi.line))
+                    _append(block.preds(VECTOR)[edge], copy(phi.operands[edge], operand, phi.line))
                     changed = True
     return changed
 
@@ -49,7 +49,7 @@ def demote_crowded_phis(program: Program, bank: int, limit: int) -> bool:
                 excess -= phis[position].results[0].size
                 phis[position].results[0].mutable = True
         block.phis = [phi for phi in block.phis if not phi.results[0].mutable]
-        for edge, pred in enumerate(block.preds[bank]):
+        for edge, pred in enumerate(block.preds(bank)):
             _write_on_edge(program, pred, edge, demoted, phis)
         changed = True
     return changed
@@ -60,9 +60,9 @@ def _remove_lone_phis(program: Program, most: int) -> bool:
     names: dict[int, Value] = {}
     reloaded = {value.id for value in program.spilled}  # these have other definitions by now
     for block in program.blocks:
-        if len(block.phis) <= most or len(block.preds[VECTOR]) > 1:
+        if len(block.phis) <= most or len(block.preds(VECTOR)) > 1:
             continue
-        taken = {value.id for value in block.live_in[VECTOR]}  # a group needs distinct values
+        taken = {value.id for value in block.live_in(VECTOR)}  # a group needs distinct values
         for phi in block.phis:
             result, operand = phi.results[0], phi.operands[0]
             is_plain = result.bank == operand.bank == VECTOR and not operand.mutable

@@ -10,7 +10,9 @@ its bank.
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import Final, TypeVar, final
+
+_Item = TypeVar("_Item")
 
 # Banks. VECTOR values live on logical edges, which a lane follows, and SCALAR values on linear
 # edges, which the wave follows. A target with one bank uses VECTOR and makes both edges alike.
@@ -103,12 +105,23 @@ class Move:
         self.swap = False
 
 
+@final
+class EdgeMoves:
+    """The parallel copy on the way to one successor, along the edge of one bank."""
+
+    def __init__(self, bank: int, succ: int, moves: list[Move]) -> None:
+        self.bank = bank
+        self.succ = succ  # its index
+        self.moves = moves
+
+
 # Shared by everything that has none, so never changed.
 NO_GROUPS: Final[list[Group]] = []
 NO_MOVES: Final[list[Move]] = []
 NO_REGISTERS: Final[list[int]] = []
-_NO_LIVE_SETS: Final[list[list[Value]]] = [[], []]
-_NO_EDGE_MOVES: Final[list[list[list[Move]]]] = [[], []]
+NO_EDGE_MOVES: Final[list[EdgeMoves]] = []
+_NO_VALUES: Final[list[Value]] = []
+_NO_BLOCKS: Final[list[MachineBlock]] = []
 
 
 @final
@@ -184,35 +197,77 @@ class MachineInstr:
 class MachineBlock:
     """A block with several VECTOR predecessors is each one's only VECTOR successor. The same holds
     of SCALAR edges into a loop header or a block with SCALAR phis; others may be critical.
+
+    What goes by bank is kept in two fields, since lists of lists were most of a small block's memory.
     """
 
     def __init__(self) -> None:
         self.index = -1
         self.phis: list[MachineInstr] = []
         self.instrs: list[MachineInstr] = []
-        self.preds: list[list[MachineBlock]] = [[], []]  # by bank; a header's entry edge is first
-        self.succs: list[list[MachineBlock]] = [[], []]
+        self._vector_preds = self._scalar_preds = self._vector_succs = self._scalar_succs = _NO_BLOCKS
         self._vector_edge = self._scalar_edge = 0  # its place among the predecessors of its last successor
         self.loop_depth = 0
         self.loop_end = -1  # of a loop header: the index of the loop's last block
         self.divergent_line = -1  # the source line of the divergent branch that ends it, if one does
-        # Set by liveness, by bank. Phi operands are live out; phi results are not live in.
-        self.live_in = self.live_out = _NO_LIVE_SETS
-        self.peak = NO_REGISTERS
-        # Set by the allocator, by bank and in step with `succs`. VECTOR moves come first.
-        self.edge_moves = _NO_EDGE_MOVES
+        # Set by liveness. Phi operands are live out; phi results are not live in.
+        self._vectors_in = self._scalars_in = self._vectors_out = self._scalars_out = _NO_VALUES
+        self.vector_peak = self.scalar_peak = 0
+        self.edge_moves = NO_EDGE_MOVES  # set by the allocator; VECTOR moves are made first
+
+    def preds(self, bank: int) -> list[MachineBlock]:
+        """A header's entry edge is first."""
+        return self._vector_preds if bank == VECTOR else self._scalar_preds
+
+    def succs(self, bank: int) -> list[MachineBlock]:
+        return self._vector_succs if bank == VECTOR else self._scalar_succs
+
+    def live_in(self, bank: int) -> list[Value]:
+        return self._vectors_in if bank == VECTOR else self._scalars_in
+
+    def live_out(self, bank: int) -> list[Value]:
+        return self._vectors_out if bank == VECTOR else self._scalars_out
+
+    def peak(self, bank: int) -> int:
+        return self.vector_peak if bank == VECTOR else self.scalar_peak
+
+    def moves_to(self, succ: MachineBlock, bank: int) -> list[Move]:
+        for edge in self.edge_moves:
+            if edge.bank == bank and edge.succ == succ.index:
+                return edge.moves
+        return NO_MOVES
 
     def link(self, succ: MachineBlock, bank: int) -> None:
         if bank == VECTOR:
-            self._vector_edge = len(succ.preds[bank])
+            self._vector_edge = len(succ._vector_preds)
+            self._vector_succs = _with(self._vector_succs, succ)
+            succ._vector_preds = _with(succ._vector_preds, self)
         else:
-            self._scalar_edge = len(succ.preds[bank])
-        self.succs[bank].append(succ)
-        succ.preds[bank].append(self)
+            self._scalar_edge = len(succ._scalar_preds)
+            self._scalar_succs = _with(self._scalar_succs, succ)
+            succ._scalar_preds = _with(succ._scalar_preds, self)
 
     def link_both(self, succ: MachineBlock) -> None:
         self.link(succ, VECTOR)
         self.link(succ, SCALAR)
+
+    def unlink(self) -> None:
+        self._vector_preds = self._scalar_preds = self._vector_succs = self._scalar_succs = _NO_BLOCKS
+
+    def clear_live_sets(self) -> None:
+        self._vectors_in = self._scalars_in = self._vectors_out = self._scalars_out = _NO_VALUES
+
+    def add_live_in(self, value: Value) -> None:
+        if value.bank == VECTOR:
+            self._vectors_in = _with(self._vectors_in, value)
+        else:
+            self._scalars_in = _with(self._scalars_in, value)
+
+    def add_live_out(self, value: Value) -> None:
+        if value.bank == VECTOR:
+            self._vectors_out = _with(self._vectors_out, value)
+        else:
+            self._scalars_out = _with(self._scalars_out, value)
 
     def operand_for(self, phi: MachineInstr) -> Value:
         """What it gives to a phi of a successor."""
@@ -224,7 +279,7 @@ class MachineBlock:
         """What it gives to all the phis of this bank."""
         return [
             self.operand_for(phi)
-            for succ in self.succs[bank]
+            for succ in self.succs(bank)
             for phi in succ.phis
             if phi.results[0].bank == bank
         ]
@@ -243,6 +298,14 @@ class MachineBlock:
         while position > 0 and self.instrs[position - 1].flags & TERMINATOR:
             position -= 1
         return position
+
+
+def _with(items: list[_Item], item: _Item) -> list[_Item]:
+    """Appends, but not to an empty list, which is shared."""
+    if not items:
+        return [item]
+    items.append(item)
+    return items
 
 
 @final
@@ -291,12 +354,12 @@ class Program:
     def dismantle(self) -> None:
         """Break its cycles, so that it is freed at once and not by a costly collection."""
         for block in self.blocks:
-            block.preds = block.succs = []
+            block.unlink()
 
     def dump(self) -> str:
         lines: list[str] = []
         for block in self.blocks:
-            logical, linear = ([pred.index for pred in preds] for preds in block.preds)
+            logical, linear = ([pred.index for pred in block.preds(bank)] for bank in (VECTOR, SCALAR))
             lines.append(f"block {block.index}: logical {logical}, linear {linear}")
             lines.extend([f"  {instr!r}" for instr in block.phis + block.instrs])
         return "\n".join(lines)

@@ -38,7 +38,7 @@ def peak_without_remat(program: Program, bank: int) -> int:
     recipes = find_recipes(program)
     peak = 0
     for block in program.blocks:
-        live = sum([v.size for v in block.live_in[bank] if v.id not in recipes])
+        live = sum([v.size for v in block.live_in(bank) if v.id not in recipes])
         live += sum([phi.results[0].size for phi in block.phis if phi.results[0].bank == bank])
         for instr in block.instrs:
             demand = live
@@ -57,7 +57,7 @@ def peak_without_remat(program: Program, bank: int) -> int:
 def _loop_peaks(program: Program, bank: int) -> list[int]:
     """By the index of a loop's header, the peak demand anywhere in the loop."""
     headers = program.enclosing_headers()
-    peaks = [block.peak[bank] for block in program.blocks]
+    peaks = [block.peak(bank) for block in program.blocks]
     for index in range(len(peaks) - 1, -1, -1):
         if headers[index] >= 0:
             peaks[headers[index]] = max(peaks[headers[index]], peaks[index])
@@ -102,7 +102,7 @@ class _Spiller:
             if block.loop_end >= 0:
                 self.loop_starts.append(self.starts[block.index])
                 self.loop_ends.append(-self.starts[block.loop_end + 1])
-                self.loop_values.append({value.id for value in block.live_in[self.bank]})
+                self.loop_values.append({value.id for value in block.live_in(self.bank)})
             self._enter(block)
             self._walk(block)
             self.at_exit.append(set(self.resident))
@@ -178,16 +178,16 @@ class _Spiller:
     def _enter(self, block: MachineBlock) -> None:
         self.resident, self.arrivals, self.ranks, self.demand = {}, [], [], 0
         position = self.starts[block.index] - 1
-        exits = [self.at_exit[pred.index] for pred in block.preds[self.bank] if pred.index < block.index]
+        exits = [self.at_exit[pred.index] for pred in block.preds(self.bank) if pred.index < block.index]
         phis = [phi.results[0] for phi in block.phis if phi.results[0].bank == self.bank]
-        for value in self.at_header.get(block.index, block.live_in[self.bank]) if exits else []:
+        for value in self.at_header.get(block.index, block.live_in(self.bank)) if exits else []:
             if all([value.id in resident for resident in exits]):
                 self._admit(value, position)
         for value in phis:
             self._admit(value, position)
         self._make_room(0, phis)
         if block.loop_end >= 0:
-            self.at_header[block.index] = [v for v in block.live_in[self.bank] if v.id in self.resident]
+            self.at_header[block.index] = [v for v in block.live_in(self.bank) if v.id in self.resident]
 
     def _walk(self, block: MachineBlock) -> None:
         out: list[MachineInstr] = []
@@ -223,7 +223,7 @@ class _Spiller:
 
     def _wanted_at_exit(self, block: MachineBlock) -> list[Value]:
         wanted = block.phi_operands(self.bank)
-        for succ in block.succs[self.bank]:
+        for succ in block.succs(self.bank):
             if succ.loop_end >= 0:
                 if succ.index > block.index:
                     self.at_header[succ.index] = self._choose_for_loop(succ)
@@ -233,7 +233,7 @@ class _Spiller:
     def _choose_for_loop(self, header: MachineBlock) -> list[Value]:
         """What to keep in registers around a loop: as much as the loop's own values leave room for."""
         start, end = self.starts[header.index], self.starts[header.loop_end + 1]
-        incoming = header.live_in[self.bank]
+        incoming = header.live_in(self.bank)
         own = self.loop_peaks[header.index] - sum([value.size for value in incoming])
         room = self.limit - own
         chosen: list[Value] = []

@@ -111,7 +111,7 @@ def _peak(
         line,
         [origins[value.id] for value in live],
         [position for each in loop for position in _lines(each)],
-        [origins[value.id] for value in header.live_in[VECTOR] + carried],
+        [origins[value.id] for value in header.live_in(VECTOR) + carried],
     )
 
 
@@ -120,8 +120,8 @@ def _note_allocation(part: Part, program: Program) -> None:
     spilled = [value for value in program.spilled if value.bank == VECTOR]
     part.spilled = [part.origins.get(value.id, value.line) for value in spilled]
     for block in program.blocks:
-        successors = [each.index for each in block.succs[VECTOR]]
-        if successors or block.preds[VECTOR] or block.index == 0:  # others only steer the wave
+        successors = [each.index for each in block.succs(VECTOR)]
+        if successors or block.preds(VECTOR) or block.index == 0:  # others only steer the wave
             node = Node(block.index, successors, block.loop_depth, block.divergent_line, _lines(block))
             part.nodes.append(node)
         if block.loop_depth:

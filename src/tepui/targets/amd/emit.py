@@ -110,20 +110,21 @@ class Emitter:
                     self._instruction(instr, inst)
             elif instr.kind == mir.SPILL or instr.kind == mir.RELOAD:
                 self._spill_code(instr)
-        for moves in block.edge_moves[VECTOR]:
-            self._moves(moves)
-        succs, edges = block.succs[SCALAR], block.edge_moves[SCALAR]
+        for succ in block.succs(VECTOR):
+            self._moves(block.moves_to(succ, VECTOR))
+        succs = block.succs(SCALAR)
         if branch is not None:
-            if edges[0]:  # they get a block of their own, which the other edge jumps over
+            moves = block.moves_to(succs[0], SCALAR)
+            if moves:  # they get a block of their own, which the other edge jumps over
                 assert branch.op.inverse is not None
                 self._add(Inst(branch.op.inverse)).target = len(self.code.blocks) + 1
                 self._new_block()
-                self._moves(edges[0])
+                self._moves(moves)
                 branch = Inst(JUMP)
             self._jump_to(branch, succs[0])
             self._new_block()
         if succs:
-            self._moves(edges[-1])
+            self._moves(block.moves_to(succs[-1], SCALAR))
             if succs[-1].index != block.index + 1:
                 self._jump_to(Inst(JUMP), succs[-1])
 

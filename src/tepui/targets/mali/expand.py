@@ -54,8 +54,8 @@ class _Expander:
             body = block.end_of_body()
             for instr in block.instrs[:body]:
                 self._instruction(instr)
-            for moves in block.edge_moves[VECTOR]:
-                self._moves(moves)
+            for succ in block.succs(VECTOR):
+                self._moves(block.moves_to(succ, VECTOR))
             if body < len(block.instrs):
                 self._terminator(block, block.instrs[body])
         return [*self.blocks, self.end]
@@ -225,7 +225,7 @@ class _Expander:
         self._moves(instr.moves)
         self.line = instr.line or self.line
         current.target, current.jumps = (
-            self.starts[block.succs[VECTOR][-1].index],
+            self.starts[block.succs(VECTOR)[-1].index],
             operation.name == pseudo.JUMP,
         )
         if current.jumps and self.valhall:

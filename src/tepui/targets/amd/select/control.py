@@ -330,7 +330,7 @@ class ControlFlow:
         if trip is not None:
             self._end_trip(loop, trip)
         s.close_scope(scope)
-        if len(loop.header.block.preds[SCALAR]) > 1:
+        if len(loop.header.block.preds(SCALAR)) > 1:
             loop.header.block.loop_end = s.block.index
         s.loop_depth -= 1
         self.loops.pop()
@@ -356,7 +356,7 @@ class ControlFlow:
         s = self.s
         if outside is not None:
             self._pop()
-        if not loop.exit.block.preds[SCALAR]:
+        if not loop.exit.block.preds(SCALAR):
             return
         s.start(loop.exit.block)
         if outside is None:

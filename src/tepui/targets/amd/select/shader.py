@@ -142,7 +142,7 @@ class _Driver:
             elif interface.stage == VERTEX:
                 exports.export_vertex(flow, self.outputs)
             exports.end_program(s)
-        if flow.dead_end.preds[SCALAR]:
+        if flow.dead_end.preds(SCALAR):
             s.start(flow.dead_end)
             if interface.stage == FRAGMENT:
                 exports.export_no_fragment(s)
