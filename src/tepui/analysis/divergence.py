@@ -16,11 +16,6 @@ from tepui.ir.ops.op import DIVERGENT, UNIFORM
 from tepui.ir.ops.subgroup import CLUSTER, REDUCE, SHUFFLE
 
 
-def divergent_values(shader: Shader) -> list[bool]:
-    """By instruction id."""
-    return Divergence(shader).values
-
-
 def contains(loop: Loop, block: Block) -> bool:
     """Needs an up-to-date `Shader.layout`."""
     return loop.header.index <= block.index < loop.after.index
@@ -28,9 +23,8 @@ def contains(loop: Loop, block: Block) -> bool:
 
 @final
 class Divergence:
-    def __init__(self, shader: Shader) -> None:
-        blocks = shader.layout()
-        self.values = [False] * shader.next_id
+    def __init__(self, shader: Shader, blocks: list[Block]) -> None:
+        self.values = [False] * shader.next_id  # by id
         # These are indexed by the block before the construct: the jumps that some lanes take alone
         # in a loop, and the jumps inside an `if`. Each is an OR of BREAK and CONTINUE.
         self._divergent_jumps = [0] * len(blocks)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import final
 
-from tepui.backend.mir import COPY, SCALAR, VECTOR, Group, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.mir import BANKS, COPY, Group, MachineBlock, MachineInstr, Program, Value
 from tepui.backend.registers import RegisterFile, alignment, lowest_window, window
 
 
@@ -152,7 +152,7 @@ class Affinities:
     def _join_phis(self, block: MachineBlock, first_edge: int) -> None:
         if not block.phis:
             return
-        for bank in (VECTOR, SCALAR):
+        for bank in BANKS:
             for value in block.live_in(bank):
                 self._marks[value.id] = block.index
         for phi in block.phis:

@@ -12,12 +12,12 @@ from typing import Final, final
 from tepui.backend.affinity import Affinities
 from tepui.backend.arrange import Arrangement
 from tepui.backend.mir import (
+    BANKS,
     COPY,
     EARLY_CLOBBER,
     NO_EDGE_MOVES,
     NO_MOVES,
     NO_REGISTERS,
-    SCALAR,
     UNDEFINED,
     VECTOR,
     EdgeMoves,
@@ -49,7 +49,7 @@ class _Allocator:
         self.rotate = rotate
         self.program = program
         self.where = [-1] * len(program.values)
-        self.files = [RegisterFile(bank, allowed[bank], self.where) for bank in (VECTOR, SCALAR)]
+        self.files = [RegisterFile(bank, allowed[bank], self.where) for bank in BANKS]
         self.affinities = Affinities(program)
         self.affinities.reserve_fixed(self.files)
         self.local = [True] * len(program.values)
@@ -59,14 +59,14 @@ class _Allocator:
 
     def run(self) -> bool:
         for block in self.program.blocks:
-            for bank in (VECTOR, SCALAR):
+            for bank in BANKS:
                 self.entry_registers[bank].append(self._enter(block, bank))
             if block.phis and not self._place_phis(block):
                 return False
             for instr in block.instrs:
                 if not self._place(instr):
                     return False
-            for bank in (VECTOR, SCALAR):
+            for bank in BANKS:
                 self.exit_registers[bank].append(self._registers(block.live_out(bank)))
         for block in self.program.blocks:
             self._add_edge_moves(block)
@@ -97,7 +97,7 @@ class _Allocator:
 
     def _place_phis(self, block: MachineBlock) -> bool:
         offers: list[list[int]] = [[] for _ in block.phis]
-        for bank in (VECTOR, SCALAR):
+        for bank in BANKS:
             leader = _leading_pred(block, bank) if block.preds(bank) else None
             for edge, pred in enumerate(block.preds(bank)):
                 if pred.index >= block.index:
@@ -237,7 +237,7 @@ class _Allocator:
 
     def _add_edge_moves(self, block: MachineBlock) -> None:
         block.edge_moves = NO_EDGE_MOVES
-        for bank in (VECTOR, SCALAR):
+        for bank in BANKS:
             self._recall(block, bank)
             for succ in block.succs(bank):
                 if moves := self._moves_to(block, succ, bank):

@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend.mir import (
+    BANKS,
     COPY,
     EARLY_CLOBBER,
     RELOAD,
-    SCALAR,
     SPILL,
     UNDEFINED,
     VECTOR,
@@ -71,7 +71,7 @@ class _Checker:
         states = [dict(entry or {}) for entry in self.entries[block.index]]
         for instr in block.instrs:
             self._run_instr(instr, block, states)
-        for bank in (VECTOR, SCALAR):
+        for bank in BANKS:
             for succ in block.succs(bank):
                 moves = block.moves_to(succ, bank)
                 if bank == VECTOR and moves and len(block.succs(bank)) > 1:

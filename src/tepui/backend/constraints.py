@@ -18,8 +18,8 @@ def isolate_groups(program: Program) -> bool:
             if instr.groups:
                 _isolate(program, instr, instrs)
             instrs.append(instr)
-        changed = changed or len(instrs) != len(block.instrs)
-        block.instrs = instrs
+        if len(instrs) != len(block.instrs):
+            block.instrs, changed = instrs, True
     return changed
 
 

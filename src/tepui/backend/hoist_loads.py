@@ -11,7 +11,7 @@ from typing import Final, final
 
 from tepui.backend.constraints import is_overwritten
 from tepui.backend.liveness import block_demand, mark_block, peak_demand
-from tepui.backend.mir import COPY, KEEP, MACHINE, SCALAR, VECTOR, MachineBlock, MachineInstr, Program
+from tepui.backend.mir import BANKS, COPY, KEEP, MACHINE, VECTOR, MachineBlock, MachineInstr, Program
 
 _WINDOW: Final = 384  # how many instructions a load may rise
 _SLICE: Final = 48  # and how many it may bring along
@@ -89,7 +89,7 @@ class _Scheduler:
             for value in instr.results:
                 if value.bank >= 0:
                     self.defined_at[value.id] = -1
-        for bank in (VECTOR, SCALAR):
+        for bank in BANKS:
             for value in block.live_out(bank):
                 self.uses_left[value.id] = 0
 
@@ -98,7 +98,7 @@ class _Scheduler:
         self.demand = block_demand(block, self.live)
         self.placed, self.awaited = [False] * len(instrs), [False] * len(instrs)
         self.order, self.floors, self.last_slice = [], [], [0] * len(instrs)
-        for bank in (VECTOR, SCALAR):
+        for bank in BANKS:
             for value in block.live_out(bank):
                 self.uses_left[value.id] = 1
         pinned = -1

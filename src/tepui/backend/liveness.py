@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import final
 
-from tepui.backend.mir import EARLY_CLOBBER, SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
+from tepui.backend.mir import BANKS, EARLY_CLOBBER, SCALAR, VECTOR, MachineBlock, MachineInstr, Program, Value
 from tepui.errors import InternalError
 
 
@@ -178,7 +178,7 @@ def mark_block(block: MachineBlock, live: list[int]) -> tuple[int, int]:
         value = phi.results[0]
         phi.unused = int(live[value.id] != here)
         live[value.id] = -1
-    for bank in (VECTOR, SCALAR):
+    for bank in BANKS:
         for value in block.live_in(bank):
             live[value.id] = -1
     block.vector_peak, block.scalar_peak = max(most_vectors, vector), max(most_scalars, scalar)

@@ -18,6 +18,7 @@ _Item = TypeVar("_Item")
 # edges, which the wave follows. A target with one bank uses VECTOR and makes both edges alike.
 VECTOR: Final = 0
 SCALAR: Final = 1
+BANKS: Final = [VECTOR, SCALAR]  # not a tuple, which mypyc would build for each loop over it
 CONSTANT: Final = -1  # `number` is its bits
 PHYSICAL: Final = -2  # `number` names a register or other operand that is not allocated
 UNDEFINED: Final = -3
@@ -359,7 +360,7 @@ class Program:
     def dump(self) -> str:
         lines: list[str] = []
         for block in self.blocks:
-            logical, linear = ([pred.index for pred in block.preds(bank)] for bank in (VECTOR, SCALAR))
+            logical, linear = ([pred.index for pred in block.preds(bank)] for bank in BANKS)
             lines.append(f"block {block.index}: logical {logical}, linear {linear}")
             lines.extend([f"  {instr!r}" for instr in block.phis + block.instrs])
         return "\n".join(lines)

@@ -226,8 +226,8 @@ class Shader:
     def resolve(self) -> None:
         """Make every operand skip the values that have been replaced, and drop those that have gone."""
         for block in self.layout():
-            block.phis = _resolved(block.phis, block)
-            block.instrs = _resolved(block.instrs, block)
+            _resolve(block.phis, block)
+            _resolve(block.instrs, block)
             construct = block.construct
             if isinstance(construct, If):
                 construct.condition = construct.condition.resolved()
@@ -239,10 +239,12 @@ def _placed(block: Block, parent: If | Loop | None, loop: Loop | None) -> Block:
     return block
 
 
-def _resolved(instrs: list[Instr], block: Block) -> list[Instr]:
-    if not instrs:
-        return instrs
-    kept = [instr for instr in instrs if instr.forward is None and instr.block is block]
-    for instr in kept:
-        instr.resolve_args()
-    return kept
+def _resolve(instrs: list[Instr], block: Block) -> None:
+    kept = 0
+    for instr in instrs:
+        if instr.forward is None and instr.block is block:
+            instr.resolve_args()
+            instrs[kept] = instr
+            kept += 1
+    while len(instrs) > kept:
+        instrs.pop()

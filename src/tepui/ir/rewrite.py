@@ -20,19 +20,21 @@ def rewrite(builder: Builder, visit: Visit) -> bool:
     value, if it has no result). It may build whole ifs and loops. What it builds is not visited.
     Kept instructions are folded and numbered again.
     """
-    return _sweep(builder, visit, None)
+    return _sweep(builder, builder.shader.layout(), visit, None)
 
 
-def rewrite_only(builder: Builder, visit: Visit, ops: list[Op]) -> bool:
-    """Several times faster than `rewrite`: only these ops are visited, and what is kept is left as it is."""
+def rewrite_only(builder: Builder, blocks: list[Block], visit: Visit, ops: list[Op]) -> bool:
+    """Several times faster than `rewrite`: only these ops are visited, and what is kept is left as it is.
+
+    `blocks` is the shader's layout.
+    """
     chosen = [False] * len(OPS)
     for op in ops:
         chosen[op.id] = True
-    return _sweep(builder, visit, chosen)
+    return _sweep(builder, blocks, visit, chosen)
 
 
-def _sweep(builder: Builder, visit: Visit, chosen: list[bool] | None) -> bool:
-    blocks = builder.shader.layout()
+def _sweep(builder: Builder, blocks: list[Block], visit: Visit, chosen: list[bool] | None) -> bool:
     scope_sizes = [-1] * len(blocks)
     changed = False
     builder.leave(0)

@@ -17,7 +17,6 @@ from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import KILLS_LANES, SPACE_GLOBAL
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import LAYOUT, Context, Pass
 
 _DEEPEST: Final = 8
@@ -248,7 +247,7 @@ def split_addresses(context: Context) -> bool:
     if _all_constant(context.blocks()):
         return False
     addresses = _Addresses(context)
-    return rewrite_only(Builder(context.shader), addresses.visit, ops) or addresses.changed
+    return context.rewrite_only(addresses.visit, ops) or addresses.changed
 
 
 ADDRESSES: Final = Pass("addresses", split_addresses, LAYOUT)

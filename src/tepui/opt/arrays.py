@@ -15,7 +15,6 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import LOAD_REGISTER, STORE_REGISTER
 from tepui.ir.ops.op import SPACE_LOCAL
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
 from tepui.opt.profile import Profile
 
@@ -163,7 +162,7 @@ def _split(context: Context, indexed_too: bool) -> bool:
         return False
     splitter = _Splitter(context, indexed_too)
     if splitter.any_split:
-        rewrite_only(Builder(context.shader), splitter.visit, [memory.LOAD_LOCAL, memory.STORE_LOCAL])
+        context.rewrite_only(splitter.visit, [memory.LOAD_LOCAL, memory.STORE_LOCAL])
     for number, array in enumerate(splitter.arrays):
         if array.in_registers or array.table >= 0 or not (array.slots or array.indexed_bits):
             context.shader.local_arrays[number] = 0

@@ -13,8 +13,8 @@ from tepui.ir.ops.core import PHI
 from tepui.ir.ops.op import PURE
 
 
-def close_loops(shader: Shader) -> bool:
-    blocks = shader.layout()
+def close_loops(shader: Shader, blocks: list[Block]) -> bool:
+    """`blocks` is the shader's layout, which stays as it is."""
     first_new = shader.next_id
     exit_phis: dict[int, Instr] = {}
     if not any([block.loop is not None for block in blocks]):

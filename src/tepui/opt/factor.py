@@ -11,7 +11,6 @@ from typing import Final, final
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops.alu import FADD, FMUL
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import LAYOUT, Context, Pass
 
 
@@ -60,7 +59,7 @@ def factor(context: Context) -> bool:
     census, sizes = context.recent_census(), context.inexact_sizes()
     if not sizes or not census.count(FADD) or census.count(FMUL) < 2:
         return False
-    return rewrite_only(Builder(context.shader), _Factoriser(sizes).visit, [FADD])
+    return context.rewrite_only(_Factoriser(sizes).visit, [FADD])
 
 
 FACTOR: Final = Pass("factor", factor, LAYOUT)

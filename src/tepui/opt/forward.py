@@ -13,7 +13,6 @@ from tepui.analysis.motion import WRITTEN, effects, is_coherent, is_volatile, lo
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops.op import BARRIER, PURE, READS_MEMORY, WRITES_MEMORY
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.addresses import Places, element_keys
 from tepui.opt.manager import LAYOUT, Context, Pass
 
@@ -94,7 +93,7 @@ def forward(context: Context) -> bool:
     if len(context.blocks()) == 1 and not census.traits & READS_MEMORY:
         return False  # `merge` joins all that there is to join
     ops = [op for op in census.ops if op.offset_operand >= 0 or op.traits & (WRITES_MEMORY | BARRIER)]
-    return bool(ops) and rewrite_only(Builder(context.shader), _Forwarder(context).visit, ops)
+    return bool(ops) and context.rewrite_only(_Forwarder(context).visit, ops)
 
 
 FORWARD: Final = Pass("forward", forward, LAYOUT)

@@ -75,9 +75,8 @@ def fuse(context: Context) -> bool:
     ops = context.census().having(ALU)
     fuser, builder = _Fuser(context), Builder(context.shader)
     builder.simplify = fuser.simplify
-    return rewrite_only(
-        builder, fuser.visit, [op for op in ops if op is alu.FADD or fuser.matcher.rules.concerns(op)]
-    )
+    chosen = [op for op in ops if op is alu.FADD or fuser.matcher.rules.concerns(op)]
+    return rewrite_only(builder, context.blocks(), fuser.visit, chosen)
 
 
 FUSE: Final = Pass("fuse", fuse)

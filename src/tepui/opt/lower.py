@@ -143,7 +143,7 @@ def lower_floats(context: Context) -> bool:
         return False
     builder = Builder(context.shader)
     builder.simplify = lower_float = _Lowerer(context).lower_float
-    return rewrite_only(builder, lower_float, ops)
+    return rewrite_only(builder, context.blocks(), lower_float, ops)
 
 
 def may_need_lowering(context: Context) -> bool:

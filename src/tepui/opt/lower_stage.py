@@ -9,7 +9,6 @@ from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.op import SYSTEM_VALUE, Op
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
 
 _OTHER_OPS: Final = [
@@ -89,7 +88,7 @@ def lower_stage(context: Context) -> bool:
     ops = [op for op in _OTHER_OPS if census.count(op)]
     if context.shader.interface.stage == COMPUTE:
         ops += census.having(SYSTEM_VALUE)
-    return bool(ops) and rewrite_only(Builder(context.shader), _StageLowerer(context).visit, ops)
+    return bool(ops) and context.rewrite_only(_StageLowerer(context).visit, ops)
 
 
 LOWER_STAGE: Final = Pass("lower_stage", lower_stage)

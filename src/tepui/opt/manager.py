@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, final
 
-from tepui.analysis.divergence import divergent_values
+from tepui.analysis.divergence import Divergence
 from tepui.analysis.ranges import Ranges
 from tepui.analysis.uses import Census, count_uses
 from tepui.errors import InternalError, TepuiError
+from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Shader
+from tepui.ir.ops.op import Op
+from tepui.ir.rewrite import Visit, rewrite_only
 from tepui.ir.validate import validate
 from tepui.opt.profile import Profile
 from tepui.opt.rule import Rule
@@ -79,12 +82,15 @@ class Context:
     def divergent(self) -> list[bool]:
         """By id, whether a value may differ between lanes."""
         if self._divergent is None:
-            self._divergent = divergent_values(self.shader)
+            self._divergent = Divergence(self.shader, self.blocks()).values
         return self._divergent
 
     def ranges(self) -> Ranges:
         """For one pass: it follows the values that the pass builds."""
         return Ranges(self.shader, self.blocks(), self.profile.subgroup_size)
+
+    def rewrite_only(self, visit: Visit, ops: list[Op]) -> bool:
+        return rewrite_only(Builder(self.shader), self.blocks(), visit, ops)
 
     def inexact_sizes(self) -> int:
         """An OR of the float sizes at which a result may change, outside `precise` code."""

@@ -15,7 +15,6 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.op import PURE, READS_MEMORY, WRITES_MEMORY
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.addresses import Places, base_of, constant_of, element_bits, element_count
 from tepui.opt.manager import LAYOUT, Context, Pass
 from tepui.opt.shrink import used_components
@@ -227,7 +226,7 @@ def merge(context: Context) -> bool:
     if not ops:
         return False
     merger = _Merger(context)
-    return bool(merger.runs) and rewrite_only(Builder(context.shader), merger.visit, ops)
+    return bool(merger.runs) and context.rewrite_only(merger.visit, ops)
 
 
 MERGE: Final = Pass("merge", merge, LAYOUT)

@@ -13,7 +13,6 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops.op import ASSOCIATIVE
-from tepui.ir.rewrite import rewrite_only
 from tepui.opt.manager import Context, Pass
 
 
@@ -80,7 +79,7 @@ def _key(outer: Instr, one: Instr, other: Instr) -> int:
 def reassociate(context: Context) -> bool:
     ops = [alu.FMUL, *context.census().having(ASSOCIATIVE)]
     regrouper = _Regrouper(context)
-    return bool(regrouper.plans) and rewrite_only(Builder(context.shader), regrouper.visit, ops)
+    return bool(regrouper.plans) and context.rewrite_only(regrouper.visit, ops)
 
 
 REASSOCIATE: Final = Pass("reassociate", reassociate)

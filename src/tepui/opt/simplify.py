@@ -79,7 +79,7 @@ def algebra(context: Context) -> RuleSet:
 def rebuild(context: Context, rules: bool, flatten: bool, unroll: bool) -> bool:
     blocks = context.blocks()
     if any([isinstance(block.construct, Loop) for block in blocks]):
-        close_loops(context.shader)  # each way out of a dissolved loop brings its own values
+        close_loops(context.shader, blocks)  # each way out of a dissolved loop brings its own values
     context.recent_census()
     ranges = context.ranges()
     plans = plan_ifs(blocks, context.profile.flatten_cost if flatten else 0)

@@ -35,6 +35,7 @@ class _Sinker:
         self._waiting: list[bool] = []  # it moves, and has not been emitted yet
         self._extracts: dict[int, list[Instr]] = {}  # these stay with their vector
         self._arrivals: list[list[Instr]] = [[] for _ in self._blocks]  # last first
+        self._pending: list[Instr] = []
         self._region_end = [0] * len(self._blocks)
 
     def run(self) -> bool:
@@ -118,7 +119,8 @@ class _Sinker:
 
     def _emit(self, last: Instr, block: Block) -> None:
         """Append `last`, after whatever it needs that is still waiting."""
-        pending = [last]
+        pending = self._pending
+        pending.append(last)
         while pending:
             instr = pending[-1]
             needed = self._first_waiting(instr)

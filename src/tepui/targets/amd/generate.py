@@ -30,7 +30,6 @@ _DESCRIPTOR_SGPRS: Final = 64
 
 
 def generate(shader: Shader, chip: Chip, options: Options) -> Binary:
-    close_loops(shader)
     binary = Binary(chip.name, options, shader, b"")
     code = _emit(_select(shader, chip, options), binary)
     tidy_branches(code.blocks, chip.mask_dwords)
@@ -87,9 +86,11 @@ def _uses_locals(shader: Shader) -> bool:
 
 def _select(shader: Shader, chip: Chip, options: Options) -> Registers:
     """Selection is done again, holding fewer descriptors, if they crowd out other scalars."""
+    blocks = shader.layout()
+    close_loops(shader, blocks)
     descriptor_sgprs = _DESCRIPTOR_SGPRS
     while True:
-        s = select(shader, launch_for(shader.interface, chip), descriptor_sgprs)
+        s = select(shader, blocks, launch_for(shader.interface, chip), descriptor_sgprs)
         if options.verify:
             check_booleans(s.program)
         registers = Registers(s, options)

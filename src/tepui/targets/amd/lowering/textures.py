@@ -7,7 +7,6 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, cubes, stage
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import TEXTURE
-from tepui.ir.rewrite import rewrite_only
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands, uses_sampler
 from tepui.opt.manager import Context
 from tepui.targets.amd.lowering.accesses import is_non_uniform
@@ -15,7 +14,7 @@ from tepui.targets.amd.lowering.accesses import is_non_uniform
 
 def lower_textures(context: Context) -> bool:
     ops = [op for op in context.census().having(TEXTURE) if uses_sampler(op)]
-    return bool(ops) and rewrite_only(Builder(context.shader), _lower_texture, ops)
+    return bool(ops) and context.rewrite_only(_lower_texture, ops)
 
 
 def _lower_texture(b: Builder, instr: Instr) -> Instr | None:

@@ -102,11 +102,11 @@ _LOGIC: Final = [alu.IAND, alu.IOR, alu.IXOR, alu.INOT]
 _SHORT_TAIL: Final = 24  # instructions after a kill that are not worth a test to skip
 
 
-def select(shader: Shader, launch: Launch, descriptor_sgprs: int) -> Selector:
-    """The IR must be loop-closed."""
-    s = Selector(shader, launch, Divergence(shader))
+def select(shader: Shader, blocks: list[Block], launch: Launch, descriptor_sgprs: int) -> Selector:
+    """The IR must be loop-closed, and `blocks` its layout."""
+    s = Selector(shader, launch, Divergence(shader, blocks))
     s.descriptors.budget = descriptor_sgprs
-    _Driver(s).run()
+    _Driver(s).run(blocks)
     bind_arguments(s, remove_dead_code(s.program, SCC_STATE))
     return s
 
@@ -121,9 +121,8 @@ class _Driver:
         self.kills_inside = False
         self.work_left = 0
 
-    def run(self) -> None:
+    def run(self, blocks: list[Block]) -> None:
         s, interface = self.s, self.s.shader.interface
-        blocks = s.shader.layout()
         count_uses(blocks)
         self._survey(blocks)
         flow = ControlFlow(s, self._select_block, self.kills_inside)

@@ -44,7 +44,7 @@ class Selection:
 
     def divergence(self) -> Divergence:
         if self._divergence is None:
-            self._divergence = Divergence(self.shader)
+            self._divergence = Divergence(self.shader, self.blocks)
         return self._divergence
 
     def has_every_lane(self, block: Block) -> bool:
