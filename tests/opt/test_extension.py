@@ -40,6 +40,31 @@ def test_check_names_a_wrong_pass(cli, shader, tmp_path):
     assert "hasty changes a result" in result.stderr
 
 
+def test_check_names_a_pass_that_builds_but_returns_nothing(cli, shader, tmp_path):
+    plugin = tmp_path / "quiet.py"
+    plugin.write_text(
+        "from tepui import operation, rewriting\n"
+        "def visit(builder, instr):\n"
+        "    if instr.op.name == 'ior':\n"
+        "        instr.args[0] = builder.alu(operation('inot'), instr.args[0])\n"
+        "PASSES = [rewriting('quiet', visit)]\n"
+    )
+    result = cli("opt", shader, "--check", "--plugin", plugin, "--passes", "quiet,algebra")
+    assert result.exit_code == 1
+    assert "quiet changes a result" in result.stderr
+
+
+def test_a_replacement_of_the_wrong_size_is_not_compiled(cli, root, tmp_path):
+    plugin = tmp_path / "narrow.py"
+    plugin.write_text(
+        "from tepui import rewriting\n"
+        "PASSES = [rewriting('narrow', lambda b, op: b.const(16, 1) if op.op.name == 'fmul' else None)]\n"
+    )
+    result = cli("compile", root / "examples/blur.comp", "-t", "gfx1030", "--plugin", plugin)
+    assert result.exit_code == 1
+    assert "invalid IR after narrow" in result.stderr
+
+
 def test_rules_that_undo_each_other_end(cli, shader, tmp_path):
     plugin = tmp_path / "loop.py"
     plugin.write_text(

@@ -11,6 +11,7 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops.op import OPS_BY_NAME, Op
 from tepui.ir.rewrite import rewrite
+from tepui.ir.validate import validate
 from tepui.opt.manager import Context, Options, Pass
 from tepui.opt.rule import Rule
 
@@ -27,7 +28,11 @@ def rewriting(name: str, visit: Callable[[Builder, Instr], Instr | None]) -> Pas
 
     def run(context: Context) -> bool:
         context.census()
-        return rewrite(Builder(context.shader), visit)
+        shader, first_new = context.shader, context.shader.next_id
+        changed = rewrite(Builder(shader), visit) or shader.next_id != first_new
+        if changed:  # later passes trust the IR, and would compile a misfit without a word
+            validate(shader, name)
+        return changed
 
     return Pass(name, run)
 
