@@ -5,10 +5,11 @@
 Ten times the size should cost at most 13 times as much. Time is processor time, best of --repeat; memory is
 the peak of Python's allocations during one compile. At 100x, `straight` has 100,000 instructions.
 With --work, the processor instructions that Valgrind counts stand in for time: they leave out what the
-caches add, and are the same on every run.
+caches add, and are the same on every run. With --mesa, ACO compiles the same shaders.
 """
 
 import gc
+import json
 import re
 import resource
 import subprocess
@@ -16,10 +17,10 @@ import sys
 import tempfile
 import tracemalloc
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
-from harness import parser_for
+from harness import HERE, parser_for
 from tepui.api.settings import modules_from, settings_from
 from tepui.build import describe_build
 from tepui.errors import describe
@@ -118,12 +119,17 @@ AXES = {
 }
 
 
+def saved(modules, folder):
+    paths = [Path(folder, f"{number}.spv") for number in range(len(modules))]
+    for path, module in zip(paths, modules, strict=True):
+        path.write_bytes(module.code)
+    return paths
+
+
 def count_work(modules, target):
     """The instructions of a process that compiles these."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{number}.spv") for number in range(len(modules))]
-        for path, module in zip(paths, modules, strict=True):
-            path.write_bytes(module.code)
+        paths = saved(modules, folder)
         counts = Path(folder, "counts")
         valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts}"]
         command = [*valgrind, sys.executable, "-c", COMPILE_EACH, target, *paths]
@@ -182,7 +188,26 @@ def report(name, modules, target, options):
         "" if max(growth) <= ALLOWED else " over",
         flush=True,
     )
+    if options.mesa and target.startswith("gfx"):
+        report_mesa(modules, target, options)
     return max(growth) <= ALLOWED
+
+
+def report_mesa(modules, target, options):
+    flags = [f"--target={target}", f"--repeat={options.repeat}", f"--timeout={options.timeout}"]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [HERE / "peers/aco", *flags, *saved(modules, folder)]
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout
+    records = [json.loads(line) for line in output.splitlines()]
+    times = [record["compile_ms"] / 1000 for record in takewhile(lambda each: "error" not in each, records)]
+    whole = len(times) == len(modules)
+    print(
+        f"{'':12} {'Mesa':10}",
+        f"{records[-1]['instructions']:12,} {times[-1]:8.2f} {'':7}" if whole else f"{'no result':>29}",
+        *(f"{after / before:7.1f}" for before, after in pairwise(times)),
+        *(record["error"] for record in records if "error" in record),
+        flush=True,
+    )
 
 
 def report_work(name, modules, target):
@@ -210,6 +235,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the SPIR-V here")
     parser.add_argument("--base", type=int, default=1, metavar="N", help="make every size N times larger")
     parser.add_argument("--work", action="store_true", help="count processor instructions instead")
+    parser.add_argument("--mesa", action="store_true", help="also time ACO, for the AMD targets")
     options = parser.parse_args()
     if not options.work:
         print_heading()
