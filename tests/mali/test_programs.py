@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tepui
@@ -132,3 +133,20 @@ def test_constants_deep_in_a_nest_of_loops(tmp_path, target):
     """)
     (verdict,) = tepui.check(shader, target, effort=0.1).values()
     assert verdict.status == "PASS", verdict.why
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_six_bytes_are_stored_from_six_registers(target):
+    source = """#version 450
+        #extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(local_size_x = 8) in;
+        layout(binding = 0) readonly buffer Wide { uint wide[]; };
+        layout(binding = 1) buffer Narrow { uint8_t narrow[]; };
+        void main() {
+            uint first = 6u * gl_LocalInvocationIndex;
+            for (uint k = 0u; k < 6u; k++) narrow[first + k] = uint8_t(wide[first + k]);
+        }
+    """
+    wide, narrow = np.arange(48, dtype=np.uint32) * 1001, np.zeros(48, np.uint8)
+    tepui.compile(source, target, stage="compute").dispatch(1, wide=wide, narrow=narrow)
+    assert narrow.tolist() == (wide & 255).tolist()

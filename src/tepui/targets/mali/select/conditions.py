@@ -10,10 +10,10 @@ from tepui.ir.ops import alu
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import Op
 from tepui.targets.mali.instruction import ZERO, constant
-from tepui.targets.mali.operation import NO_IMMEDIATES, Operation, bare, in_register
+from tepui.targets.mali.operation import NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.floats import foldable
-from tepui.targets.mali.select.sources import ONE
+from tepui.targets.mali.select.sources import ONE, fits_read_ports
 from tepui.targets.mali.select.values import FLOAT, SIGN_EXTENDED, ZERO_EXTENDED, Values
 
 _CONDITIONS: Final = {
@@ -83,11 +83,9 @@ def _repeats_cheaply(v: Values, test: Test, user: Instr, choices: list[int]) -> 
         return False
     if v.has_view(value.args[0], FLOAT) or v.has_view(value.args[1], FLOAT):
         return False
-    sources = {bare(source) for source in [v.source(value.args[0]), v.source(value.args[1]), *choices]}
     if v.e.valhall:
         return value.uses <= _SHARED_COMPARISON
-    registers = len([source for source in sources if in_register(source)])
-    return value.uses == 1 and registers <= 3  # a tuple has three read ports
+    return value.uses == 1 and fits_read_ports([v.source(value.args[0]), v.source(value.args[1]), *choices])
 
 
 def _choose(v: Values, condition: Instr, user: Instr, if_true: int, if_false: int) -> int:

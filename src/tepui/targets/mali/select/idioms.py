@@ -20,7 +20,15 @@ from tepui.targets.mali.instruction import (
 )
 from tepui.targets.mali.operation import ADDRESS, LIVE_LANES, NO_IMMEDIATES, Operation, bare, in_register
 from tepui.targets.mali.select.emitter import Emitter, results_of
-from tepui.targets.mali.select.sources import ALL_ONES, BYTE_PAIRS, BYTES, H1, H10, valhall_constant
+from tepui.targets.mali.select.sources import (
+    ALL_ONES,
+    BYTE_PAIRS,
+    BYTES,
+    H1,
+    H10,
+    fits_read_ports,
+    valhall_constant,
+)
 
 _LOW_WORD: Final = swizzle("w0")
 
@@ -154,9 +162,11 @@ def pack_bytes(e: Emitter, parts: list[int]) -> int:
     if e.valhall:
         return e.op("MKVEC.v2i8", "", [padded[0], padded[1], pack_bytes(e, parts[2:])])
     odd = (BYTES[1], BYTES[3])  # Bifrost's MKVEC picks only even bytes
-    return e.op(
-        "MKVEC.v4i8", "", [e.op("U8_TO_U32", "", [p]) if p & SWIZZLE_MASK in odd else p for p in padded]
-    )
+    even = [e.op("U8_TO_U32", "", [part]) if part & SWIZZLE_MASK in odd else part for part in padded]
+    if not fits_read_ports(even):
+        pair = e.op("MKVEC.v4i8", "", [even[0], ZERO, even[1], ZERO])
+        even[:2] = [pair, pair | BYTES[2]]
+    return e.op("MKVEC.v4i8", "", even)
 
 
 def byte_count(e: Emitter, source: int) -> int:

@@ -17,7 +17,7 @@ from tepui.targets.mali.instruction import (
     swizzle,
     swizzle_name,
 )
-from tepui.targets.mali.operation import bare
+from tepui.targets.mali.operation import bare, in_register
 from tepui.targets.mali.valhall.isa.fields import CONSTANT_INDEX
 from tepui.targets.mali.valhall.isa.table import SourceField, form_named
 
@@ -60,6 +60,11 @@ def bifrost_has_zero(name: str, modifiers: str, sources: list[int], index: int) 
     """Whether that source can be the FMA unit's free zero."""
     placed = placement(FMA, Instruction(name, modifiers, NO_REGISTER, sources))
     return placed is not None and placed.accepts(index, STAGE)
+
+
+def fits_read_ports(sources: list[int]) -> bool:
+    """A Bifrost tuple reads three registers. A fourth would need a bypass, which may not be at hand."""
+    return len({bare(source) for source in sources if in_register(source)}) <= 3
 
 
 def valhall_constant(name: str, index: int, source: int) -> int:
