@@ -45,20 +45,33 @@ def test_a_specialization_of_the_wrong_type_is_named(spec, kernel):
         read_spirv(kernel(**SPECIALIZED), spec=spec)
 
 
+NON_UNIFORM = 'OpCapability ShaderNonUniform\nOpExtension "SPV_EXT_descriptor_indexing"'
+SEVERAL_BUFFERS = {
+    "notes": "OpDecorate %several DescriptorSet 0\nOpDecorate %several Binding 1",
+    "declarations": """
+        %eight = OpConstant %uint 8
+        %Several = OpTypeArray %Data %eight
+        %to_several = OpTypePointer StorageBuffer %Several
+        %several = OpVariable %to_several StorageBuffer""",
+}
+CLEAR = """
+    %clear = OpFunction %void None %takes_word
+    %word = OpFunctionParameter %to_word
+    %start = OpLabel
+    OpStore %word %u0
+    OpReturn
+    OpFunctionEnd"""
+
+
 def test_a_copy_of_a_pointer_may_be_what_says_non_uniform(kernel):
     data = kernel(
         """
         %plain = OpAccessChain %to_word %several %i %u0 %u0
         %marked = OpCopyObject %to_word %plain
         OpStore %marked %x""",
-        head='OpCapability ShaderNonUniform\nOpExtension "SPV_EXT_descriptor_indexing"',
-        notes="OpDecorate %marked NonUniform\n"
-        "OpDecorate %several DescriptorSet 0\nOpDecorate %several Binding 1",
-        declarations="""
-        %eight = OpConstant %uint 8
-        %Several = OpTypeArray %Data %eight
-        %to_several = OpTypePointer StorageBuffer %Several
-        %several = OpVariable %to_several StorageBuffer""",
+        head=NON_UNIFORM,
+        notes=SEVERAL_BUFFERS["notes"] + "\nOpDecorate %marked NonUniform",
+        declarations=SEVERAL_BUFFERS["declarations"],
     )
     store = read_spirv(data).entry.instrs[-1]
     assert store.op is memory.STORE_SSBO
@@ -74,16 +87,23 @@ def test_a_parameter_may_be_what_says_how_memory_is_accessed(decoration, field, 
         head=VARIABLE_POINTERS,
         notes=f"OpDecorate %word {decoration}",
         declarations="%takes_word = OpTypeFunction %void %to_word",
-        functions="""
-        %clear = OpFunction %void None %takes_word
-        %word = OpFunctionParameter %to_word
-        %start = OpLabel
-        OpStore %word %u0
-        OpReturn
-        OpFunctionEnd""",
+        functions=CLEAR,
     )
     load, store = [instr for instr in read_spirv(data).entry.instrs if instr.op.offset_operand >= 0]
     assert (load.get(field), store.get(field)) == (0, 1)
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_parameter_may_be_what_says_non_uniform(marked, kernel):
+    data = kernel(
+        "%plain = OpAccessChain %to_word %several %i %u0 %u0\n%done = OpFunctionCall %void %clear %plain",
+        head=f"{VARIABLE_POINTERS}\n{NON_UNIFORM}",
+        notes=SEVERAL_BUFFERS["notes"] + "\nOpDecorate %word NonUniform" * marked,
+        declarations=SEVERAL_BUFFERS["declarations"] + "\n%takes_word = OpTypeFunction %void %to_word",
+        functions=CLEAR,
+    )
+    store = read_spirv(data).entry.instrs[-1]
+    assert (store.op, store.get(memory.NON_UNIFORM)) == (memory.STORE_SSBO, marked)
 
 
 def test_a_shared_variable_may_be_volatile(kernel):
