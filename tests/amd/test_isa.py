@@ -237,6 +237,7 @@ def test_any_bytes_give_a_listing_or_a_clear_error(chip):
         (make("s_mov_b32", 0, LITERAL, literal=0xFF0000), "s_bfm_b32 s0, 8, 16"),
         (make("s_add_i32", 3, LITERAL, 3, literal=1000), "s_addk_i32 s3, 0x3e8"),
         (make("s_add_i32", 3, 4, LITERAL, literal=1000), "s_add_i32 s3, s4, 0x3e8"),
+        (make("s_min_u32", 3, LITERAL, 4, literal=1000), "s_min_u32 s3, 0x3e8, s4"),
         (make("s_cmp_lt_u32", NONE, LITERAL, 3, literal=0xFFFF), "s_cmpk_gt_u32 s3, 0xffff"),
         (make("s_cmp_lt_i32", NONE, 3, LITERAL, literal=0xFFFF), "s_cmp_lt_i32 s3, 0xffff"),
         (

@@ -46,9 +46,12 @@ def _family(form: int, signature: str, traits: int, entries: str) -> None:
 # fmt: off
 def _scalar() -> None:
     scc, both = o.WRITES_SCC, o.WRITES_SCC | _COMMUTES
-    _family(o.SOP2, "u32 = u32 u32", both, """s_add_u32 0, s_min_u32 7 19, s_max_u32 9 21, s_and_b32 14 22,
-        s_or_b32 16 24, s_xor_b32 18 26, s_nand_b32 24 28, s_nor_b32 26 30, s_xnor_b32 28 32""")
-    _family(o.SOP2, "i32 = i32 i32", both, "s_add_i32 2, s_min_i32 6 18, s_max_i32 8 20, s_absdiff_i32 44 6")
+    _family(o.SOP2, "u32 = u32 u32", both, """s_add_u32 0, s_and_b32 14 22, s_or_b32 16 24, s_xor_b32 18 26,
+        s_nand_b32 24 28, s_nor_b32 26 30, s_xnor_b32 28 32""")
+    _family(o.SOP2, "i32 = i32 i32", both, "s_add_i32 2, s_absdiff_i32 44 6")
+    # These do not commute: SCC says whether the first source was chosen.
+    _family(o.SOP2, "u32 = u32 u32", scc, "s_min_u32 7 19, s_max_u32 9 21")
+    _family(o.SOP2, "i32 = i32 i32", scc, "s_min_i32 6 18, s_max_i32 8 20")
     _family(o.SOP2, "u32 = u32 u32", scc, """s_sub_u32 1, s_and_not1_b32/s_andn2_b32 20 34,
         s_or_not1_b32/s_orn2_b32 22 36, s_lshl_b32 30 8, s_lshr_b32 32 10, s_bfe_u32 39 38,
         s_lshl1_add_u32 46 14, s_lshl2_add_u32 47 15, s_lshl3_add_u32 48 16, s_lshl4_add_u32 49 17""")
