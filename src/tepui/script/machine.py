@@ -147,7 +147,9 @@ class Machine:
             geometry = self._vertices.arrays(command, self._state.primitive_restart_enable, locations)
         vertex, *others = program.stages
         call = Draw(vertex.executable, None, self._resources(program), framebuffer, self._state)
+        call.inputs = vertex.interface.inputs
         for fragment in others:
+            call.outputs = fragment.interface.outputs
             call.fragment, call.early_tests = fragment.executable, fragment.interface.early_fragment_tests
         call.traced_pixel = self._traced_pixel
         draw(call, geometry, self._monitor)

@@ -10,4 +10,5 @@ from tepui.targets.base import Binary
 
 def load(binary: Binary) -> Executable:
     assert isinstance(binary.abi, Launch)
-    return Simulator(binary.code, binary.abi, dict(zip(binary.addresses, binary.lines, strict=True)))
+    lines = dict(zip(binary.addresses, binary.lines, strict=True))
+    return Simulator(binary.code, binary.abi, lines, binary.interface)

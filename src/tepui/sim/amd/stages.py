@@ -18,6 +18,7 @@ from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.memory import allocate
 from tepui.sim.resources import Resources
+from tepui.sim.varyings import converted, narrow, widen
 from tepui.targets.amd import abi
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa.inst import IDXEN
@@ -39,9 +40,19 @@ def _in_waves(values: Array, width: int) -> Array:
 
 
 class Simulator:
-    """The `Executable` of an AMD binary. `lines` gives source lines by address."""
+    """The `Executable` of an AMD binary. `lines` gives source lines by address.
 
-    def __init__(self, code: bytes, launch: abi.Launch, lines: dict[int, int] | None = None) -> None:
+    The `interface` says which inputs and outputs have 16 bits, as the code sees all of them in 32.
+    """
+
+    def __init__(
+        self,
+        code: bytes,
+        launch: abi.Launch,
+        lines: dict[int, int] | None = None,
+        interface: io.Interface | None = None,
+    ) -> None:
+        self.interface = interface or io.Interface(launch.stage)
         self.program = Program(code, launch, lines or {})
         self.launch = launch
         self.width = launch.chip.wave
@@ -94,7 +105,7 @@ class Simulator:
         )  # absent ones are zero
         first, stride = int(index.min()), locations * abi.VERTEX_ATTRIBUTE_BYTES
         data = allocate((int(index.max()) - first + 1) * stride).view(np.uint32).reshape(-1, locations, 4)
-        for location, words in vertices.attributes.items():
+        for location, words in converted(widen, vertices.attributes, self.interface.inputs).items():
             data[index - first, location] = words
         address, records = memory.space.map(data) - first * stride, min(first + len(data), 0xFFFFFFFF)
         descriptor = buffer_descriptor(address, records, stride, driver.STRUCTURED_WITH_OFFSET)
@@ -141,10 +152,12 @@ class Simulator:
             if ring is not None:
                 waves.exports |= {f.EXP_PARAM0 + n: p.reshape(-1, self.width, 4) for n, p in enumerate(ring)}
             exports.add(waves, chunk)
-        return _vertex_result(launch, {target: exports.rows(target, count) for target in exports.words})
+        result = _vertex_result(launch, {target: exports.rows(target, count) for target in exports.words})
+        return replace(result, varyings=converted(narrow, result.varyings, self.interface.outputs))
 
     def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
         launch, count = self.launch, batch.coverage.size
+        batch = replace(batch, attributes=converted(widen, batch.attributes, self.interface.inputs))
         if io.POINT_COORD in launch.attributes:
             batch = _with_point_attribute(batch)
         memory = DriverMemory(self.program.data, launch, resources)
@@ -160,6 +173,7 @@ class Simulator:
             alive[chunk] &= waves.final_lanes
             exports.add(waves, chunk)
         colours = {at: exports.rows(n, count).reshape(-1, 4, 4) for n, at in enumerate(launch.colours)}
+        colours = converted(narrow, colours, self.interface.outputs)
         result = QuadResult(colours, alive.reshape(-1)[:count].reshape(-1, 4))
         depth, channels = (
             exports.rows(f.EXP_MRTZ, count).reshape(-1, 4, 4),

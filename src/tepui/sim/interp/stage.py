@@ -9,6 +9,7 @@ from typing import Final, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tepui.analysis.types import varying_at
 from tepui.errors import SimulationError
 from tepui.ir import interface
 from tepui.ir.nodes import Instr
@@ -22,6 +23,7 @@ from tepui.sim.executable import QuadBatch, VertexBatch
 from tepui.sim.interp.alu import FLOAT, UNSIGNED, boolean, is_true
 from tepui.sim.interp.launch import Groups, Handler, Launch, Result, either
 from tepui.sim.interp.subgroup import any_of, broken_quads
+from tepui.sim.varyings import narrow, widen
 
 _Work = TypeVar("_Work", Groups, VertexBatch, QuadBatch)
 
@@ -125,6 +127,12 @@ def _flat_word(launch: Launch, location: int, component: int) -> Array:
     return padded(launch, np.zeros(0, np.uint32) if attribute is None else attribute[:, component])
 
 
+def _as_loaded(launch: Launch, instr: Instr, component: int, words: Array) -> Array:
+    """A target may load a 16-bit input in 32 bits."""
+    declared = varying_at(launch.shader.interface.inputs, instr.get(ops.LOCATION), component)
+    return widen(words, declared) if instr.bits == 32 else words
+
+
 def _weights(launch: Launch, instr: Instr) -> list[Floats]:
     """The barycentrics i and j, shaped (quads, 4). With one sample, centroid and sample are the centre."""
     quads = _work(launch, QuadBatch)
@@ -143,7 +151,8 @@ def _interpolated(launch: Launch, instr: Instr, component: int) -> Array:
     if location == interface.POINT_COORD and quads.point_coord is not None:
         value = quads.point_coord[..., component]
     else:
-        corners = _corners(quads, location, component).astype(UNSIGNED[instr.bits]).view(FLOAT[instr.bits])
+        words = _as_loaded(launch, instr, component, _corners(quads, location, component))
+        corners = words.astype(UNSIGNED[instr.bits]).view(FLOAT[instr.bits])
         p0, p1, p2 = corners.astype(np.float32).T[..., None]
         value = floats.interpolate(p0, p1, p2, *_weights(launch, instr))
     return padded(launch, value).astype(FLOAT[instr.bits]).view(UNSIGNED[instr.bits])
@@ -152,8 +161,11 @@ def _interpolated(launch: Launch, instr: Instr, component: int) -> Array:
 def _load_input(launch: Launch, instr: Instr) -> Result:
     location, first = instr.get(ops.LOCATION), instr.get(COMPONENT)
     if instr.get(ops.INTERPOLATION) == ops.FLAT:
-        words = range(first, first + instr.comps * max(instr.bits // 32, 1))
-        parts = _from_words([_flat_word(launch, location + n // 4, n % 4) for n in words], instr.bits)
+        words = [
+            _as_loaded(launch, instr, n, _flat_word(launch, location + n // 4, n % 4))
+            for n in range(first, first + instr.comps * max(instr.bits // 32, 1))
+        ]
+        parts = _from_words(words, instr.bits)
     else:
         parts = [_interpolated(launch, instr, first + n) for n in range(instr.comps)]
     broken = broken_quads(launch) if instr.op is ops.LOAD_INPUT_AT_OFFSET else None
@@ -169,6 +181,8 @@ def _store_output(launch: Launch, instr: Instr) -> None:
     word = 4 * instr.get(ops.LOCATION) + instr.get(COMPONENT)
     for arg in instr.args:
         value = launch.operand(arg)
+        if arg.bits == 32:  # a target may store a 16-bit output in 32 bits
+            value = narrow(value, varying_at(launch.shader.interface.outputs, word // 4, word % 4))
         for part in (value, value >> 32) if arg.bits == 64 else (value,):
             launch.outputs[word // 4, word % 4] = part.astype(np.uint32), launch.poison.get(arg.id)
             word += 1

@@ -11,7 +11,8 @@ from tepui.sim import floats
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.executable import QuadBatch, QuadResult
 from tepui.sim.mali.lanes import Batch, Lanes, word
-from tepui.sim.mali.operands import unpack_halves, widen_halves, widen_varying
+from tepui.sim.mali.operands import unpack_halves, widen_halves
+from tepui.sim.varyings import converted, widen
 from tepui.targets.mali import abi
 
 
@@ -27,6 +28,7 @@ class Fragments:
     def __init__(self, batch: Batch, quads: QuadBatch, interface: Interface) -> None:
         self.batch, self.quads, self.interface = batch, quads, interface
         self.launch = batch.bindings.launch
+        self.attributes = converted(widen, quads.attributes, interface.inputs)
         covered = quads.coverage.reshape(-1)
         batch.helpers = ~covered
         self.coverage = covered.astype(np.uint32)  # as the shader last gave it
@@ -41,8 +43,8 @@ class Fragments:
     def _corners(self, location: int) -> Words:
         """Shaped (quads, 3 corners, 4 components)."""
         quads = self.quads
-        if location in quads.attributes:
-            return widen_varying(quads.attributes[location], self.interface.inputs, location)
+        if location in self.attributes:
+            return self.attributes[location]
         corners = np.zeros((len(quads.coverage), 3, 4), np.uint32)
         if location == io.PRIMITIVE_ID and quads.primitive_id is not None:
             corners[..., 0] = quads.primitive_id[:, None]

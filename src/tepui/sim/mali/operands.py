@@ -10,9 +10,8 @@ from typing import Any, Final
 
 import numpy as np
 
-from tepui.ir.interface import Varying
 from tepui.sim import floats
-from tepui.sim.arrays import Array, Mask, Words, float_bits
+from tepui.sim.arrays import Array, Words
 from tepui.sim.mali.lanes import Lanes
 from tepui.sim.mali.program import Action, Reader
 from tepui.targets.mali import instruction as isa
@@ -146,23 +145,6 @@ def unpack_halves(words: list[Array], count: int) -> list[Array]:
 def widen_halves(words: list[Words], kind: str) -> list[Words]:
     """16-bit values in the low bits of words, as 32-bit values of the same kind."""
     return [pack(word.astype(np.uint16).view(f"{kind}2").astype(f"{kind}4")) for word in words]
-
-
-def half_components(varyings: list[Varying], location: int) -> Mask:
-    """Which of a location's four components are 16-bit floats."""
-    halves = np.zeros(4, np.bool_)
-    for one in varyings:
-        if (one.location, one.kind, one.bits) == (location, "float", 16):
-            halves[one.component : one.component + one.count] = True
-    return halves
-
-
-def widen_varying(words: Words, varyings: list[Varying], location: int) -> Words:
-    """Values shaped (..., 4) as the hardware keeps them, with every float in 32 bits."""
-    halves = half_components(varyings, location)
-    if not halves.any():
-        return words
-    return np.where(halves, float_bits(words.astype(np.uint16).view(np.float16)), words)
 
 
 def in_format(words: list[Words], register_format: str) -> list[Words]:

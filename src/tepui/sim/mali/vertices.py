@@ -13,7 +13,7 @@ from tepui.sim.arrays import Array, Floats, Words, as_floats
 from tepui.sim.executable import VertexBatch, VertexResult
 from tepui.sim.mali.lanes import OUTPUT_BASE, Batch, Lanes, word
 from tepui.sim.mali.memory import split_address
-from tepui.sim.mali.operands import half_components, widen_varying
+from tepui.sim.varyings import converted, narrow, widen
 from tepui.targets.mali import abi
 
 _SLOTS: Final = 80
@@ -41,6 +41,7 @@ class Vertices:
     def __init__(self, batch: Batch, given: VertexBatch, interface: Interface) -> None:
         self.batch, self.given, self.interface = batch, given, interface
         self.launch, self.valhall = batch.bindings.launch, batch.bindings.valhall
+        self.attributes = converted(widen, given.attributes, interface.inputs)
         self.ids = given.vertex_index - word(0 if self.valhall else given.base_vertex)
         self.instance = word(given.instance_index - given.base_instance)
         self.outputs = batch.add_window(
@@ -73,10 +74,9 @@ class Vertices:
     def attribute(self, lanes: Lanes, locations: Words) -> list[Words]:
         values = np.zeros((lanes.count, 4), np.uint32)
         for location in np.unique(locations).tolist():
-            if location in self.given.attributes:
+            if location in self.attributes:
                 chosen = lanes.spread(locations) == location
-                given = self.given.attributes[location][lanes.index][chosen]
-                values[chosen] = widen_varying(given, self.interface.inputs, location)
+                values[chosen] = self.attributes[location][lanes.index][chosen]
         return list(np.ascontiguousarray(values.T))
 
     def buffer_address(self, index: Words) -> Array:
@@ -116,11 +116,9 @@ class Vertices:
         return result
 
     def _narrow_halves(self, result: VertexResult) -> None:
-        """16-bit floats are stored as 32, and given as the shader had them."""
-        plain = result.plain_varyings()
-        for location in result.varyings:
-            if (halves := half_components(self.interface.outputs, location)).any():
-                with np.errstate(all="ignore"):
-                    narrowed = as_floats(plain[location]).astype(np.float16).view(np.uint16)
-                result.varyings[location] = np.where(halves, narrowed, plain[location])
-                result.times_w = tuple(other for other in result.times_w if other != location)
+        """16-bit numbers are stored as 32, and given as the shader had them."""
+        outputs = self.interface.outputs
+        halves = {output.location for output in outputs if output.bits == 16}
+        plain = {at: words for at, words in result.plain_varyings().items() if at in halves}
+        result.varyings |= converted(narrow, plain, outputs)
+        result.times_w = tuple(at for at in result.times_w if at not in halves)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tepui.ir.interface import Varying
 from tepui.sim.arrays import Array, Floats, Mask, Words
 from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.raster.output import Framebuffer
@@ -14,6 +15,7 @@ from tepui.sim.raster.primitives import assemble
 from tepui.sim.raster.scan import QUADS_AT_ONCE, Quads, Scanner
 from tepui.sim.raster.state import State
 from tepui.sim.resources import Resources
+from tepui.sim.varyings import converted, narrow, widen
 
 
 @dataclass
@@ -35,6 +37,9 @@ class Draw:
     state: State = field(default_factory=State)
     early_tests: bool = False  # the fragment shader asks for depth and stencil tests before it runs
     traced_pixel: tuple[int, int] | None = None
+    # The vertex shader's inputs and the fragment shader's outputs, of which some may have 16 bits.
+    inputs: Sequence[Varying] = ()
+    outputs: Sequence[Varying] = ()
 
 
 def draw(call: Draw, geometry: Geometry, monitor: Monitor) -> None:
@@ -50,7 +55,7 @@ def draw(call: Draw, geometry: Geometry, monitor: Monitor) -> None:
     ]
     attributes = {
         location: words[indices] if words.ndim == 2 else np.tile(words, (len(indices), 1))
-        for location, words in geometry.attributes.items()
+        for location, words in converted(narrow, geometry.attributes, call.inputs).items()
     }
     for instance in range(geometry.instances):
         batch = VertexBatch(np.array(indices, np.uint32), attributes, instance, geometry.base_vertex)
@@ -83,6 +88,7 @@ def _shade_and_merge(call: Draw, vertices: VertexResult, scanned: list[Quads], m
         for quads in scanned:
             quads.coverage = _tested(call, quads, quads.coverage, quads.z)
     result = _shade(call, _batch(vertices, scanned), monitor)
+    result.colours = converted(widen, result.colours, call.outputs)
     start = 0
     for quads in scanned:
         own = slice(start, start := start + len(quads.x))
