@@ -129,6 +129,17 @@ def test_a_composite_varying_that_has_lost_a_part_is_split(glsl):
     }
 
 
+def test_interpolating_a_half_names_its_extension(glsl, rewritten):
+    data = glsl(
+        """#version 450
+        #extension GL_AMD_gpu_shader_half_float : require
+        layout(location = 0) in float16_t x; layout(location = 0) out float y;
+        void main() { y = float(interpolateAtCentroid(x)); }""",
+        "fragment",
+    )
+    assert b"SPV_AMD_gpu_shader_half_float" in rewritten(data)
+
+
 def test_every_case_is_valid(case, rewritten, spirv_val):
     module = script_shaders(read_script(case))["compute"].spirv
     assert read_spirv(rewritten(module)).interface.stage == "compute"

@@ -68,6 +68,7 @@ INDEXING: Final = {
     "storage_texel_buffer": [5305, 5312],
 }
 
+HALF_INTERPOLATION: Final = "SPV_AMD_gpu_shader_half_float"  # an extension with no capability
 EXTENSIONS: Final = {
     **dict.fromkeys(NARROW_STORAGE[8], "SPV_KHR_8bit_storage"),
     **dict.fromkeys(range(DENORM_PRESERVE, SIGNED_ZERO_INF_NAN_PRESERVE + 1), "SPV_KHR_float_controls"),

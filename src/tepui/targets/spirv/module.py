@@ -28,6 +28,7 @@ class Module:
     def __init__(self) -> None:
         self.bound = 1
         self.capabilities = {caps.SHADER}
+        self.extensions: set[str] = set()  # besides those that the capabilities come from
         self.glsl = self.new_id()
         self.entry_point: list[int] = []  # with its modes
         self.strings: list[int] = []
@@ -157,9 +158,8 @@ class Module:
         words = [MAGIC, _VERSION, 0, self.bound, 0]
         for capability in sorted(self.capabilities):
             words.extend(encode(spv.CAPABILITY, [capability]))
-        for name in sorted(
-            {caps.EXTENSIONS[number] for number in self.capabilities if number in caps.EXTENSIONS}
-        ):
+        implied = {caps.EXTENSIONS[number] for number in self.capabilities if number in caps.EXTENSIONS}
+        for name in sorted(self.extensions | implied):
             words.extend(encode(spv.EXTENSION, string_words(name)))
         words.extend(encode(spv.EXT_INST_IMPORT, [self.glsl, *string_words("GLSL.std.450")]))
         addressing = enums.PHYSICAL_ADDRESSING if caps.BUFFER_ADDRESSES in self.capabilities else 0

@@ -134,6 +134,8 @@ class Stage:
                 self._load(value, home, index)
                 continue
             self.module.need(caps.INTERPOLATION_FUNCTION)
+            if value.bits == 16:
+                self.module.extensions.add(caps.HALF_INTERPOLATION)
             type = self.module.scalar(True, value.bits)
             function.define(value, function.glsl(name, type, [self._pointer(home, index), *operands]), True)
 
