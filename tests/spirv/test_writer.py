@@ -129,7 +129,8 @@ def test_a_composite_varying_that_has_lost_a_part_is_split(glsl):
     }
 
 
-def test_interpolating_a_half_names_its_extension(glsl, rewritten):
+def test_interpolating_a_half_names_its_extension(glsl):
+    """Debian 12's spirv-val refuses this even with the extension."""
     data = glsl(
         """#version 450
         #extension GL_AMD_gpu_shader_half_float : require
@@ -137,7 +138,9 @@ def test_interpolating_a_half_names_its_extension(glsl, rewritten):
         void main() { y = float(interpolateAtCentroid(x)); }""",
         "fragment",
     )
-    assert b"SPV_AMD_gpu_shader_half_float" in rewritten(data)
+    shader = read_spirv(data)
+    optimise(shader, Profile())
+    assert b"SPV_AMD_gpu_shader_half_float" in write_spirv(shader, infer_types(shader))
 
 
 def test_every_case_is_valid(case, rewritten, spirv_val):
