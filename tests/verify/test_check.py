@@ -40,6 +40,12 @@ def swap(old, new):
     return fault
 
 
+def test_long_divisions_are_not_taken_for_an_endless_loop():
+    body = "%d:32 = ior %i, 1\n%q0:64 = pack_64 %x, %x\n%by:64 = pack_64 %d, 0\n"
+    body += "".join(f"%q{n + 1}:64 = udiv %q{n}, %by\n" for n in range(12))
+    assert verdict(body + "%r:32 = u2u %q12\n" + STORE, target="gfx1030").status == "PASS"
+
+
 def test_a_wrong_pass_is_named():
     body = "%r:32 = ixor %x, %i\n" + STORE
     assert verdict(body).status == "PASS"

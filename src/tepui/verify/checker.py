@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple
 
+from tepui import limits
 from tepui.errors import InternalError, TepuiError
 from tepui.ir.clone import clone
 from tepui.ir.nodes import Shader
@@ -164,5 +165,6 @@ def _is_long(evidence: Evidence, effort: float) -> bool:
 
 
 def step_limit_after(reference: Results) -> int:
-    """Lowering makes more steps of each, but not endlessly more."""
-    return 40 * reference.audit.steps + 10_000
+    """Lowering makes tens of steps of one, or thousands where it makes a loop, as of a 64-bit division."""
+    steps = reference.audit.steps
+    return max(40 * steps, min(2_500 * steps, limits.SIMULATED_STEPS)) + 10_000
