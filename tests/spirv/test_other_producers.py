@@ -379,6 +379,11 @@ def test_an_entry_point_that_cannot_be_compiled_is_explained(entry, message, ass
         read_spirv(assemble(SEVERAL), entry)
 
 
+def test_a_vendors_capability_is_refused_by_name(kernel):
+    with pytest.raises(UnsupportedError, match="capability IntegerFunctions2INTEL"):
+        read_spirv(kernel(head="OpCapability IntegerFunctions2INTEL"))
+
+
 def test_a_big_endian_module_reads_the_same(kernel, interpret):
     data = np.frombuffer(kernel("%r = OpIMul %uint %x %x\nOpStore %own %r"), np.uint32).byteswap().tobytes()
     assert interpret(data, LANES).tolist() == [n * n for n in LANES]
