@@ -131,3 +131,61 @@ def test_a_result_is_not_lost_in_a_read_only_array(root):
     shader.dispatch(1, x=constant, y=np.ones(64, np.float32), a=2.0)
     with pytest.raises(tepui.UsageError, match="writes 'y', and the array is read-only"):
         shader.dispatch(1, x=constant, y=constant, a=2.0)
+
+
+def compute(text, target):
+    return tepui.compile(f"#version 450\nlayout(local_size_x = 8) in; {text}", target, stage="compute")
+
+
+DOUBLE_A_BUFFER = """layout(binding = 0) buffer Y { float y[]; }; layout(binding = 1) buffer X { float x[]; };
+    void main() { y[gl_LocalInvocationIndex] = 2 * x[gl_LocalInvocationIndex]; }"""
+DOUBLE_AN_IMAGE = """layout(binding = 0, r16f) uniform image1D y; layout(binding = 1, r16f) uniform image1D x;
+    void main() { int at = int(gl_LocalInvocationIndex); imageStore(y, at, 2 * imageLoad(x, at)); }"""
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "vulkan"])
+@pytest.mark.parametrize("text", [DOUBLE_A_BUFFER, DOUBLE_AN_IMAGE], ids=["buffer", "image"])
+def test_one_array_can_be_both_input_and_output(text, target, request):
+    if target == "vulkan":
+        request.getfixturevalue("lavapipe")
+    shader = compute(text, target)
+    whole, strided, longer = ramp(8), ramp(8).repeat(2)[::2], ramp(16) % 8
+    for x, y in ((whole, whole), (strided, strided), (longer, longer[8:])):
+        shader.dispatch(1, x=x, y=y)
+        np.testing.assert_array_equal(y, 2 * ramp(8))
+
+
+def test_a_storage_image_that_is_only_read_is_left_alone():
+    shader = compute(DOUBLE_AN_IMAGE, "gfx1030")
+    thirds, constant = ramp(8) / 3, np.broadcast_to(np.float32(1), 8)
+    shader.dispatch(1, x=thirds, y=ramp(8))
+    np.testing.assert_array_equal(thirds, ramp(8) / 3)
+    shader.dispatch(1, x=constant, y=ramp(8))
+    with pytest.raises(tepui.UsageError, match="writes 'y', and the array is read-only"):
+        shader.dispatch(1, x=constant, y=constant)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("block", ["binding = 1", "push_constant"])
+def test_each_uniform_that_is_read_must_be_given(block, target):
+    shader = compute(
+        f"""layout(binding = 0) buffer Y {{ float y[]; }};
+        layout({block}) uniform U {{ float a, b, unused, c; float spare[2]; float table[4]; }};
+        void main() {{ y[gl_LocalInvocationIndex] = a + b + c + table[gl_LocalInvocationIndex / 2]; }}""",
+        target,
+    )
+    y, given = ramp(8), {"a": 1, "b": 2, "c": 3, "table": ramp(4)}
+    shader.dispatch(1, y=y, **given)
+    np.testing.assert_array_equal(y, 6 + ramp(8) // 2)
+    for name in given:
+        with pytest.raises(tepui.UsageError, match=f"'{name}' was not given"):
+            shader.dispatch(1, y=y, **given | {name: None})
+
+
+def test_rows_of_three_do_not_fill_an_array_of_vec3():
+    shader = compute("layout(binding = 0) buffer Y { vec3 y[]; }; void main() { y[1] = vec3(1); }", "ir")
+    with pytest.raises(tepui.UsageError, match="pad each row to 4"):
+        shader.dispatch(1, y=np.zeros((4, 3), np.float32))
+    padded = np.zeros((2, 4), np.float32)
+    shader.dispatch(1, y=padded)
+    assert padded.tolist() == [[0, 0, 0, 0], [1, 1, 1, 0]]

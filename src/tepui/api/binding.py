@@ -13,12 +13,13 @@ from tepui.errors import UsageError
 from tepui.ir import interface as ir
 from tepui.ir.nodes import Shader
 from tepui.ir.ops.memory import BASE, BINDING, LOAD_PUSH, LOAD_UBO
+from tepui.ir.ops.op import WRITES_MEMORY
+from tepui.opt.shrink import used_components
 from tepui.script.uniforms import scalars, size_of
 from tepui.sim.arrays import Array, Bytes
 from tepui.sim.resources import Buffer, Filter, Image, Resources, Sampler, Slot, Wrap, dim_and_format
 
 _BUFFERS = (ir.UNIFORM_BUFFER, ir.STORAGE_BUFFER)
-_WRITABLE_IMAGES = (ir.STORAGE_IMAGE, ir.STORAGE_TEXEL_BUFFER)
 _PUSH = -1  # stands for the push constants among binding indices
 _AXES = {"1d": 1, "buffer": 1, "2d": 2, "3d": 3, "cube": 2}
 
@@ -74,6 +75,17 @@ def _check_dtype(binding: ir.Binding, array: Array) -> None:
             or not given.isnative
         ):
             raise UsageError(f"{_keys(binding)[0]!r} holds {wanted}, and the array is {given}")
+        _check_rows(binding, lone.data_type, array)
+
+
+def _check_rows(binding: ir.Binding, held: ir.DataType, array: Array) -> None:
+    """An array of `vec3` has gaps, which rows of three numbers lack."""
+    row = held.element
+    if row and row.kind == "vector" and array.ndim > 1 and array.shape[-1] == row.length:
+        apart = held.stride // array.itemsize
+        if apart > row.length:
+            name = _keys(binding)[0]
+            raise UsageError(f"the vectors of {name!r} lie {apart} numbers apart: pad each row to {apart}")
 
 
 def _pack(member: ir.Member, value: object, data: Bytes) -> None:
@@ -96,13 +108,26 @@ def _pack(member: ir.Member, value: object, data: Bytes) -> None:
 def _uses(shader: Shader) -> dict[int, set[int]]:
     """The bindings that the code uses, by index, with the offsets of the uniforms it is known to read."""
     used: dict[int, set[int]] = {}
-    for instr in (instr for block in shader.layout() for instr in block.instrs):
+    blocks = shader.layout()
+    components = used_components(blocks, shader.next_id)
+    for instr in (instr for block in blocks for instr in block.instrs):
         if instr.op is LOAD_PUSH or BINDING in instr.op.fields:
             offsets = used.setdefault(_PUSH if instr.op is LOAD_PUSH else instr.get(BINDING), set())
-            if instr.op in (LOAD_PUSH, LOAD_UBO) and (offset := instr.args[-1]).is_const():
-                start = offset.imm + instr.get(BASE)
-                offsets.update((start, start + (instr.comps - 1) * instr.bits // 8))  # a merged load has gaps
+            if instr.op in (LOAD_PUSH, LOAD_UBO):
+                index = instr.args[-1]
+                start = instr.get(BASE) + (index.imm if index.is_const() else 0)  # or in the indexed array
+                read = components[instr.id] if instr.comps > 1 else 1  # a merged load has gaps
+                offsets.update(start + n * instr.bits // 8 for n in range(instr.comps) if read >> n & 1)
     return used
+
+
+def _written(shader: Shader) -> set[ir.Binding]:
+    return {
+        shader.interface.bindings[instr.get(BINDING)]
+        for block in shader.layout()
+        for instr in block.instrs
+        if instr.has(WRITES_MEMORY) and BINDING in instr.op.fields
+    }
 
 
 class Binder:
@@ -115,7 +140,9 @@ class Binder:
         self._known: list[object] = []
         self._missing: list[object] = []
         self._write_backs: list[Callable[[], None]] = []
+        self._buffers: dict[int, Buffer] = {}  # by the id of the array, which several bindings may share
         self._unbound: dict[Slot, object] = {}
+        self._written = _written(shader)
         used = _uses(shader)
         if shader.interface.push_layout:
             self._bind_push_constants(shader.interface.push_layout, used.get(_PUSH, set()))
@@ -179,16 +206,26 @@ class Binder:
         if not isinstance(array, np.ndarray):
             raise UsageError(f"{_keys(binding)[0]!r} is a buffer, and takes a NumPy array")
         _check_dtype(binding, array)
-        if array.flags.c_contiguous and array.flags.writeable:
-            self.resources.buffers[slot] = Buffer(array)
-            return
+        if id(array) not in self._buffers:
+            in_place = array.flags.c_contiguous and array.flags.writeable
+            self._buffers[id(array)] = Buffer(array) if in_place else self._copied(binding, array)
+        self.resources.buffers[slot] = self._buffers[id(array)]
+
+    def _copied(self, binding: ir.Binding, array: Array) -> Buffer:
         copy = np.array(array, order="C")
-        self.resources.buffers[slot] = Buffer(copy)
+        self._write_back_later(binding, array, lambda: copy)
+        return Buffer(copy)
+
+    def _write_back_later(self, binding: ir.Binding, array: Array, result: Callable[[], Array]) -> None:
+        """Only what has changed: the shader may write the rest of the array through another binding."""
+        before = _element_bytes(array)
 
         def write_back() -> None:
+            after = result()
+            changed = (_element_bytes(after) != before).any(-1)
             if array.flags.writeable:
-                np.copyto(array, copy)
-            elif copy.tobytes() != array.tobytes():
+                np.copyto(array, after, where=changed)
+            elif changed.any():
                 raise UsageError(f"the shader writes {_keys(binding)[0]!r}, and the array is read-only")
 
         self._write_backs.append(write_back)
@@ -207,12 +244,16 @@ class Binder:
         image.set_level(0, padded)
         self.resources.images[slot] = image
 
-        def write_back() -> None:
-            result = image.level()[..., :channels].reshape(array.shape)
-            np.copyto(array, np.rint(np.clip(result, 0, 1) * scale) if scale > 1 else result, "unsafe")
+        def result() -> Array:
+            values = image.level()[..., :channels].reshape(array.shape)
+            return (np.rint(np.clip(values, 0, 1) * scale) if scale > 1 else values).astype(array.dtype)
 
-        if binding.kind in _WRITABLE_IMAGES and not binding.readonly:
-            self._write_backs.append(write_back)
+        if binding in self._written:
+            self._write_back_later(binding, array, result)
+
+
+def _element_bytes(array: Array) -> Bytes:
+    return np.frombuffer(array.tobytes(), np.uint8).reshape(*array.shape, array.itemsize)
 
 
 def _elements(binding: ir.Binding, value: object) -> Iterator[tuple[Slot, object]]:

@@ -109,8 +109,10 @@ class _Launch:
         session.run(
             [*[image.upload for image in self.images.values()], launch, *[image.download for image in stored]]
         )
-        for buffer in self.written:
-            buffer.data[:] = self.buffers[buffer][1]
+        # Buffers may overlap on the host, so each gives back only the bytes that the shader changed.
+        changes = {buffer: buffer.data != self.buffers[buffer][1] for buffer in self.written}
+        for buffer, changed in changes.items():
+            np.copyto(buffer.data, self.buffers[buffer][1], where=changed)
         for image in stored:
             image.read_back()
 
