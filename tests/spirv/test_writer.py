@@ -78,6 +78,8 @@ def interface_of(data):
     for varying in shader.interface.inputs + shader.interface.outputs:
         if varying.location >= FIRST_BUILT_IN:
             varying.name = ""
+    for binding in shader.interface.bindings:
+        binding.aliased = False  # a buffer becomes so when it gets a view
     return {line for line in format_declarations(shader, False) if not line.startswith("file")}
 
 
@@ -215,3 +217,19 @@ def test_a_highp_step_is_not_relaxed_by_joining_a_mediump_one(body, glsl, rewrit
     arithmetic = [instr for instr in shader.entry.instrs if instr.op.name in ("fadd", "fmul")]
     assert arithmetic
     assert not any(instr.relaxed for instr in arithmetic)
+
+
+def test_aliased_buffers_stay_aliased(kernel, rewritten):
+    data = kernel(
+        """%other_own = OpAccessChain %to_word %other %u0 %i
+        OpStore %other_own %u1
+        %again = OpLoad %uint %own
+        %sum = OpIAdd %uint %x %again
+        OpStore %other_own %sum""",
+        notes="""OpDecorate %data Aliased
+        OpDecorate %other Aliased
+        OpDecorate %other DescriptorSet 0
+        OpDecorate %other Binding 1""",
+        declarations="%other = OpVariable %to_data StorageBuffer",
+    )
+    assert [binding.aliased for binding in read_spirv(rewritten(data)).interface.bindings] == [True, True]

@@ -88,6 +88,7 @@ class Binding:
         self.readonly = False
         self.writeonly = False
         self.restrict = False
+        self.aliased = False  # it may share its bytes with any other resource
         self.attachment = 0  # an input attachment's index
 
 

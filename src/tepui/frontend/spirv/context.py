@@ -66,7 +66,6 @@ class Context:
         self.outputs: list[Root] = []
         self.loads: list[Instr] = []  # from buffers and images, which may turn out to be read-only
         self.written: set[int] = set()  # bindings, and PHYSICAL for anything reached by its address
-        self.aliased: set[int] = set()  # bindings that may share their bytes with any other
         self.origins = Origins(self.cursor)
         self.roots: list[Root] = []
         self.shared = Root(values.MEMORY, self.outermost)

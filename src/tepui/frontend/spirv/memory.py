@@ -335,7 +335,7 @@ def mark_read_only(context: Context) -> None:
     for instr in context.loads:
         if instr.is_floating() or instr.imm & COHERENT:
             continue
-        if instr.op is mem.LOAD_GLOBAL or instr.get(mem.BINDING) in context.aliased:
+        if instr.op is mem.LOAD_GLOBAL or bindings[instr.get(mem.BINDING)].aliased:
             changes = bool(context.written)
         else:
             binding = bindings[instr.get(mem.BINDING)]

@@ -204,8 +204,7 @@ def _resource(context: Context, storage: int, pointee: Type, notes: Notes) -> Po
     binding.readonly = _applies(enums.NON_WRITABLE, notes, inner)
     binding.writeonly = _applies(enums.NON_READABLE, notes, inner)
     binding.restrict = _applies(enums.RESTRICT, notes, inner)
-    if notes.has(enums.ALIASED):
-        context.aliased.add(root.binding)
+    binding.aliased = notes.has(enums.ALIASED)
     bindings.append(binding)
     return pointer
 

@@ -152,7 +152,7 @@ class Resource:
             interface.STORAGE_TEXEL_BUFFER,
         ):
             return
-        aliased = overlaps or (bool(self.views) and not binding.readonly)
+        aliased = binding.aliased or overlaps or (bool(self.views) and not binding.readonly)
         for decoration, applies in (
             (enums.NON_WRITABLE, binding.readonly),
             (enums.NON_READABLE, binding.writeonly),
