@@ -118,6 +118,28 @@ def test_float_and_64_bit_atomics(compute, agreed):
     assert agreed(data, LANES, [0] * 4) == [5728] * 8
 
 
+@pytest.mark.parametrize("counting", ["atomicAdd(count, 1u);", "halves[i] = uint16_t(8); count = 8;"])
+def test_float_atomics_share_memory_with_integers(counting, compute, agreed):
+    data = compute(
+        f"""sum = 0.5; count = 0; barrier();
+        atomicAdd(sum, float(x)); {counting} barrier();
+        data[i] = uint(2 * sum) * 100 + {"halves[7 - i]" if "halves" in counting else "count"};""",
+        "shared float sum; shared uint count; shared uint16_t halves[8];",
+    )
+    assert agreed(data, LANES) == [5708] * 8
+
+
+def test_an_atomic_load_of_a_float_texel(compute, agreed):
+    data = compute(
+        "data[i] = uint(2 * imageAtomicLoad(depths, int(i), gl_ScopeDevice, 0, 0));",
+        "layout(binding = 1, r32f) uniform image1D depths;",
+    )
+    resources = Resources()
+    resources.images[Slot(0, 1)] = Image("1d", 8, format="r32f")
+    resources.images[Slot(0, 1)].set_level(0, np.arange(8)[:, None] + 0.5)
+    assert agreed(data, ZEROS, resources=resources) == list(range(1, 17, 2))
+
+
 def test_addresses_chain_through_memory(compute, interpret, rewritten):
     data = compute(
         "Node node = first; for (uint n = 0; n < i % 3; n++) node = node.next; data[i] = node.values[x & 1];",

@@ -39,11 +39,17 @@ def atomic(function: Function, instr: Instr, pointer: int, kind: str, data: list
     if instr.bits == 64:
         module.need(caps.INT64_ATOMICS)
     scope = enums.SCOPE_WORKGROUP if instr.op is mem.ATOMIC_SHARED else enums.SCOPE_DEVICE
-    operands = [pointer, module.u32(scope), *[module.u32(0)] * len(data)]
-    operands.extend([function.gather([value], kind) for value in data])
-    function.define_scalar(
-        instr, function.emit(_ATOMIC_OPCODES[name], module.number(kind, instr.bits), operands), kind
-    )
+    opcode, operands = _ATOMIC_OPCODES[name], [pointer, module.u32(scope), *[module.u32(0)] * len(data)]
+    if _is_texel_load(instr, data):
+        opcode = spv.ATOMIC_LOAD
+    else:
+        operands.extend([function.gather([value], kind) for value in data])
+    function.define_scalar(instr, function.emit(opcode, module.number(kind, instr.bits), operands), kind)
+
+
+def _is_texel_load(instr: Instr, data: list[Instr]) -> bool:
+    """The IR spells it as an `or` of zero, which neither a float image nor a read-only one allows."""
+    return instr.has(traits.TEXTURE) and _operation(instr) == "or" and data[0].is_const() and data[0].imm == 0
 
 
 def _operation(instr: Instr) -> str:
@@ -178,7 +184,7 @@ class Memory:
         if _operation(access):
             if cells.bits != value.bits or cells.is_float != self._wants_float(access, value):
                 raise UnsupportedError(
-                    "atomics of several types in shared memory cannot be written as SPIR-V"
+                    "atomics of several sizes in shared memory cannot be written as SPIR-V"
                 )
             self._transfer(
                 access, value, cells.pointer(offset, at), "float" if cells.is_float else "uint", []

@@ -11,10 +11,12 @@ from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import Shader
 from tepui.ir.ops.op import Op
+from tepui.opt.manager import Pass
 from tepui.opt.profile import Profile
 from tepui.targets.base import Binary, Options, Row, Target
 from tepui.targets.spirv import arithmetic
 from tepui.targets.spirv.listing import disassemble
+from tepui.targets.spirv.shared_atomics import lower_shared_atomics
 from tepui.targets.spirv.writer import write_spirv
 
 
@@ -37,6 +39,7 @@ class SpirvTarget(Target):
         profile.lacks(arithmetic.MISSING)
         profile.lacks(arithmetic.ONLY_32_BITS, 8 | 16 | 64)
         profile.access_fits = _is_aligned
+        profile.lowerings = [Pass("spirv_shared_atomics", lower_shared_atomics)]
         profile.late_rules = arithmetic.LATE_RULES
         return profile
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, memory, subgroup
 from tepui.ir.ops.op import ALU, SPACE_SHARED, TEXTURE
 from tepui.ir.rewrite import rewrite
+from tepui.opt.float_atomics import by_compare_exchange, is_float_atomic
 from tepui.opt.manager import Context
-
-_FLOAT_ADD: Final = memory.ATOMIC.names.index("fadd")
-_COMPARE_EXCHANGE: Final = memory.ATOMIC.names.index("cmpxchg")
 
 
 def lower_accesses(context: Context) -> bool:
@@ -30,14 +26,13 @@ def is_non_uniform(instr: Instr) -> bool:
 
 
 def _is_float_sum(instr: Instr) -> bool:
-    atomic = memory.ATOMIC in instr.op.fields
-    return atomic and instr.get(memory.ATOMIC) >= _FLOAT_ADD and instr.op.space != SPACE_SHARED
+    return is_float_atomic(instr) and instr.op.space != SPACE_SHARED
 
 
 def _lower_access(b: Builder, instr: Instr) -> Instr | None:
     if is_non_uniform(instr):
         return _one_descriptor_at_a_time(b, instr)
-    return _by_compare_exchange(b, instr, instr.args, instr.imm) if _is_float_sum(instr) else None
+    return by_compare_exchange(b, instr, instr.args, instr.imm) if _is_float_sum(instr) else None
 
 
 def _one_descriptor_at_a_time(b: Builder, instr: Instr) -> Instr:
@@ -52,7 +47,7 @@ def _one_descriptor_at_a_time(b: Builder, instr: Instr) -> Instr:
             served = b.alu(alu.IAND, served, b.alu(alu.IEQ, args[position], instr.args[position]))
     b.begin_if(served, -1)
     value = (
-        _by_compare_exchange(b, instr, args, imm)
+        by_compare_exchange(b, instr, args, imm)
         if _is_float_sum(instr)
         else b.emit(instr.op, instr.bits, instr.comps, args, imm)
     )
@@ -62,19 +57,3 @@ def _one_descriptor_at_a_time(b: Builder, instr: Instr) -> Instr:
     b.end_if()
     b.end_loop()
     return b.vector([b.read(variable) for variable in results] or [value])
-
-
-def _by_compare_exchange(b: Builder, instr: Instr, args: list[Instr], imm: int) -> Instr:
-    combine = [alu.FADD, alu.FMIN, alu.FMAX][instr.get(memory.ATOMIC) - _FLOAT_ADD]
-    guess = b.variable(instr.bits)
-    b.write(guess, b.const(instr.bits, 0))
-    b.begin_loop(-1)
-    expected = b.read(guess)
-    operands = [*args[:-1], b.alu(combine, expected, args[-1]), expected]
-    found = b.emit(instr.op, instr.bits, 1, operands, memory.ATOMIC.replace(imm, _COMPARE_EXCHANGE))
-    b.write(guess, found)
-    b.begin_if(b.alu(alu.IEQ, found, expected))
-    b.break_loop()
-    b.end_if()
-    b.end_loop()
-    return b.read(guess)
