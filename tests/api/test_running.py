@@ -189,3 +189,52 @@ def test_rows_of_three_do_not_fill_an_array_of_vec3():
     padded = np.zeros((2, 4), np.float32)
     shader.dispatch(1, y=padded)
     assert padded.tolist() == [[0, 0, 0, 0], [1, 1, 1, 0]]
+
+
+SCALE_IN_GLSL = """#version 430
+    layout(local_size_x = 8) in;
+    layout(std430, binding = 0) buffer Y { float y[]; };
+    layout(std140, binding = 0) uniform U { float scale; };
+    layout(binding = 0) uniform sampler1D x;
+    void main() { y[gl_LocalInvocationIndex] += scale * texelFetch(x, int(gl_LocalInvocationIndex), 0).x; }"""
+SCALE_IN_HLSL = """RWStructuredBuffer<float> y : register(u0);
+    cbuffer U : register(b0) { float scale; };
+    StructuredBuffer<float> x : register(t0);
+    [numthreads(8, 1, 1)] void main(uint at : SV_GroupIndex) { y[at] += scale * x[at]; }"""
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "mali-g52"])
+@pytest.mark.parametrize(
+    ("text", "language"), [(SCALE_IN_GLSL, "glsl"), (SCALE_IN_HLSL, "hlsl")], ids=["glsl", "hlsl"]
+)
+def test_each_kind_of_resource_can_have_number_0(text, language, target):
+    y = np.ones(8, np.float32)
+    tepui.compile(text, target, stage="compute", language=language).dispatch(1, x=ramp(8), y=y, scale=3)
+    np.testing.assert_array_equal(y, 3 * ramp(8) + 1)
+
+
+def test_a_binding_that_is_shared_on_purpose_holds_one_array():
+    text = """[[vk::binding(0)]] RWStructuredBuffer<float> y;
+        [[vk::binding(0)]] StructuredBuffer<float> x;
+        [numthreads(8, 1, 1)] void main(uint at : SV_GroupIndex) { y[at] = 2 * x[at]; }"""
+    shader, y = tepui.compile(text, "gfx1030", language="hlsl"), ramp(8)
+    shader.dispatch(1, y=y)
+    np.testing.assert_array_equal(y, 2 * ramp(8))
+    with pytest.raises(tepui.UsageError, match="are both at set 0 binding 0"):
+        shader.dispatch(1, x=ramp(8), y=y)
+
+
+def test_a_separate_sampler_samples_as_its_textures_say():
+    source = """#version 450
+    layout(binding = 0) uniform texture2D a; layout(binding = 1) uniform texture2D b;
+    layout(binding = 2) uniform sampler how; layout(location = 0) out vec2 colour;
+    void main() {
+        colour = vec2(texture(sampler2D(a, how), vec2(0.5)).x, texture(sampler2D(b, how), vec2(1.1)).x);
+    }"""
+    shader, row = tepui.compile(source, "gfx1030", stage="fragment"), np.array([[0, 1]], np.float32)
+    tiled = tepui.Texture(row, filter="nearest", wrap="repeat")
+    assert shader.render(1, 1, a=row, b=row)[0, 0, :2].tolist() == [0.5, 1]
+    assert shader.render(1, 1, a=tiled, b=tiled)[0, 0, :2].tolist() == [1, 0]
+    assert shader.render(1, 1, a=row, b=row, how=tiled)[0, 0, :2].tolist() == [1, 0]
+    with pytest.raises(tepui.UsageError, match="'how' was not given"):
+        shader.render(1, 1, a=row, b=tiled)

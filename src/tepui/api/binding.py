@@ -14,6 +14,8 @@ from tepui.ir import interface as ir
 from tepui.ir.nodes import Shader
 from tepui.ir.ops.memory import BASE, BINDING, LOAD_PUSH, LOAD_UBO
 from tepui.ir.ops.op import WRITES_MEMORY
+from tepui.ir.ops.textures import SAMPLER
+from tepui.ir.texture_operands import uses_sampler
 from tepui.opt.shrink import used_components
 from tepui.script.uniforms import scalars, size_of
 from tepui.sim.arrays import Array, Bytes
@@ -130,6 +132,16 @@ def _written(shader: Shader) -> set[ir.Binding]:
     }
 
 
+def _sampled_with(shader: Shader) -> dict[ir.Binding, set[ir.Binding]]:
+    """For each sampler that stands alone, the textures that the code samples with it."""
+    found: dict[ir.Binding, set[ir.Binding]] = {}
+    bindings = shader.interface.bindings
+    for instr in (instr for block in shader.layout() for instr in block.instrs):
+        if uses_sampler(instr.op) and (sampler := bindings[instr.get(SAMPLER)]).kind == ir.SAMPLER:
+            found.setdefault(sampler, set()).add(bindings[instr.get(BINDING)])
+    return found
+
+
 class Binder:
     """Fills `resources` from what the caller gave."""
 
@@ -142,12 +154,17 @@ class Binder:
         self._write_backs: list[Callable[[], None]] = []
         self._buffers: dict[int, Buffer] = {}  # by the id of the array, which several bindings may share
         self._unbound: dict[Slot, object] = {}
+        self._claims: dict[Slot, tuple[ir.Binding, object]] = {}
+        self._samplers: dict[ir.Binding, list[Sampler]] = {}  # as given with each texture or sampler
         self._written = _written(shader)
         used = _uses(shader)
         if shader.interface.push_layout:
             self._bind_push_constants(shader.interface.push_layout, used.get(_PUSH, set()))
         for index, binding in enumerate(shader.interface.bindings):
             self._bind(binding, used.get(index))
+        for sampler, textures in _sampled_with(shader).items():
+            if sampler not in self._samplers:
+                self._infer_sampler(sampler, textures)
 
     def take(self, *keys: object) -> object:
         """What was given under any of these keys, or None."""
@@ -190,17 +207,40 @@ class Binder:
     def _bind(self, binding: ir.Binding, read: set[int] | None) -> None:
         value, slot = self.take(*_keys(binding)), Slot(binding.set, binding.binding)
         if value is None and binding.kind == ir.UNIFORM_BUFFER and binding.layout and binding.count == 1:
+            if any(member.name in self._given for member in binding.layout.members):
+                self._claim(binding, slot, None)
             buffer = self.resources.buffers.setdefault(slot, Buffer(size_of(binding.layout)))
             self._fill_members(binding.layout, buffer.data, read or set())
         elif value is None and read is not None and binding.kind != ir.SAMPLER:
             self._unbound[slot] = _keys(binding)[0]
         for slot, element in _elements(binding, value):
+            if binding.kind != ir.SAMPLER:
+                self._claim(binding, slot, element)
             if binding.kind in _BUFFERS:
                 self._bind_buffer(binding, slot, element)
             elif isinstance(element, Texture):
                 self._bind_image(binding, slot, element)
             else:
                 self._bind_image(binding, slot, Texture(np.asarray(element)))
+
+    def _claim(self, binding: ir.Binding, slot: Slot, value: object) -> None:
+        """Variables may share a slot, but it holds only one thing."""
+        other, held = self._claims.setdefault(slot, (binding, value))
+        if held is not value:
+            names = f"{_keys(other)[0]!r} and {_keys(binding)[0]!r}"
+            raise UsageError(f"{names} are both at {slot}, so they cannot be given different data")
+
+    def _infer_sampler(self, binding: ir.Binding, textures: set[ir.Binding]) -> None:
+        wanted = [sampler for texture in textures for sampler in self._samplers.get(texture, [])]
+        if not binding.count:
+            self._missing.append(_keys(binding)[0])
+        elif any(sampler != wanted[0] for sampler in wanted):
+            raise UsageError(
+                f"{_keys(binding)[0]!r} was not given, and its textures ask for different samplers"
+            )
+        elif wanted:
+            slots = [Slot(binding.set, binding.binding, index) for index in range(binding.count)]
+            self.resources.samplers.update(dict.fromkeys(slots, wanted[0]))
 
     def _bind_buffer(self, binding: ir.Binding, slot: Slot, array: object) -> None:
         if not isinstance(array, np.ndarray):
@@ -232,7 +272,10 @@ class Binder:
 
     def _bind_image(self, binding: ir.Binding, slot: Slot, texture: Texture) -> None:
         wrap = texture.wrap
-        self.resources.samplers[slot] = Sampler(texture.filter, texture.filter, wrap=(wrap, wrap, wrap))
+        sampler = Sampler(texture.filter, texture.filter, wrap=(wrap, wrap, wrap))
+        self._samplers.setdefault(binding, []).append(sampler)
+        if binding.kind in (ir.SAMPLER, ir.COMBINED_IMAGE_SAMPLER):
+            self.resources.samplers[slot] = sampler
         if binding.image is None:
             return
         array = np.asarray(texture.texels)

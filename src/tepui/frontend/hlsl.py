@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from typing import Final
 
 from tepui.errors import TepuiError
-from tepui.frontend.glsl.glslang import TARGET_ENVIRONMENT, find_glslang
+from tepui.frontend.bindings import separate_registers
+from tepui.frontend.glsl.glslang import TARGET_ENVIRONMENT, find_glslang, without_comments
 from tepui.frontend.shader import SUFFIXES, Shader, Source, SourceOptions
 from tepui.frontend.workspace import Workspace, find_tool
 
 _PROFILES: Final = {"vertex": "vs_6_6", "fragment": "ps_6_6", "compute": "cs_6_6"}
 _OUTPUT: Final = "out.spv"
+_VULKAN_BINDING: Final = re.compile(r"\bvk(::|_)binding\b|\blayout\s*\([^()]{0,200}\bbinding\b")
 
 
 def compile_hlsl(source: Source, options: SourceOptions) -> Shader:
@@ -28,7 +31,7 @@ def compile_hlsl(source: Source, options: SourceOptions) -> Shader:
         name = workspace.add(source.text, source.file, "hlsl")
         if "Entry point not found" in workspace.run(*command, *workspace.define_flags, name):
             raise TepuiError(f"there is no function named {entry}: name one with --entry", source.file)
-        return Shader(bytes(workspace.module(_OUTPUT)), source.file, source.stage, entry)
+        return Shader(_output(workspace), source.file, source.stage, entry)
 
 
 def compile_slang(source: Source, options: SourceOptions) -> Shader:
@@ -41,4 +44,12 @@ def compile_slang(source: Source, options: SourceOptions) -> Shader:
             command += ["-entry", options.entry or "main"]
             command += ["-stage", source.stage] if source.stage else []
         workspace.run(*command, "-target", "spirv", "-fvk-use-entrypoint-name", "-g1", "-O0", "-o", _OUTPUT)
-        return Shader(bytes(workspace.module(_OUTPUT)), source.file, source.stage or None, options.entry)
+        return Shader(_output(workspace), source.file, source.stage or None, options.entry)
+
+
+def _output(workspace: Workspace) -> bytes:
+    """Source that gives Vulkan's bindings itself may share one on purpose."""
+    module = workspace.module(_OUTPUT)
+    if not any(_VULKAN_BINDING.search(without_comments(text)) for text in workspace.texts):
+        separate_registers(module)
+    return bytes(module)

@@ -78,6 +78,7 @@ class Workspace:
         self._folder = tempfile.TemporaryDirectory(prefix="tepui-")
         self._real_names: dict[str, str] = {}
         self._headers: dict[str, str] = {}
+        self.texts: list[str] = []  # of every file so far, headers included
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +118,7 @@ class Workspace:
                 pending.append((self._headers[key], read_text(path)))
             return f'#include "{self._headers[key]}"'
 
+        self.texts.append(text)
         Path(self._folder.name, name).write_bytes(
             f"{_INCLUDE.sub(redirect, text)}\n".encode(errors="replace")
         )

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import Final
 
 from tepui.errors import LimitError, TepuiError
+from tepui.frontend.bindings import kinds_collide
 from tepui.frontend.glsl import glslang
 from tepui.frontend.shader import Shader, Source, SourceOptions
+from tepui.frontend.words import Module
 from tepui.frontend.workspace import MissingToolError, Workspace
 
 _VULKAN_ONLY: Final = re.compile(
@@ -25,7 +27,9 @@ def compile_glsl(source: Source, options: SourceOptions) -> Shader:
     version = glslang.version_of(text)
     if version and version.number >= (310 if version.es else 330) and version.profile != "compatibility":
         try:
-            return compile_vulkan([source], options)
+            shader = compile_vulkan([source], options)
+            if not kinds_collide(Module(shader.spirv)):
+                return shader
         except (LimitError, MissingToolError):
             raise
         except TepuiError:

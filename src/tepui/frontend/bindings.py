@@ -1,0 +1,76 @@
+"""Resources of different kinds at one binding. OpenGL and Direct3D number kinds apart; Vulkan does not."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Final, NamedTuple
+
+from tepui.frontend.words import Module, Op
+
+# Storage classes and decorations, as SPIR-V numbers them.
+_UNIFORM, _STORAGE_BUFFER = 2, 12
+_BUFFER_BLOCK, _NON_WRITABLE, _BINDING, _DESCRIPTOR_SET = 3, 24, 33, 34
+_COMBINABLE: Final = {"texture", "sampler"}  # one descriptor serves both
+
+
+class _Resource(NamedTuple):
+    set: int
+    decoration: list[int]  # the instruction, which ends with the binding
+    kind: str
+    readonly: bool
+
+
+def kinds_collide(module: Module) -> bool:
+    """Whether some binding holds resources that no one descriptor could serve."""
+    return bool(_intruders([resource._replace(readonly=False) for resource in _resources(module)]))
+
+
+def separate_registers(module: Module) -> None:
+    """Where HLSL's `b0`, `t0` and `u0` have all become binding 0, move the later ones to free bindings."""
+    resources = _resources(module)
+    taken = {(resource.set, resource.decoration[-1]) for resource in resources}
+    for resource in _intruders(resources):
+        number = next(number for number in itertools.count() if (resource.set, number) not in taken)
+        taken.add((resource.set, number))
+        resource.decoration[-1] = number
+
+
+def _intruders(resources: list[_Resource]) -> list[_Resource]:
+    """Those whose binding an earlier resource of another kind has."""
+    owners: dict[tuple[int, int], set[str]] = {}
+    found = []
+    for resource in resources:
+        kinds = owners.setdefault((resource.set, resource.decoration[-1]), set())
+        together = kinds | {f"read-only {resource.kind}" if resource.readonly else resource.kind}
+        if len(together) == 1 or together == _COMBINABLE:
+            kinds.update(together)
+        else:
+            found.append(resource)
+    return found
+
+
+def _resources(module: Module) -> list[_Resource]:
+    types = {each[1]: each for each in module.code if Op.TYPE_VOID <= each[0] <= Op.TYPE_POINTER}
+    decorations = {(each[1], each[2]): each for each in module.each(Op.DECORATE)}
+    unwritable = {each[1] for each in module.each(Op.MEMBER_DECORATE) if each[3] == _NON_WRITABLE}
+    found = []
+    for _, pointer, variable, storage_class, *_ in module.each(Op.VARIABLE):
+        if (variable, _BINDING) not in decorations or pointer not in types:
+            continue
+        element = types.get(types[pointer][3])
+        while element and element[0] in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
+            element = types.get(element[2])
+        if element is None:  # the reader will refuse it by name
+            continue
+        is_storage = storage_class == _STORAGE_BUFFER or (element[1], _BUFFER_BLOCK) in decorations
+        readonly = is_storage and (element[1] in unwritable or (variable, _NON_WRITABLE) in decorations)
+        kind = "storage" if is_storage else "uniform" if storage_class == _UNIFORM else _handle_kind(element)
+        set_number = decorations.get((variable, _DESCRIPTOR_SET), [0])[-1]
+        found.append(_Resource(set_number, decorations[variable, _BINDING], kind, readonly))
+    return found
+
+
+def _handle_kind(declaration: list[int]) -> str:
+    if declaration[0] == Op.TYPE_SAMPLER:
+        return "sampler"
+    return "image" if declaration[0] == Op.TYPE_IMAGE and declaration[7] == 2 else "texture"
