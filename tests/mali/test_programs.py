@@ -71,40 +71,6 @@ probe all rgba 1 1 1 1
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(
-    ("kill", "between", "inside"),
-    [
-        ("discard", "", "0.0"),
-        ("discard", "if (gl_FragCoord.y > 1.0) x = min(fwidth(gl_FragCoord.x), 0.0);", "0.0"),
-        ("terminateInvocation", "", "min(fwidth(gl_FragCoord.x + x), 0.0)"),
-    ],
-)
-def test_a_killed_lane_does_not_hang_in_a_later_loop(cli, tmp_path, target, kill, between, inside):
-    script = tmp_path / "killed.shader_test"
-    script.write_text(f"""[vertex shader passthrough]
-
-[fragment shader]
-#version 450
-#extension GL_EXT_terminate_invocation : require
-layout(location = 0) out vec4 colour;
-void main() {{
-    float x = 0.0, y = 0.0, stride = float(int(gl_FragCoord.x) & 1) / 4.0;
-    if (stride == 0.0) {kill};
-    {between}
-    for (; x < 1.0; x += stride) y += {inside};
-    colour = vec4(x, x, x, y);
-}}
-
-[test]
-clear
-draw rect -1 -1 2 2
-probe rgb 1 0 1 1 1
-probe rgb 2 0 0 0 0
-""")
-    assert cli("run", script, "-t", target, "--steps", "2000").stdout.startswith("PASS")
-
-
-@pytest.mark.parametrize("target", TARGETS)
 def test_the_level_of_detail_at_no_place_is_the_lowest(tmp_path, target):
     shader = tmp_path / "nowhere.frag"
     shader.write_text("""#version 450

@@ -47,6 +47,18 @@ class Divergence:
     def jumps_inside(self, branch: If) -> int:
         return self._jumps_inside[branch.before.index]
 
+    def runs_together(self, block: Block) -> bool:
+        """Whether no `if` or loop around this block parts the lanes."""
+        while block.parent is not None:
+            construct = block.parent
+            if isinstance(construct, If):
+                if self.values[construct.condition.id]:
+                    return False
+            elif self.divergent_jumps(construct):
+                return False
+            block = construct.before
+        return True
+
     def _survey(self, block: Block) -> None:
         """Note the jumps, and the values that leave loops."""
         for phi in block.phis:

@@ -1,4 +1,4 @@
-"""Fills in what the target and the workgroup's size settle: system values, ballot words and `discard`."""
+"""Fills in what the target and the workgroup's size settle: system values and ballot words."""
 
 from __future__ import annotations
 
@@ -11,13 +11,7 @@ from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.op import SYSTEM_VALUE, Op
 from tepui.opt.manager import Context, Pass
 
-_OTHER_OPS: Final = [
-    stage.DISCARD,
-    stage.SUBGROUP_SIZE,
-    subgroup.BALLOT,
-    subgroup.COUNT_BELOW,
-    subgroup.REDUCE,
-]
+_OTHER_OPS: Final = [stage.SUBGROUP_SIZE, subgroup.BALLOT, subgroup.COUNT_BELOW, subgroup.REDUCE]
 
 
 @final
@@ -32,8 +26,6 @@ class _StageLowerer:
         op = instr.op
         if op.traits & SYSTEM_VALUE:
             return self._system_value(builder, op, instr.imm)
-        if op is stage.DISCARD and self.profile.discard is not None:
-            return builder.emit(self.profile.discard, 0, 0, instr.args, 0)
         if op is subgroup.BALLOT and instr.comps > self.words:
             words = builder.components(builder.emit(op, 32, self.words, instr.args, 0))
             return builder.vector(words + [builder.u32(0)] * (instr.comps - self.words))

@@ -30,7 +30,6 @@ class Profile:
         self.subgroup_size = 0  # 0 if it is unknown until the shader runs
         self.flushed = 0  # an OR of the float sizes flushed where the shader has no preference
         self.boolean_bits = 1  # or 8, 16, 32 or OPERAND_SIZED
-        self.discard: Op | None = None  # what `discard` becomes: demote or terminate
         self.fuses = 0  # an OR of the float sizes at which fmul and fadd should become ffma
         self.packed: list[Op] = []  # the ops that can work on two 16-bit components at once
         self.scalar_unit = False  # uniform values have their own registers and instructions

@@ -71,7 +71,6 @@ def make_profile(wave: int, gfx11: bool) -> Profile:
     profile = Profile()
     profile.subgroup_size = wave
     profile.flushed = 32
-    profile.discard = stage.DEMOTE
     profile.fuses = 16 | 32
     profile.packed = PACKED_OPS
     profile.scalar_unit = True

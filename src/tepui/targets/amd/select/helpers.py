@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from tepui.backend import mir
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import stage
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.select import booleans
 from tepui.targets.amd.select.context import Selector
@@ -38,7 +37,7 @@ def select_is_helper(s: Selector, instr: Instr) -> None:
     s.define(instr, booleans.logic(s, "s_not", s.live_lanes) if s.helpers_active else s.no_lanes)
 
 
-def select_kill(flow: ControlFlow, instr: Instr, worth_leaving: bool) -> None:
+def select_kill(flow: ControlFlow, instr: Instr, stops: bool, worth_leaving: bool) -> None:
     """`worth_leaving` says that enough work follows to pay for a test of whether any lane is left."""
     s, condition, live = flow.s, instr.args[0], flow.s.live_lanes
     if not s.helpers_active and not flow.frames:
@@ -52,7 +51,7 @@ def select_kill(flow: ControlFlow, instr: Instr, worth_leaving: bool) -> None:
         s.emit(Inst(s.mask_op("s_and_not1")), [live], [live, dying])
         if worth_leaving:
             flow.branch(IF_SCC_CLEAR, flow.dead_end)
-        if instr.op is not stage.TERMINATE:
+        if not stops:
             return
     flow.remove_lanes(dying, 0, len(flow.frames))
     s.pinned(Inst(s.mask_op("s_and_not1")), [s.exec], [s.exec, dying])

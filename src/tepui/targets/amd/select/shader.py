@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from tepui.analysis.divergence import Divergence
+from tepui.analysis.kills import stopping_kills
 from tepui.analysis.uses import count_uses
 from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import SCALAR
@@ -118,7 +119,8 @@ class _Driver:
         self.outputs = exports.Outputs()
         self.last_helper_use: Instr | None = None
         self.tracks_lanes = False  # something must tell real lanes from helpers
-        self.kills_inside = False
+        self.kills = self.kills_inside = False
+        self.stopping_kills: set[int] = set()  # by id
         self.work_left = 0
 
     def run(self, blocks: list[Block]) -> None:
@@ -130,6 +132,8 @@ class _Driver:
             s.exec_copy = s.all_lanes
         if interface.stage == FRAGMENT and self.last_helper_use is not None:
             helpers.begin_whole_quads(s, self.tracks_lanes)
+            if self.kills:
+                self.stopping_kills = stopping_kills(blocks, s.divergence, self.last_helper_use)
         if s.launch.attributes:
             inputs.point_at_attributes(s)
         if s.launch.ngg:
@@ -177,8 +181,9 @@ class _Driver:
         writes = op.traits & WRITES_MEMORY != 0 and op.space != SPACE_LOCAL
         if writes or op.traits & KILLS_LANES or op.traits & (CONVERGENT | NEEDS_HELPERS) == CONVERGENT:
             self.tracks_lanes = True
-        if op.traits & KILLS_LANES and block.parent is not None:
-            self.kills_inside = True
+        if op.traits & KILLS_LANES:
+            self.kills = True
+            self.kills_inside = self.kills_inside or block.parent is not None
 
     def _select_block(self, flow: ControlFlow, block: Block) -> None:
         s, last_use = self.s, self.last_helper_use
@@ -203,7 +208,9 @@ class _Driver:
             elif op is stage.STORE_OUTPUT:
                 self.outputs.store(s, instr)
             elif op.traits & KILLS_LANES:
-                helpers.select_kill(flow, instr, self.work_left > _SHORT_TAIL or _more_control_flow(block))
+                stops = op is stage.TERMINATE or instr.id in self.stopping_kills
+                worth_leaving = self.work_left > _SHORT_TAIL or _more_control_flow(block)
+                helpers.select_kill(flow, instr, stops, worth_leaving)
             else:
                 raise UnsupportedError(
                     f"{s.chip.name} has no `{op.name}`; was this IR lowered for another target?"

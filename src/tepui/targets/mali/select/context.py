@@ -30,7 +30,7 @@ class Selection:
         self.outputs: dict[int, Instr] = {}  # by 4 * location + component
         self.fenced = False  # some barrier has no instruction, so memories are not ordered apart
         self.votes = False  # subgroup operations can tell whether a lane has stopped
-        self.last_loop = -1  # the index of the block before it
+        self.stopping_kills: set[int] = set()  # by id
         self.demoted: Value | None = None  # true in lanes that have become helpers, if the shader asks
         self._divergence: Divergence | None = None
         self._for_helpers: list[bool] | None = None
@@ -51,15 +51,7 @@ class Selection:
         """Whether the whole warp is known to run this block."""
         if self.interface.stage != COMPUTE or self.interface.invocations() % self.lanes:
             return False
-        while block.parent is not None:
-            construct = block.parent
-            if isinstance(construct, If):
-                if self.divergence().values[construct.condition.id]:
-                    return False
-            elif self.divergence().divergent_jumps(construct):
-                return False
-            block = construct.before
-        return True
+        return block.parent is None or self.divergence().runs_together(block)
 
     def helpers_need(self, value: Instr) -> bool:
         """Whether a derivative, a branch or an address may depend on this value."""

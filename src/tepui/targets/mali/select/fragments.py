@@ -37,20 +37,12 @@ def _kill(s: Selection, instr: Instr) -> None:
     operation.is_message = not e.valhall  # it takes a Bifrost clause's one message
     discard = e.append(operation, [], [])
     discard.flags, discard.writes = KEEP, LIVE_LANES
-    if _must_stop(s, instr):
+    if instr.id in s.stopping_kills or (s.votes and instr.op is not stage.DEMOTE):
         leave = Operation(EXIT_IF, "", [e.in_register(s.v.word(condition))], NO_IMMEDIATES)
         e.append(leave, [], []).flags = KEEP | PINNED
     elif s.demoted is not None:
         either = idioms.shift_logic(e, "LSHIFT_OR.i32", "", s.v.word(condition), ZERO, register(s.demoted.id))
         e.block.instrs.append(copy(s.demoted, e.operand(either), e.line))
-
-
-def _must_stop(s: Selection, kill: Instr) -> bool:
-    """A lane that ran on would show in a subgroup operation, or might never leave a loop."""
-    if kill.op is stage.DEMOTE:
-        return False
-    before_a_loop = kill.op is stage.TERMINATE and kill.block.index <= s.last_loop
-    return before_a_loop or kill.block.loop is not None or s.votes
 
 
 def _update_coverage(s: Selection, operation: Operation, position: int) -> int:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, final
 
+from tepui.analysis.kills import stopping_kills
 from tepui.backend import mir
 from tepui.backend.mir import PHI, TERMINATOR, VECTOR, MachineBlock, MachineInstr, Program, Value
 from tepui.errors import UnsupportedError
@@ -16,7 +17,7 @@ from tepui.ir.nodes import BREAK, Block, If, Instr, Loop
 from tepui.ir.ops import memory, stage
 from tepui.ir.ops.alu import PACK_64
 from tepui.ir.ops.core import COMPONENT, UNDEF
-from tepui.ir.ops.op import CONVERGENT, NEEDS_HELPERS, OPS, TEXTURE, Op
+from tepui.ir.ops.op import CONVERGENT, KILLS_LANES, NEEDS_HELPERS, OPS, TEXTURE, Op
 from tepui.targets.mali.instruction import register
 from tepui.targets.mali.operation import JUMP, NO_IMMEDIATES, Operation
 from tepui.targets.mali.select import (
@@ -78,23 +79,28 @@ def select(s: Selection, finish: Callable[[Selection], None] | None) -> Program:
 
 
 def _survey(s: Selection) -> None:
-    asks_for_helpers = False
+    asks_for_helpers = kills = False
+    last_helper_use: Instr | None = None
     for block in s.blocks:
-        if isinstance(block.construct, Loop):
-            s.last_loop = block.index
         for instr in block.instrs:
             op = instr.op
             s.v.note_uses(instr)
             if instr.bits == 64 and op is not PACK_64:
                 raise UnsupportedError(f"Mali has no 64-bit `{op.name}`")
+            if op.traits & NEEDS_HELPERS:
+                last_helper_use = instr
             if op.offset_operand >= 0:
                 s.addresses.note(instr)
+            elif op.traits & KILLS_LANES:
+                kills = True
             elif op is memory.SYNC:
                 s.fenced = s.fenced or not accesses.needs_barrier(s, instr)
             elif op is stage.IS_HELPER:
                 asks_for_helpers = True
             elif op.traits & (CONVERGENT | NEEDS_HELPERS | TEXTURE) == CONVERGENT:
                 s.votes = True
+    if kills:
+        s.stopping_kills = stopping_kills(s.blocks, s.divergence(), last_helper_use, helpers_linger=True)
     if asks_for_helpers:
         s.demoted = s.e.new_value()
         s.demoted.mutable = True
