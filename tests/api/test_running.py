@@ -238,3 +238,66 @@ def test_a_separate_sampler_samples_as_its_textures_say():
     assert shader.render(1, 1, a=row, b=row, how=tiled)[0, 0, :2].tolist() == [1, 0]
     with pytest.raises(tepui.UsageError, match="'how' was not given"):
         shader.render(1, 1, a=row, b=tiled)
+
+
+def test_storage_blocks_at_one_opengl_binding_are_one_buffer():
+    shader = compute(
+        """layout(std430, binding = 0) buffer Y { float y[]; };
+        layout(std430, binding = 0) buffer Bits { uint bits[]; };
+        uniform float scale;
+        void main() {
+            uint at = gl_LocalInvocationIndex;
+            y[at] *= scale; y[at] += uintBitsToFloat(bits[at]);
+        }""",
+        "gfx1030",
+    )
+    y = ramp(8)
+    shader.dispatch(1, y=y, scale=3)
+    np.testing.assert_array_equal(y, 6 * ramp(8))
+    shader.dispatch(1, y=y, bits=y.view(np.uint32), scale=1)
+    np.testing.assert_array_equal(y, 12 * ramp(8))
+
+
+@pytest.mark.parametrize("truth", [False, True])
+def test_a_boolean_macro_works_in_a_condition(truth):
+    source = """#version 450
+    layout(location = 0) out float colour;
+    void main() {
+        colour = 0;
+    #if LIT
+        colour = 1;
+    #endif
+    }"""
+    shader = tepui.compile(source, "ir", stage="fragment", defines={"LIT": truth})
+    assert shader.render(1, 1)[0, 0, 0] == truth
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"push_constants": [1.0, 2.0]}, "'push_constants' holds no float64"),
+        ({"push_constants": np.float32(1)}, "'b' was not given"),
+        ({"U": np.arange(4)}, "'U' holds no int64"),
+        ({"sky": np.ones((2, 4, 4))}, "six square faces"),
+    ],
+)
+def test_data_that_cannot_fit_its_layout_is_refused(given, message):
+    source = """#version 450
+    layout(push_constant) uniform P { float a, b; }; layout(binding = 0) uniform U { vec4 tint; };
+    layout(binding = 1) uniform samplerCube sky; layout(location = 0) out vec4 colour;
+    void main() { colour = tint * texture(sky, vec3(a, b, 1)); }"""
+    fitting = {"push_constants": ramp(2), "U": ramp(4), "sky": np.ones((6, 4, 4))}
+    with pytest.raises(tepui.UsageError, match=message):
+        tepui.compile(source, "ir", stage="fragment").render(1, 1, **fitting | given)
+
+
+def test_a_64_bit_uniform_keeps_every_bit():
+    shader = compute(
+        """\n#extension GL_ARB_gpu_shader_int64 : require
+        layout(binding = 0) buffer Y { uint64_t y[]; }; layout(push_constant) uniform P { u64vec2 pair; };
+        void main() { y[0] = pair.x + pair.y; }""",
+        "gfx1030",
+    )
+    y = np.zeros(1, np.uint64)
+    shader.dispatch(1, y=y, pair=[2**63 + 5, 1])
+    assert y.tolist() == [2**63 + 6]

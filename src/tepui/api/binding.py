@@ -61,8 +61,18 @@ def _keys(binding: ir.Binding) -> list[object]:
     return [*filter(None, names), *numbers, (binding.set, binding.binding)]
 
 
-def _check_dtype(binding: ir.Binding, array: Array) -> None:
+def _has_64_bits(layout: ir.DataType) -> bool:
+    inner = [layout.element] if layout.element else [member.data_type for member in layout.members]
+    return layout.bits == 64 or any(map(_has_64_bits, inner))
+
+
+def _check_width(name: object, layout: ir.DataType | None, array: Array) -> None:
     """NumPy's 64-bit defaults, read as 32-bit words, would give nonsense silently."""
+    if layout and (array.dtype == np.float64 or (array.dtype == np.int64 and not _has_64_bits(layout))):
+        raise UsageError(f"{name!r} holds no {array.dtype}, which the array is")
+
+
+def _check_dtype(binding: ir.Binding, array: Array) -> None:
     lone = _lone_member(binding)
     if lone is None or array.dtype.fields or array.dtype == np.uint8:
         return
@@ -98,7 +108,8 @@ def _pack(member: ir.Member, value: object, data: Bytes) -> None:
         raise UsageError(f"{member.name!r} takes numbers, not {value!r}")
     if len(numbers) != len(places):
         raise UsageError(f"{member.name!r} takes {len(places)} numbers, not {len(numbers)}")
-    for (offset, scalar), number in zip(places, numbers.tolist(), strict=True):
+    exact = np.asarray(value, object).ravel()  # as one type, large integers could become floats
+    for (offset, scalar), number in zip(places, exact.tolist(), strict=True):
         dtype = _dtype(scalar)
         if dtype.kind != "f" and not (
             number == int(number) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
@@ -186,11 +197,14 @@ class Binder:
 
     def _bind_push_constants(self, layout: ir.DataType, read: set[int]) -> None:
         if (raw := self.take("push_constants")) is not None:
-            data = np.frombuffer(raw if isinstance(raw, bytes) else np.asarray(raw).tobytes(), np.uint8)
+            array = np.frombuffer(raw, np.uint8) if isinstance(raw, bytes) else np.asarray(raw)
+            _check_width("push_constants", layout, array)
+            data = np.frombuffer(array.tobytes(), np.uint8)
             if len(data) > len(self.resources.push_constants):
                 raise UsageError(f"push constants hold at most {len(self.resources.push_constants)} bytes")
             self.resources.push_constants[: len(data)] = data
-        self._fill_members(layout, self.resources.push_constants, read if raw is None else set())
+            read = {offset for offset in read if offset >= len(data)}
+        self._fill_members(layout, self.resources.push_constants, read)
 
     def _fill_members(self, layout: ir.DataType, data: Bytes, read: set[int]) -> None:
         """`read` has the offsets that must be given a value."""
@@ -226,7 +240,7 @@ class Binder:
     def _claim(self, binding: ir.Binding, slot: Slot, value: object) -> None:
         """Variables may share a slot, but it holds only one thing."""
         other, held = self._claims.setdefault(slot, (binding, value))
-        if held is not value:
+        if held is not value and not _same_memory(held, value):
             names = f"{_keys(other)[0]!r} and {_keys(binding)[0]!r}"
             raise UsageError(f"{names} are both at {slot}, so they cannot be given different data")
 
@@ -246,6 +260,7 @@ class Binder:
         if not isinstance(array, np.ndarray):
             raise UsageError(f"{_keys(binding)[0]!r} is a buffer, and takes a NumPy array")
         _check_dtype(binding, array)
+        _check_width(_keys(binding)[0], binding.layout, array)
         if id(array) not in self._buffers:
             in_place = array.flags.c_contiguous and array.flags.writeable
             self._buffers[id(array)] = Buffer(array) if in_place else self._copied(binding, array)
@@ -295,6 +310,13 @@ class Binder:
             self._write_back_later(binding, array, result)
 
 
+def _same_memory(one: object, other: object) -> bool:
+    if not isinstance(one, np.ndarray) or not isinstance(other, np.ndarray):
+        return False
+    contiguous = one.flags.c_contiguous and other.flags.c_contiguous
+    return contiguous and (one.ctypes.data, one.nbytes) == (other.ctypes.data, other.nbytes)
+
+
 def _element_bytes(array: Array) -> Bytes:
     return np.frombuffer(array.tobytes(), np.uint8).reshape(*array.shape, array.itemsize)
 
@@ -318,5 +340,8 @@ def _image_for(binding: ir.Binding, kind: ir.ImageType, array: Array) -> tuple[I
         wanted = f"{axes} axes and then up to 4 channels, with one sample"
         raise UsageError(f"{_keys(binding)[0]!r} takes {wanted}; the array's shape is {array.shape}")
     width, height, depth = (*reversed(texels.shape[layered:-1]), 1, 1)[:3]
+    if dim == "cube" and (width != height or (len(texels) % 6 if kind.arrayed else len(texels) != 6)):
+        wanted = "six square faces for each cube"
+        raise UsageError(f"{_keys(binding)[0]!r} takes {wanted}; the array's shape is {array.shape}")
     image = Image(dim, width, height, depth, layers=texels.shape[0] if layered else 1, format=format)
     return image, texels.reshape(-1, height, width, texels.shape[-1])

@@ -56,7 +56,8 @@ def _text(value: object) -> str:
 
 
 def _macros(defines: Mapping[str, object]) -> dict[str, str]:
-    macros = {name: _text(value) for name, value in defines.items()}
+    """A boolean becomes 1 or 0, as `#if true` does not hold in GLSL or HLSL."""
+    macros = {name: str(int(value) if isinstance(value, bool) else value) for name, value in defines.items()}
     for macro in map("=".join, macros.items()):
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?=[^\0\r\n]*", macro, re.ASCII):
             raise UsageError(f"-D takes NAME or NAME=VALUE on one line, not {macro!r}")

@@ -160,12 +160,19 @@ def assign_bindings(stages: Mapping[str, Stage]) -> dict[tuple[int, int], OpenGL
     free = (number for number in itertools.count() if number not in asked_for)
     bindings: dict[tuple[int, int], OpenGLBinding] = {}
     for key, origin in origins.items():
-        number = next(free) if origin.number is None or (0, origin.number) in bindings else origin.number
-        bindings[0, number] = origin
+        number = next((at for (_, at), other in bindings.items() if _same_buffer(origin, other)), None)
+        if number is None:
+            number = next(free) if origin.number is None or (0, origin.number) in bindings else origin.number
+            bindings[0, number] = origin
         for stage, variable in users[key]:
             stage.decorate(variable, _DESCRIPTOR_SET, 0)
             stage.decorate(variable, _BINDING, number)
     return bindings
+
+
+def _same_buffer(one: OpenGLBinding, other: OpenGLBinding) -> bool:
+    """Storage blocks at one number must stay together, or a store through one may go unseen by the other."""
+    return one.kind == "ssbo" and one.number is not None and one._replace(name=other.name) == other
 
 
 def _kind(variable: Variable, storage_class: int) -> str:
