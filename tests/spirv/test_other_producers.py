@@ -418,3 +418,24 @@ def test_an_image_is_chosen_as_the_shader_runs(kernel, interpret, rewritten):
     for code in (data, rewritten(data)):
         result = interpret(code, LANES, resources=Resources(images=images))
         assert result.tolist() == [10, 11, 12, 23, 24, 25, 26, 27]
+
+
+def test_comparing_makes_a_texture_one_of_depths(kernel):
+    """DXC and Slang declare every texture's depth as unknown."""
+    data = kernel(
+        """%handle = OpLoad %Sampled %shadow
+        %lit = OpImageSampleDrefExplicitLod %float %handle %origin %f0 Lod %f0""",
+        notes="\n".join(
+            f"OpDecorate %{name} DescriptorSet 0\nOpDecorate %{name} Binding {number}"
+            for number, name in ((1, "shadow"), (2, "colours"))
+        ),
+        declarations="""%Image = OpTypeImage %float 2D 2 0 0 1 Unknown
+        %Sampled = OpTypeSampledImage %Image
+        %to_sampled = OpTypePointer UniformConstant %Sampled
+        %shadow = OpVariable %to_sampled UniformConstant
+        %colours = OpVariable %to_sampled UniformConstant
+        %vec2 = OpTypeVector %float 2
+        %f0 = OpConstant %float 0
+        %origin = OpConstantNull %vec2""",
+    )
+    assert [binding.image.depth for binding in read_spirv(data).interface.bindings[1:]] == [True, False]

@@ -14,7 +14,7 @@ from tepui.frontend.spirv.context import COHERENT, NON_UNIFORM, VOLATILE, Contex
 from tepui.frontend.spirv.types import FLOAT, INT, Type
 from tepui.frontend.spirv.values import Item, Pointer, Root
 from tepui.ir import interface
-from tepui.ir.interface import Binding
+from tepui.ir.interface import Binding, ImageType
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, core, stage
 from tepui.ir.ops import memory as mem
@@ -103,6 +103,14 @@ class _Access:
         kind = FLOAT if uses_sampler(self.op) else INT
         self.operands.coordinates = self.widened(index, kind, coordinate_count(self.op, self.fields))
 
+    def read_compare(self, index: int) -> None:
+        """DXC and Slang leave it to the instruction to say that a texture holds depths."""
+        self.operands.compare = self.widened(index, FLOAT, 1)[0]
+        if not self.image.depth:
+            shadow = ImageType(self.image.dim, self.image.arrayed, self.image.sampled_type)
+            shadow.depth, shadow.format = True, self.image.format
+            _binding(self.context, self.fields).image = shadow
+
     def read_optional(self, index: int, allowed: int) -> None:
         """The image operands. They follow their mask in the order of its bits."""
         cursor, operands = self.context.cursor, self.operands
@@ -179,7 +187,7 @@ def _sample(context: Context) -> None:
     operands = access.operands
     access.read_coordinates(4)
     if form & _COMPARES:
-        operands.compare = access.widened(5, FLOAT, 1)[0]
+        access.read_compare(5)
     if form & _PROJECTS:
         factor = b.alu(alu.FRCP, access.widened(4, FLOAT, len(operands.coordinates) + 1)[-1])
         operands.coordinates = [b.alu(alu.FMUL, part, factor) for part in operands.coordinates]
@@ -201,7 +209,7 @@ def _gather(context: Context) -> None:
         raise context.mismatch(3)
     access.read_coordinates(4)
     if context.cursor.opcode == spv.IMAGE_DREF_GATHER:
-        access.operands.compare = access.widened(5, FLOAT, 1)[0]
+        access.read_compare(5)
     else:
         access.fields |= tex.CHANNEL.of(context.constant(5) & 3)
     access.read_optional(6, _OFFSET | _OFFSETS)
