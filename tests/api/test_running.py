@@ -45,6 +45,18 @@ def test_an_access_out_of_range_names_its_line(root, target):
     assert shader.dispatch(2, x=ramp(), y=ramp(128), a=1, allow_out_of_range=True).out_of_range
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_workgroup_may_overhang_an_image(target):
+    source = """#version 450
+        layout(local_size_x = 8, local_size_y = 8) in;
+        layout(binding = 0, r32f) uniform image2D image;
+        void main() { ivec2 p = ivec2(gl_GlobalInvocationID); imageStore(image, p, imageLoad(image, p) + 1); }
+        """
+    image = ramp(15).reshape(3, 5)
+    assert not tepui.compile(source, target).dispatch(1, image=image).out_of_range
+    assert (image.ravel() == ramp(15) + 1).all()
+
+
 def test_the_trace_shows_one_lanes_values(saxpy):
     run = saxpy.dispatch(1, x=ramp(), y=ramp(), a=2, trace_lane=5)
     assert run.instructions == len(run.trace) * 2

@@ -70,7 +70,6 @@ def test_a_discarded_lane_still_helps_in_a_uniform_loop(cli, tmp_path, target):
         "x = constants[i].x; y = dFdy(x);",
         "x = texture(images[nonuniformEXT(i)], vec2(0.5)).x;",
         "x = textureLod(images[nonuniformEXT(i)], place, 0.0).x;",
-        "x = texelFetch(images[0], ivec2(i * 2, 0), 0).x + i; y = dFdy(x);",
         "float big[200]; big[i * 40] = i; x = big[int(gl_FragCoord.x - 0.25) * 40]; y = dFdy(x);",
     ],
 )
@@ -91,7 +90,7 @@ def test_a_killed_lane_does_not_read_out_of_range(target, kill, rest):
             colour = vec4(x, y, 0, 1);
         }}"""
     numbers = np.arange(5, dtype=np.float32)
-    images = [np.full((2, 10, 4), number) for number in numbers]
+    images = [np.full((2, 2, 4), number) for number in numbers]
     shader = tepui.compile(source, target, stage="fragment")
     picture = shader.render(8, 2, stored=numbers, constants=numbers.repeat(4), images=images)
     assert picture[0, :, 0].tolist() == [0, 1, 2, 3, 4, 0, 0, 0]

@@ -12,7 +12,6 @@ from tepui.ir.nodes import Block, Instr, Loop
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import KILLS_LANES, MAY_FAULT, SPACE_LOCAL, TEXTURE, WRITES_MEMORY
 from tepui.ir.ops.stage import DEMOTE
-from tepui.ir.ops.textures import FETCH, IMAGE_LOAD
 
 
 def stopping_kills(
@@ -46,9 +45,7 @@ def _helper_may_stray(access: Instr, divergence: Divergence) -> bool:
     """Whether a helper could use an address that no real lane does."""
     if may_move(access, SPECULATED) or (access.has(WRITES_MEMORY) and access.op.space != SPACE_LOCAL):
         return False  # it is always in range, or helpers skip it
-    if access.op is FETCH or access.op is IMAGE_LOAD:
-        address = access.args
-    elif access.has(TEXTURE):  # a sampler takes any coordinates, so only the descriptors count
+    if access.has(TEXTURE):  # any coordinates are safe, but not any descriptor
         address = [index for index in access.args[:2] if index.op is not CONST]
         if not address:
             return False

@@ -129,10 +129,9 @@ class DriverMemory:
             raise Fault(f"its {what} descriptor is not one")
         return self._slots[handle]
 
-    def image(self, words: Sequence[int]) -> tuple[Slot, Image]:
+    def image(self, words: Sequence[int]) -> Image:
         valid = words[5] == words[7] == _IMAGE_TAG if len(words) == 8 else is_texel_buffer(words)
-        slot = self._slot(words[0], valid, "image")
-        return slot, self.resources.image(slot)
+        return self.resources.image(self._slot(words[0], valid, "image"))
 
     def sampler(self, words: Sequence[int]) -> Sampler:
         return self.resources.sampler(self._slot(words[2], words[1] == words[3] == _SAMPLER_TAG, "sampler"))

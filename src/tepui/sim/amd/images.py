@@ -11,7 +11,7 @@ from tepui.sim.amd import bits
 from tepui.sim.amd.atomics import Atomic
 from tepui.sim.amd.waves import Action, Fault, Waves
 from tepui.sim.arrays import Array, Mask, Words, as_floats, float_bits
-from tepui.sim.resources import Image, Sampler, Slot
+from tepui.sim.resources import Image, Sampler
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
@@ -60,13 +60,10 @@ def _widened(pairs: Words, image: Image) -> Words:
 
 
 def _access_texels(
-    inst: Inst, waves: Waves, lanes: Mask, bound: tuple[Slot, Image], place: tuple[Array, Mask], mask: int
+    inst: Inst, waves: Waves, lanes: Mask, image: Image, place: tuple[Array, Mask], mask: int
 ) -> None:
-    (slot, image), (rows, exists), channels = bound, place, _channels(mask)
+    (rows, exists), channels = place, _channels(mask)
     traits = inst.op.traits
-    if not exists.all():
-        verb = "load" if traits & o.LOAD else "store" if traits & o.STORE else "atomic"
-        waves.batch.report(inst, f"{verb} outside the image at {slot}")
     if traits & o.LOAD:
         columns = texture.fetch(image, rows, exists)[:, channels]
         _write(waves, inst.dst, _halved(columns, image) if inst.flags & i.D16 else columns, lanes)
@@ -92,9 +89,9 @@ def _access_texels(
 def access_texel_buffer(inst: Inst, waves: Waves) -> None:
     mask = (1 << max(inst.op.dst_bits, inst.op.src_bits[1]) // 32) - 1
     for words, lanes in _by_descriptor(waves, [inst.src2 + n for n in range(4)]):
-        bound = waves.batch.memory.image(words)
-        place = texture.locate(bound[1], [waves[inst.src0][lanes].astype(np.int64)])
-        _access_texels(inst, waves, lanes, bound, place, mask)
+        image = waves.batch.memory.image(words)
+        place = texture.locate(image, [waves[inst.src0][lanes].astype(np.int64)])
+        _access_texels(inst, waves, lanes, image, place, mask)
 
 
 def _addresses(inst: Inst, waves: Waves) -> list[Array]:
@@ -196,8 +193,7 @@ def action(inst: Inst) -> Action:
             if not any(words) and inst.op.name == "image_load":  # a null descriptor, as of an absent FMASK
                 _write(waves, inst.dst, np.zeros((1, inst.mask.bit_count()), np.uint32), lanes)
                 continue
-            bound = memory.image(words[:8])
-            image = bound[1]
+            image = memory.image(words[:8])
             _check_dimension(inst, image)
             if inst.op.traits & o.SAMPLER:
                 quads = lanes.reshape(-1, 4).any(axis=1).repeat(4).reshape(lanes.shape)
@@ -210,6 +206,6 @@ def action(inst: Inst) -> Action:
                 )
             else:
                 place = _locate(inst, image, [address[lanes] for address in addresses])
-                _access_texels(inst, waves, lanes, bound, place, inst.mask)
+                _access_texels(inst, waves, lanes, image, place, inst.mask)
 
     return run
