@@ -136,6 +136,11 @@ def test_reductions_and_scans(op, combiner, bits):
     assert_lowered_alike("i", [bits], f"%r:{bits} = {op} %a op={combiner}")
 
 
+def test_a_scan_whose_total_never_changes():
+    body = "%none:64 = inclusive_scan 0:64 op=umax\n%r:64 = iadd %a, %none"
+    assert_lowered_alike("i", [64], body)
+
+
 @pytest.mark.parametrize("bits", [8, 64])
 def test_phis(bits):
     body = f"""

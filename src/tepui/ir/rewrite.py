@@ -36,7 +36,7 @@ def rewrite_only(builder: Builder, blocks: list[Block], visit: Visit, ops: list[
 
 def _sweep(builder: Builder, blocks: list[Block], visit: Visit, chosen: list[bool] | None) -> bool:
     scope_sizes = [-1] * len(blocks)
-    changed = False
+    changed = branched = False
     builder.leave(0)
     for block in blocks:
         if scope_sizes[block.index] >= 0:
@@ -45,6 +45,7 @@ def _sweep(builder: Builder, blocks: list[Block], visit: Visit, chosen: list[boo
         builder.enter(block)
         if block.instrs:
             changed = _rewrite_block(builder, block, visit, chosen, changed)
+            branched = branched or builder.block is not block
         if construct is not None:
             scope_sizes[construct.after.index] = len(builder.scope)
             if isinstance(construct, If):
@@ -54,6 +55,8 @@ def _sweep(builder: Builder, blocks: list[Block], visit: Visit, chosen: list[boo
     for block in blocks if changed else []:
         for phi in block.phis:
             phi.resolve_args()
+    if branched:  # a new loop drops its needless phis only as it ends, after their users were built
+        builder.shader.resolve()
     return changed
 
 
