@@ -172,6 +172,25 @@ def test_a_lane_may_pass_over_where_the_arms_meet(kernel, interpret, rewritten):
         assert interpret(code, LANES).tolist() == [1, 4, 5, 0, 9, 16, 13, 22]
 
 
+def test_a_local_array_of_pointers_can_be_indexed(kernel, interpret):
+    data = kernel(
+        """%first = OpAccessChain %to_word %data %u0 %u0
+        %both = OpCompositeConstruct %pointers %first %own
+        OpStore %table %both
+        %odd = OpBitwiseAnd %uint %i %u1
+        %slot = OpAccessChain %to_pointer %table %odd
+        %chosen = OpLoad %to_word %slot
+        %value = OpLoad %uint %chosen
+        OpStore %own %value""",
+        head=VARIABLE_POINTERS,
+        declarations="""%pointers = OpTypeArray %to_word %u2
+        %to_pointers = OpTypePointer Function %pointers
+        %to_pointer = OpTypePointer Function %to_word""",
+        variables="%table = OpVariable %to_pointers Function",
+    )
+    assert interpret(data, range(10, 18)).tolist() == [10, 11, 10, 13, 10, 15, 10, 17]
+
+
 def test_a_pointer_walks_through_a_loop(kernel, agreed):
     data = kernel(
         """

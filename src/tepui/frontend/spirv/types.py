@@ -59,8 +59,11 @@ class Type:
     def is_sequence(self) -> bool:
         return VECTOR <= self.kind <= ARRAY
 
-    def is_handle(self) -> bool:
-        return IMAGE <= self.kind <= SAMPLED_IMAGE
+    def names_variables(self) -> bool:
+        """Whether it holds a pointer, image or sampler, whose variable would be lost in memory."""
+        if self.kind == ARRAY:
+            return self.element.names_variables()
+        return POINTER <= self.kind <= SAMPLED_IMAGE or any([each.names_variables() for each in self.members])
 
     def set_parts(self, bits: int, count: int) -> None:
         self.bits = bits

@@ -105,7 +105,7 @@ def _split(context: Context, type: Type, arrays: list[Pointer], taken: list[Poin
         root = Root(values.SPLIT, context.region)
         root.members = [_split(context, member, arrays, taken) for member in type.members]
         return _pointer(context, root, type)
-    if type.kind != types.ARRAY or not type.count or type.element.is_handle():
+    if type.kind != types.ARRAY or not type.count or type.names_variables():
         return _in_variables(context, type)
     if len(taken) == len(arrays):
         root = _array_root(context, len(context.shader.local_arrays))
