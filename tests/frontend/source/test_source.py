@@ -144,3 +144,17 @@ def test_macros_that_expand_without_end_are_refused():
     levels = "".join(f"#define M{n + 1} {f'M{n} ' * 16}\n" for n in range(5))
     error = error_from(f"#define M0 1+\n{levels}void main() {{ int i = M5 0; }}")
     assert str(error) == "a.frag: the shader is over the limit of 1,000,000 tokens"
+
+
+def test_bindless_arrays_may_share_a_binding():
+    text = """#version 450
+    #extension GL_EXT_nonuniform_qualifier : require
+    layout(local_size_x = 8) in;
+    layout(binding = 0) uniform sampler2D textures[];
+    layout(binding = 0, r32f) uniform image2D images[];
+    void main() {
+        uint at = gl_WorkGroupID.x;
+        imageStore(images[at], ivec2(0), texelFetch(textures[at + 1], ivec2(0), 0));
+    }"""
+    bindings = read_spirv(shader_from_text(text, file="a.comp").spirv).interface.bindings
+    assert [(binding.binding, binding.count) for binding in bindings] == [(0, 0), (0, 0)]

@@ -17,6 +17,7 @@ _VULKAN_ONLY: Final = re.compile(
     r"\blayout\s*\([^()]{0,200}\b(set\s*=|push_constant|constant_id|local_size_._id|input_attachment_index)"
     r"|\bgl_(Vertex|Instance)Index\b|\buniform\s+(sampler|[iu]?texture\w+)\s"
 )
+_BINDLESS: Final = "GL_EXT_nonuniform_qualifier"  # such shaders give one binding several kinds on purpose
 
 
 def compile_glsl(source: Source, options: SourceOptions) -> Shader:
@@ -28,7 +29,7 @@ def compile_glsl(source: Source, options: SourceOptions) -> Shader:
     if version and version.number >= (310 if version.es else 330) and version.profile != "compatibility":
         try:
             shader = compile_vulkan([source], options)
-            if not kinds_collide(Module(shader.spirv)):
+            if _BINDLESS in text or not kinds_collide(Module(shader.spirv)):
                 return shader
         except (LimitError, MissingToolError):
             raise
