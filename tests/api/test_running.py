@@ -313,3 +313,30 @@ def test_a_64_bit_uniform_keeps_every_bit():
     y = np.zeros(1, np.uint64)
     shader.dispatch(1, y=y, pair=[2**63 + 5, 1])
     assert y.tolist() == [2**63 + 6]
+
+
+def test_a_fragment_input_takes_each_of_its_words():
+    source = """#version 450
+        #extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(location = 0) flat in u64vec3 wide;
+        layout(location = 0) out uvec4 c;
+        void main() { c = uvec4(wide.x, wide.x >> 32, wide.z, wide.z >> 32); }"""
+    shader = tepui.compile(source, "gfx1030", stage="fragment")
+    assert shader.render(1, 1, wide=[1, 2, 3, 4, 5, 6]).tolist() == [[[1, 2, 5, 6]]]
+    with pytest.raises(tepui.UsageError, match="takes 6 numbers, not 1"):
+        shader.render(1, 1, wide=7)
+    with pytest.raises(tepui.UsageError, match="cannot hold -1"):
+        shader.render(1, 1, wide=[-1] * 6)
+
+
+def test_blocks_whose_arrays_share_a_name_are_given_apart():
+    source = """#version 450
+        layout(binding = 0) buffer Old { float data[]; } old;
+        layout(binding = 1) buffer New { float data[]; } new;
+        void main() { new.data[0] = old.data[1] + 1; }"""
+    shader = tepui.compile(source, "ir", stage="compute")
+    with pytest.raises(tepui.UsageError, match="'data' names two resources"):
+        shader.dispatch(1, data=ramp(2))
+    old, new = ramp(2), ramp(2)
+    shader.dispatch(1, old=old, data=new)
+    assert (old.tolist(), new.tolist()) == ([0, 1], [2, 1])

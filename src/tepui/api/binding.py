@@ -9,20 +9,16 @@ from typing import Any, Literal, cast, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tepui.api.layouts import check_dtype, check_width, lone_member, pack
+from tepui.api.usage import PUSH, sampled_with, used_offsets, written_bindings
 from tepui.errors import UsageError
 from tepui.ir import interface as ir
 from tepui.ir.nodes import Shader
-from tepui.ir.ops.memory import BASE, BINDING, LOAD_PUSH, LOAD_UBO
-from tepui.ir.ops.op import WRITES_MEMORY
-from tepui.ir.ops.textures import SAMPLER
-from tepui.ir.texture_operands import uses_sampler
-from tepui.opt.shrink import used_components
 from tepui.script.uniforms import scalars, size_of
 from tepui.sim.arrays import Array, Bytes
 from tepui.sim.resources import Buffer, Filter, Image, Resources, Sampler, Slot, Wrap, dim_and_format
 
 _BUFFERS = (ir.UNIFORM_BUFFER, ir.STORAGE_BUFFER)
-_PUSH = -1  # stands for the push constants among binding indices
 _AXES = {"1d": 1, "buffer": 1, "2d": 2, "3d": 3, "cube": 2}
 
 
@@ -40,117 +36,11 @@ class Texture:
                 raise UsageError(f"{value!r} is not one of: {', '.join(choices)}")
 
 
-def _dtype(scalar: ir.DataType) -> np.dtype[Any]:
-    return np.dtype("uint32" if scalar.kind == "bool" else f"{scalar.kind}{scalar.bits}")
-
-
-def _members(layout: ir.DataType | None) -> list[ir.Member]:
-    return layout.members if layout else []
-
-
-def _lone_member(binding: ir.Binding) -> ir.Member | None:
-    """The array that is all of a storage buffer, and by which people know it."""
-    members = _members(binding.layout)
-    return members[0] if binding.kind == ir.STORAGE_BUFFER and len(members) == 1 else None
-
-
 def _keys(binding: ir.Binding) -> list[object]:
-    lone = _lone_member(binding)
+    lone = lone_member(binding)
     names = (lone and lone.name, binding.name, binding.layout and binding.layout.name)
     numbers = [binding.binding] if binding.set == 0 else []
     return [*filter(None, names), *numbers, (binding.set, binding.binding)]
-
-
-def _has_64_bits(layout: ir.DataType) -> bool:
-    inner = [layout.element] if layout.element else [member.data_type for member in layout.members]
-    return layout.bits == 64 or any(map(_has_64_bits, inner))
-
-
-def _check_width(name: object, layout: ir.DataType | None, array: Array) -> None:
-    """NumPy's 64-bit defaults, read as 32-bit words, would give nonsense silently."""
-    if layout and (array.dtype == np.float64 or (array.dtype == np.int64 and not _has_64_bits(layout))):
-        raise UsageError(f"{name!r} holds no {array.dtype}, which the array is")
-
-
-def _check_dtype(binding: ir.Binding, array: Array) -> None:
-    lone = _lone_member(binding)
-    if lone is None or array.dtype.fields or array.dtype == np.uint8:
-        return
-    scalar = lone.data_type
-    while scalar.element:
-        scalar = scalar.element
-    if scalar.kind != "struct":
-        wanted, given = _dtype(scalar), array.dtype
-        if (
-            wanted.itemsize != given.itemsize
-            or (wanted.kind == "f") != (given.kind == "f")
-            or not given.isnative
-        ):
-            raise UsageError(f"{_keys(binding)[0]!r} holds {wanted}, and the array is {given}")
-        _check_rows(binding, lone.data_type, array)
-
-
-def _check_rows(binding: ir.Binding, held: ir.DataType, array: Array) -> None:
-    """An array of `vec3` has gaps, which rows of three numbers lack."""
-    row = held.element
-    if row and row.kind == "vector" and array.ndim > 1 and array.shape[-1] == row.length:
-        apart = held.stride // array.itemsize
-        if apart > row.length:
-            name = _keys(binding)[0]
-            raise UsageError(f"the vectors of {name!r} lie {apart} numbers apart: pad each row to {apart}")
-
-
-def _pack(member: ir.Member, value: object, data: Bytes) -> None:
-    """Write numbers in the order of declaration: a matrix column by column."""
-    places = list(scalars(member.data_type, member.offset))
-    numbers = np.asarray(value).ravel()
-    if numbers.dtype.kind not in "biuf":
-        raise UsageError(f"{member.name!r} takes numbers, not {value!r}")
-    if len(numbers) != len(places):
-        raise UsageError(f"{member.name!r} takes {len(places)} numbers, not {len(numbers)}")
-    exact = np.asarray(value, object).ravel()  # as one type, large integers could become floats
-    for (offset, scalar), number in zip(places, exact.tolist(), strict=True):
-        dtype = _dtype(scalar)
-        if dtype.kind != "f" and not (
-            number == int(number) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
-        ):
-            raise UsageError(f"{member.name!r} is {dtype}, which cannot hold {number}")
-        data[offset : offset + dtype.itemsize] = np.array([number], dtype).view(np.uint8)
-
-
-def _uses(shader: Shader) -> dict[int, set[int]]:
-    """The bindings that the code uses, by index, with the offsets of the uniforms it is known to read."""
-    used: dict[int, set[int]] = {}
-    blocks = shader.layout()
-    components = used_components(blocks, shader.next_id)
-    for instr in (instr for block in blocks for instr in block.instrs):
-        if instr.op is LOAD_PUSH or BINDING in instr.op.fields:
-            offsets = used.setdefault(_PUSH if instr.op is LOAD_PUSH else instr.get(BINDING), set())
-            if instr.op in (LOAD_PUSH, LOAD_UBO):
-                index = instr.args[-1]
-                start = instr.get(BASE) + (index.imm if index.is_const() else 0)  # or in the indexed array
-                read = components[instr.id] if instr.comps > 1 else 1  # a merged load has gaps
-                offsets.update(start + n * instr.bits // 8 for n in range(instr.comps) if read >> n & 1)
-    return used
-
-
-def _written(shader: Shader) -> set[ir.Binding]:
-    return {
-        shader.interface.bindings[instr.get(BINDING)]
-        for block in shader.layout()
-        for instr in block.instrs
-        if instr.has(WRITES_MEMORY) and BINDING in instr.op.fields
-    }
-
-
-def _sampled_with(shader: Shader) -> dict[ir.Binding, set[ir.Binding]]:
-    """For each sampler that stands alone, the textures that the code samples with it."""
-    found: dict[ir.Binding, set[ir.Binding]] = {}
-    bindings = shader.interface.bindings
-    for instr in (instr for block in shader.layout() for instr in block.instrs):
-        if uses_sampler(instr.op) and (sampler := bindings[instr.get(SAMPLER)]).kind == ir.SAMPLER:
-            found.setdefault(sampler, set()).add(bindings[instr.get(BINDING)])
-    return found
 
 
 class Binder:
@@ -164,16 +54,17 @@ class Binder:
         self._missing: list[object] = []
         self._write_backs: list[Callable[[], None]] = []
         self._buffers: dict[int, Buffer] = {}  # by the id of the array, which several bindings may share
+        self._named: dict[object, Slot] = {}
         self._unbound: dict[Slot, object] = {}
         self._claims: dict[Slot, tuple[ir.Binding, object]] = {}
         self._samplers: dict[ir.Binding, list[Sampler]] = {}  # as given with each texture or sampler
-        self._written = _written(shader)
-        used = _uses(shader)
+        self._written = written_bindings(shader)
+        used = used_offsets(shader)
         if shader.interface.push_layout:
-            self._bind_push_constants(shader.interface.push_layout, used.get(_PUSH, set()))
+            self._bind_push_constants(shader.interface.push_layout, used.get(PUSH, set()))
         for index, binding in enumerate(shader.interface.bindings):
             self._bind(binding, used.get(index))
-        for sampler, textures in _sampled_with(shader).items():
+        for sampler, textures in sampled_with(shader).items():
             if sampler not in self._samplers:
                 self._infer_sampler(sampler, textures)
 
@@ -198,7 +89,7 @@ class Binder:
     def _bind_push_constants(self, layout: ir.DataType, read: set[int]) -> None:
         if (raw := self.take("push_constants")) is not None:
             array = np.frombuffer(raw, np.uint8) if isinstance(raw, bytes) else np.asarray(raw)
-            _check_width("push_constants", layout, array)
+            check_width("push_constants", layout, array)
             data = np.frombuffer(array.tobytes(), np.uint8)
             if len(data) > len(self.resources.push_constants):
                 raise UsageError(f"push constants hold at most {len(self.resources.push_constants)} bytes")
@@ -211,7 +102,7 @@ class Binder:
         for member in layout.members:
             offsets = [offset for offset, _ in scalars(member.data_type, member.offset)]
             if member.name and (value := self.take(member.name)) is not None:
-                _pack(member, value, data)
+                pack(member, value, data)
             elif member.name in self._initial:
                 for offset, word in zip(offsets, self._initial[member.name], strict=False):
                     data[offset : offset + 4].view(np.uint32)[0] = word
@@ -219,7 +110,8 @@ class Binder:
                 self._missing.append(member.name or f"the uniform at byte {member.offset}")
 
     def _bind(self, binding: ir.Binding, read: set[int] | None) -> None:
-        value, slot = self.take(*_keys(binding)), Slot(binding.set, binding.binding)
+        slot = Slot(binding.set, binding.binding)
+        value = self._take_resource(binding, slot)
         if value is None and binding.kind == ir.UNIFORM_BUFFER and binding.layout and binding.count == 1:
             if any(member.name in self._given for member in binding.layout.members):
                 self._claim(binding, slot, None)
@@ -236,6 +128,16 @@ class Binder:
                 self._bind_image(binding, slot, element)
             else:
                 self._bind_image(binding, slot, Texture(np.asarray(element)))
+
+    def _take_resource(self, binding: ir.Binding, slot: Slot) -> object:
+        """Blocks may call their arrays alike, so a block's own name or number comes first."""
+        keys = _keys(binding)
+        if lone_member(binding):
+            keys = [*keys[1:], keys[0]]
+        key = next((key for key in keys if key in self._given), None)
+        if key is not None and self._named.setdefault(key, slot) != slot:
+            raise UsageError(f"{key!r} names two resources: give each by its block's name or its binding")
+        return self.take(*keys)
 
     def _claim(self, binding: ir.Binding, slot: Slot, value: object) -> None:
         """Variables may share a slot, but it holds only one thing."""
@@ -259,8 +161,8 @@ class Binder:
     def _bind_buffer(self, binding: ir.Binding, slot: Slot, array: object) -> None:
         if not isinstance(array, np.ndarray):
             raise UsageError(f"{_keys(binding)[0]!r} is a buffer, and takes a NumPy array")
-        _check_dtype(binding, array)
-        _check_width(_keys(binding)[0], binding.layout, array)
+        check_dtype(_keys(binding)[0], binding, array)
+        check_width(_keys(binding)[0], binding.layout, array)
         if id(array) not in self._buffers:
             in_place = array.flags.c_contiguous and array.flags.writeable
             self._buffers[id(array)] = Buffer(array) if in_place else self._copied(binding, array)

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from tepui.api.binding import Binder
+from tepui.api.layouts import checked_numbers
 from tepui.errors import SimulationError, UsageError
+from tepui.ir.interface import Varying
 from tepui.report.modules import Module
 from tepui.sim.arrays import Array, Words
 from tepui.sim.executable import Monitor, QuadBatch, count_invocations
@@ -73,15 +75,22 @@ class Launch:
     def _input_corners(self) -> dict[int, Words]:
         corners: dict[int, Words] = {}
         for varying in self._binary.interface.inputs:
-            value: Any = self._binder.take(varying.name) if varying.name else None
+            value = self._binder.take(varying.name) if varying.name else None
+            dtype = np.dtype(f"{varying.kind}{varying.bits}")
             if value is None:
-                value = _UNIT_CORNERS[:, : varying.count] if varying.kind == "float" else 0
-            elif np.size(value) not in (1, varying.count):
-                raise UsageError(f"{varying.name!r} takes {varying.count} numbers, not {np.size(value)}")
-            numbers = np.full((3, varying.count), value, f"{varying.kind}{varying.bits}")
+                numbers = _UNIT_CORNERS[:, : varying.count].astype(dtype) * (varying.kind == "float")
+            else:
+                numbers = self._constant_input(varying, value, dtype)
             words = corners.setdefault(varying.location, np.zeros((3, 4), np.uint32))
             words[:, varying.component :][:, : varying.count] = numbers.view(f"uint{varying.bits}")
         return corners
+
+    def _constant_input(self, varying: Varying, value: object, dtype: np.dtype[Any]) -> Array:
+        """A 64-bit integer is two words here, and a vector of them may go on in the next location."""
+        parts = [each for each in self._binary.interface.inputs if each.name == varying.name]
+        start = sum(each.count for each in parts if each.location < varying.location)
+        numbers = checked_numbers(varying.name, value, [dtype] * sum(each.count for each in parts))
+        return np.concatenate(numbers[start : start + varying.count])
 
     def finish(self, allow_out_of_range: bool) -> Run:
         self._binder.write_back()
