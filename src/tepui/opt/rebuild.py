@@ -134,8 +134,14 @@ class Rebuilder:
             if frame.mode != _FLATTENED:
                 break
             arm = frame.condition if frame.in_first else self.builder.alu(alu.INOT, frame.condition)
-            condition = self.builder.alu(alu.IAND, arm, condition)
+            condition = self._both(arm, condition)
         return condition
+
+    def _both(self, outer: Instr, inner: Instr) -> Instr:
+        """IR that has been lowered for a target has booleans of several sizes."""
+        if outer.bits != inner.bits:
+            inner = self.builder.emit(alu.B2B, outer.bits, 1, [inner], 0)
+        return self.builder.alu(alu.IAND, outer, inner)
 
     def _value(self, original: Instr) -> Instr:
         value = original.resolved()
@@ -248,7 +254,7 @@ class Rebuilder:
         condition, outer = self._value(branch.condition), self._outer_condition
         self._outer_condition = None
         if outer is not None:
-            return self.builder.alu(alu.IAND, outer, condition)
+            return self._both(outer, condition)
         unrolling = None if loop is None else loop.unrolling
         way_out = None if unrolling is None else unrolling.way_out
         if loop is None or unrolling is None or way_out is None or way_out.branch is not branch:
