@@ -77,10 +77,12 @@ class Launch:
         for varying in self._binary.interface.inputs:
             value = self._binder.take(varying.name) if varying.name else None
             dtype = np.dtype(f"{varying.kind}{varying.bits}")
-            if value is None:
-                numbers = _UNIT_CORNERS[:, : varying.count].astype(dtype) * (varying.kind == "float")
-            else:
+            if value is not None:
                 numbers = self._constant_input(varying, value, dtype)
+            elif varying.kind == "float":
+                numbers = _UNIT_CORNERS[:, : varying.count].astype(dtype)
+            else:
+                numbers = np.zeros(varying.count, dtype)
             words = corners.setdefault(varying.location, np.zeros((3, 4), np.uint32))
             words[:, varying.component :][:, : varying.count] = numbers.view(f"uint{varying.bits}")
         return corners

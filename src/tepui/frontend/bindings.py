@@ -5,11 +5,9 @@ from __future__ import annotations
 import itertools
 from typing import Final, NamedTuple
 
+from tepui.frontend.spirv import enums
 from tepui.frontend.words import Module, Op
 
-# Storage classes and decorations, as SPIR-V numbers them.
-_UNIFORM, _STORAGE_BUFFER = 2, 12
-_BUFFER_BLOCK, _NON_WRITABLE, _BINDING, _DESCRIPTOR_SET = 3, 24, 33, 34
 _COMBINABLE: Final = {"texture", "sampler"}  # one descriptor serves both
 
 
@@ -52,25 +50,27 @@ def _intruders(resources: list[_Resource]) -> list[_Resource]:
 def _resources(module: Module) -> list[_Resource]:
     types = {each[1]: each for each in module.code if Op.TYPE_VOID <= each[0] <= Op.TYPE_POINTER}
     decorations = {(each[1], each[2]): each for each in module.each(Op.DECORATE)}
-    unwritable = {each[1] for each in module.each(Op.MEMBER_DECORATE) if each[3] == _NON_WRITABLE}
+    unwritable = {each[1] for each in module.each(Op.MEMBER_DECORATE) if each[3] == enums.NON_WRITABLE}
     found = []
     for _, pointer, variable, storage_class, *_ in module.each(Op.VARIABLE):
-        if (variable, _BINDING) not in decorations or pointer not in types:
+        if (variable, enums.BINDING) not in decorations or pointer not in types:
             continue
         element = types.get(types[pointer][3])
         while element and element[0] in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
             element = types.get(element[2])
         if element is None:  # the reader will refuse it by name
             continue
-        is_storage = storage_class == _STORAGE_BUFFER or (element[1], _BUFFER_BLOCK) in decorations
-        readonly = is_storage and (element[1] in unwritable or (variable, _NON_WRITABLE) in decorations)
-        kind = "storage" if is_storage else "uniform" if storage_class == _UNIFORM else _handle_kind(element)
-        set_number = decorations.get((variable, _DESCRIPTOR_SET), [0])[-1]
-        found.append(_Resource(set_number, decorations[variable, _BINDING], kind, readonly))
+        is_storage = storage_class == enums.STORAGE_BUFFER or (element[1], enums.BUFFER_BLOCK) in decorations
+        readonly = is_storage and (element[1] in unwritable or (variable, enums.NON_WRITABLE) in decorations)
+        kind = "storage" if is_storage else _other_kind(storage_class, element)
+        set_number = decorations.get((variable, enums.DESCRIPTOR_SET), [0])[-1]
+        found.append(_Resource(set_number, decorations[variable, enums.BINDING], kind, readonly))
     return found
 
 
-def _handle_kind(declaration: list[int]) -> str:
+def _other_kind(storage_class: int, declaration: list[int]) -> str:
+    if storage_class == enums.UNIFORM:
+        return "uniform"
     if declaration[0] == Op.TYPE_SAMPLER:
         return "sampler"
     return "image" if declaration[0] == Op.TYPE_IMAGE and declaration[7] == 2 else "texture"

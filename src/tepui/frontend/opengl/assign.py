@@ -10,11 +10,9 @@ from typing import Final
 from tepui.frontend.opengl.names import original_names
 from tepui.frontend.opengl.uniforms import COUNTER_PREFIX, INITIAL_PREFIX
 from tepui.frontend.shader import OpenGLBinding
+from tepui.frontend.spirv import enums
 from tepui.frontend.words import Module, Op, decode_string, encode_string
 
-# Storage classes and decorations, as SPIR-V numbers them.
-UNIFORM_CONSTANT, INPUT, UNIFORM, OUTPUT, STORAGE_BUFFER = 0, 1, 2, 3, 12
-_BLOCK, _BUILT_IN, _LOCATION, _BINDING, _DESCRIPTOR_SET = 2, 11, 30, 33, 34
 _DEFAULT_BLOCK: Final = "gl_DefaultUniformBlock"
 _POSITIONS: Final = ("gl_Vertex", "piglit_vertex")
 
@@ -54,14 +52,14 @@ class Stage:
         """Those that are not built in, in source order, with the position attribute first."""
         found = []
         for _, pointer, variable, storage_class, *_ in self.module.each(Op.VARIABLE):
-            if storage_class not in storage_classes or (variable, _BUILT_IN) in self._decorations:
+            if storage_class not in storage_classes or (variable, enums.BUILT_IN) in self._decorations:
                 continue
             shape, element = [], self._types[self._types[pointer][3]]
             while element[0] == Op.TYPE_ARRAY:
                 shape.append(self._constants[element[3]][3])
                 element = self._types[element[2]]
-            is_block = (element[1], _BLOCK) in self._decorations
-            if not {(element[1], _BUILT_IN), (element[1], _LOCATION)} & self._member_decorations:
+            is_block = (element[1], enums.BLOCK) in self._decorations
+            if not {(element[1], enums.BUILT_IN), (element[1], enums.LOCATION)} & self._member_decorations:
                 name = self._names.get(element[1] if is_block else variable, "")
                 found.append(Variable(variable, name, self._types[pointer][3], shape, element))
         return sorted(found, key=lambda each: (each.name not in _POSITIONS, self._order.get(each.name, -1)))
@@ -69,7 +67,7 @@ class Stage:
     def given(self, variable: Variable, decoration: int) -> int | None:
         """The location or binding that the source gives."""
         found = self._decorations.get((variable.id, decoration))
-        qualifier = "location" if decoration == _LOCATION else "binding"
+        qualifier = "location" if decoration == enums.LOCATION else "binding"
         return found[3] if found and (variable.name, qualifier) in self._laid_out else None
 
     def decorate(self, variable: Variable, decoration: int, value: int) -> None:
@@ -122,15 +120,15 @@ def assign_locations(sides: Iterable[tuple[Stage, int]]) -> dict[str, int]:
     locations: dict[str, int] = {}
     taken: list[range] = []
     for stage, variable in variables:
-        if (given := stage.given(variable, _LOCATION)) is not None:
+        if (given := stage.given(variable, enums.LOCATION)) is not None:
             locations[variable.name] = given
             taken.append(range(given, given + sizes[variable.name]))
     for stage, variable in variables:
         if variable.name not in locations:
             taken.append(_first_gap(taken, sizes[variable.name]))
             locations[variable.name] = taken[-1].start
-        if stage.given(variable, _LOCATION) is None:
-            stage.decorate(variable, _LOCATION, locations[variable.name])
+        if stage.given(variable, enums.LOCATION) is None:
+            stage.decorate(variable, enums.LOCATION, locations[variable.name])
     return locations
 
 
@@ -148,14 +146,16 @@ def assign_bindings(stages: Mapping[str, Stage]) -> dict[tuple[int, int], OpenGL
     users: dict[tuple[str, str, str], list[tuple[Stage, Variable]]] = {}
     origins: dict[tuple[str, str, str], OpenGLBinding] = {}
     for stage_name, stage in stages.items():
-        for storage_class in (UNIFORM, STORAGE_BUFFER, UNIFORM_CONSTANT):
+        for storage_class in (enums.UNIFORM, enums.STORAGE_BUFFER, enums.UNIFORM_CONSTANT):
             for variable in stage.variables(storage_class):
                 kind = _kind(variable, storage_class)
                 name = "" if kind == "default" else variable.name
                 key = (kind, name, stage_name if kind == "default" else "")
                 users.setdefault(key, []).append((stage, variable))
                 if key not in origins or origins[key].number is None:
-                    origins[key] = OpenGLBinding(kind, name, stage.given(variable, _BINDING), variable.shape)
+                    origins[key] = OpenGLBinding(
+                        kind, name, stage.given(variable, enums.BINDING), variable.shape
+                    )
     asked_for = {origin.number for origin in origins.values()}
     free = (number for number in itertools.count() if number not in asked_for)
     bindings: dict[tuple[int, int], OpenGLBinding] = {}
@@ -165,8 +165,8 @@ def assign_bindings(stages: Mapping[str, Stage]) -> dict[tuple[int, int], OpenGL
             number = next(free) if origin.number is None or (0, origin.number) in bindings else origin.number
             bindings[0, number] = origin
         for stage, variable in users[key]:
-            stage.decorate(variable, _DESCRIPTOR_SET, 0)
-            stage.decorate(variable, _BINDING, number)
+            stage.decorate(variable, enums.DESCRIPTOR_SET, 0)
+            stage.decorate(variable, enums.BINDING, number)
     return bindings
 
 
@@ -176,8 +176,8 @@ def _same_buffer(one: OpenGLBinding, other: OpenGLBinding) -> bool:
 
 
 def _kind(variable: Variable, storage_class: int) -> str:
-    if storage_class == UNIFORM:
+    if storage_class == enums.UNIFORM:
         return "default" if variable.name == _DEFAULT_BLOCK else "ubo"
-    if storage_class == STORAGE_BUFFER:
+    if storage_class == enums.STORAGE_BUFFER:
         return "counters" if variable.name.startswith(COUNTER_PREFIX) else "ssbo"
     return "image" if variable.element[0] == Op.TYPE_IMAGE and variable.element[7] == 2 else "sampler"

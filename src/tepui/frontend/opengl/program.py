@@ -21,6 +21,7 @@ from tepui.frontend.opengl.uniforms import rewrite_uniforms
 from tepui.frontend.opengl.unit import Unit
 from tepui.frontend.opengl.workarounds import work_around_glslang
 from tepui.frontend.shader import SUFFIXES, OpenGLLinkage, Shader, Source, SourceOptions
+from tepui.frontend.spirv import enums
 from tepui.frontend.words import Module
 from tepui.frontend.workspace import Workspace
 
@@ -116,9 +117,9 @@ def _link(stages: dict[str, assign.Stage]) -> OpenGLLinkage:
     def sides(**storage_classes: int) -> list[tuple[assign.Stage, int]]:
         return [(stages[name], storage) for name, storage in storage_classes.items() if name in stages]
 
-    attributes = assign.assign_locations(sides(vertex=assign.INPUT))
-    assign.assign_locations(sides(fragment=assign.INPUT, vertex=assign.OUTPUT))
-    assign.assign_locations(sides(fragment=assign.OUTPUT))
+    attributes = assign.assign_locations(sides(vertex=enums.INPUT))
+    assign.assign_locations(sides(fragment=enums.INPUT, vertex=enums.OUTPUT))
+    assign.assign_locations(sides(fragment=enums.OUTPUT))
     initial_values = {
         name: value for stage in stages.values() for name, value in stage.take_initial_values().items()
     }
