@@ -22,14 +22,14 @@ class Effects:
         self.writes = 0
         self.staged = 0  # of `reads`, what its message reads later
         self.results = 0  # of `writes`, what its message writes later
-        self.loads = 0  # kinds of memory, as bits of the target's choice
+        self.loads = 0  # kinds of memory, as up to 8 bits of the target's choice
         self.stores = 0
         self.needs_helpers = False
         self.slot = NO_SLOT  # that tracks its message
         self.drains = False  # it awaits every slot, as a barrier must
-        # What `slots.find_waits` adds to.
+        # What `scoreboard.find_waits` adds to.
         self.wait = 0  # the slots to await before it starts
-        self.in_flight = 0  # the registers that earlier messages may still be reading
+        self.in_flight = 0  # of `reads` and `writes`, what earlier messages may still be reading
 
 
 StepT = TypeVar("StepT", bound=Effects)

@@ -56,12 +56,12 @@ def rewrite_by_ages(
         return ages
 
     entries: list[Ages] = [{} for _ in blocks]
-    run_forward(blocks, entries, visit, _keep_youngest, False)
+    run_forward(blocks, entries, visit, keep_youngest, False)
     for block in blocks:
         block.insts = finished[block.index]
 
 
-def _keep_youngest(known: Ages, arriving: Ages) -> bool:
+def keep_youngest(known: Ages, arriving: Ages) -> bool:
     changed = False
     for key, age in arriving.items():
         if key not in known or age < known[key]:

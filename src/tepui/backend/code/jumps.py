@@ -15,6 +15,18 @@ from tepui.backend.code.blocks import CodeBlock, InstT, link
 _MOST_HOPS: Final = 4  # an endless loop may be nothing but jumps
 
 
+def tidied(blocks: list[CodeBlock[InstT]], invert: Callable[[InstT], bool]) -> list[CodeBlock[InstT]]:
+    """Every step, for hardware that runs whichever lanes are at the lowest address."""
+    thread_jumps(blocks, _jumps_forward)
+    drop_needless_branches(blocks, invert)
+    return joined(blocks)
+
+
+def _jumps_forward(block: CodeBlock[InstT], landing: CodeBlock[InstT]) -> bool:
+    """Lanes sent past a loop's last jump to its header would go round before the others caught up."""
+    return landing.jumps and landing.target is not None and landing.target.index > landing.index
+
+
 def _landings(blocks: list[CodeBlock[InstT]]) -> list[CodeBlock[InstT]]:
     """For each block, the first from it on that is not empty, or else the last."""
     found = blocks.copy()
@@ -42,14 +54,6 @@ def thread_jumps(
                 break
             landing = landings[landing.target.index]
         block.target = landing
-
-
-def jumps_forward(block: CodeBlock[InstT], landing: CodeBlock[InstT]) -> bool:
-    """`passes` for hardware that runs whichever lanes are at the lowest address.
-
-    Lanes that were sent past a loop's last jump to its header would go round before the others caught up.
-    """
-    return landing.jumps and landing.target is not None and landing.target.index > landing.index
 
 
 def drop_needless_branches(blocks: list[CodeBlock[InstT]], invert: Callable[[InstT], bool]) -> None:

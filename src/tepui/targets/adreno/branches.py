@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.backend.code.blocks import CodeBlock
-from tepui.backend.code.jumps import drop_needless_branches, joined, jumps_forward, thread_jumps
+from tepui.backend.code.jumps import tidied
 from tepui.targets.adreno.code import Step
 from tepui.targets.adreno.isa.instruction import NEG
 
@@ -14,9 +14,7 @@ _NEVER: Final = 1 << 30
 
 
 def tidy_branches(blocks: list[CodeBlock[Step]]) -> list[CodeBlock[Step]]:
-    thread_jumps(blocks, jumps_forward)
-    drop_needless_branches(blocks, _invert)
-    return joined(blocks)
+    return tidied(blocks, _invert)
 
 
 def _invert(step: Step) -> bool:

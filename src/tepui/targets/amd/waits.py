@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend.code.blocks import CodeBlock
-from tepui.backend.code.counters import NOT_NEEDED, Counters, Queue
 from tepui.backend.code.flow import Ages, rewrite_by_ages
+from tepui.backend.code.scoreboard import Queue, Scoreboard
 from tepui.ir.ops.op import SPACE_SHARED
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
@@ -40,6 +40,7 @@ _QUEUES: Final = [
     Queue(f.MAX_VM, in_order=True),
     Queue(f.MAX_BVH, in_order=True),
 ]
+_NOT_NEEDED: Final = 1 << 20  # above every count
 _PATHS: Final = o.SAMPLER | o.RAY  # loads that differ in these may write their registers out of order
 _ALL_QUEUES: Final = (1 << len(_QUEUES)) - 1
 _QUICK_QUEUES: Final = 1 << _LDS | 1 << _SMEM | 1 << _PARAMETERS
@@ -86,16 +87,17 @@ class _Waits(OperandWalk):
         for block in blocks:
             if block.target is not None and block.target.index <= block.index:
                 self.loop_ends[block.target.index] = block.index
-        self.counters = Counters(_QUEUES, REGISTER_CODES)
-        self.holders = self.counters.holders
+        self.board = Scoreboard(_QUEUES, REGISTER_CODES)
+        self.holders = self.board.holders
+        self.needed = [_NOT_NEEDED] * len(_QUEUES)  # the counts that the next wait must reach
         self.sampled: dict[int, int] = {}  # of this block's loads, by register: their `_PATHS`
 
     def run_block(self, block: CodeBlock[Inst], ages: Ages) -> tuple[list[Inst], Ages]:
-        insts, counters = block.insts, self.counters
+        insts, board = block.insts, self.board
         enters_loop = block.target is None and block.index + 1 in self.loop_ends
         if not insts and not enters_loop:
             return insts, ages
-        counters.enter(ages)
+        board.enter(ages)
         self.sampled = {}
         out: list[Inst] = []
         for position, inst in enumerate(insts):
@@ -103,19 +105,19 @@ class _Waits(OperandWalk):
                 self._need_fence(inst.control)
                 self._wait(inst, out)
                 continue
-            if counters.busy and inst.op.traits & o.JUMPS:  # the code there takes every register to be ready
+            if board.busy and inst.op.traits & o.JUMPS:  # the code there takes every register to be ready
                 for register in range(REGISTER_CODES):
                     self._need(register, _ALL_QUEUES)
                 self._wait(inst, out)
-            if counters.busy and self._need_registers(inst, _ALL_QUEUES):
+            if board.busy and self._need_registers(inst, _ALL_QUEUES):
                 self._look_ahead(insts, position)
                 self._wait(inst, out)
             out.append(inst)
             if inst.op.traits & o.LOAD if inst.op.is_salu else not inst.op.is_valu:
                 self._issue(inst)
-        if counters.busy and enters_loop:
+        if board.busy and enters_loop:
             self._wait_before_loop(block.index + 1, out)
-        return out, counters.leave()
+        return out, board.leave()
 
     def _issue(self, inst: Inst) -> None:
         queue = _queue(inst, self.chip)
@@ -126,24 +128,27 @@ class _Waits(OperandWalk):
             if queue == _EXPORTS
             else registers_written(inst, self.chip)
         )
-        self.counters.issue(queue, held)
+        self.board.issue(queue, held)
         if queue == _VM:
             for register in held:
                 self.sampled[register] = inst.op.traits & _PATHS
 
     def _need(self, register: int, queues: int) -> None:
-        counters = self.counters
-        if counters.need(register, queues):
-            self.found = True
-            # Exports share the parameter loads' counter, and are in no order with them.
-            if (queues & self.holders[register]) >> _PARAMETERS & 1 and counters.held[_EXPORTS]:
-                counters.needed[_PARAMETERS] = 0
+        """Have the next wait free a register from these queues."""
+        queues &= self.holders[register]
+        for queue in range(len(_QUEUES) if queues else 0):
+            if queues >> queue & 1:
+                self.needed[queue] = min(self.needed[queue], self.board.count_for(queue, register))
+                self.found = True
+        # Exports share the parameter loads' counter, and are in no order with them.
+        if queues >> _PARAMETERS & 1 and self.board.held[_EXPORTS]:
+            self.needed[_PARAMETERS] = 0
 
     def _need_fence(self, spaces: int) -> None:
         if spaces & SPACE_SHARED:
-            self._need(self.counters.any_access, 1 << _LDS)
+            self._need(self.board.any_access, 1 << _LDS)
         if spaces & ~SPACE_SHARED:
-            self._need(self.counters.any_access, 1 << _VM | 1 << _SAMPLES | 1 << _STORES)
+            self._need(self.board.any_access, 1 << _VM | 1 << _SAMPLES | 1 << _STORES)
 
     def _need_registers(self, inst: Inst, queues: int) -> bool:
         self.user, self.queues, self.found = inst, queues, False
@@ -166,7 +171,7 @@ class _Waits(OperandWalk):
 
     def _look_ahead(self, insts: list[Inst], position: int) -> None:
         """Take now the waits that are about to follow, unless they are for a slower queue."""
-        queues = _QUICK_QUEUES | (0 if self.counters.needed[_VM] == NOT_NEEDED else 1 << _VM)
+        queues = _QUICK_QUEUES | (0 if self.needed[_VM] == _NOT_NEEDED else 1 << _VM)
         if self.chip.has_split_counters:
             queues = self._queues_awaited()
         for index in range(position + 1, min(position + _LOOKAHEAD, len(insts))):
@@ -178,14 +183,14 @@ class _Waits(OperandWalk):
     def _queues_awaited(self) -> int:
         """Those that cost no further instruction: with a counter each, only LDS can join the loads' wait."""
         queues = 0
-        for queue, count in enumerate(self.counters.needed):
-            if count != NOT_NEEDED and queue != _EXPORTS and queue != _STORES:
+        for queue, count in enumerate(self.needed):
+            if count != _NOT_NEEDED and queue != _EXPORTS and queue != _STORES:
                 queues |= 1 << queue
         return queues | 1 << _LDS if queues >> _VM & 1 else queues
 
     def _would_leave_any(self, queues: int) -> bool:
         for queue in range(len(_QUEUES)):
-            if queues >> queue & 1 and self.counters.needed[queue] and len(self.counters.held[queue]) > 1:
+            if queues >> queue & 1 and self.needed[queue] and len(self.board.held[queue]) > 1:
                 return True
         return False
 
@@ -200,35 +205,42 @@ class _Waits(OperandWalk):
         if self.chip.has_split_counters:
             self._wait_on_each(user, out)
             return
-        needed = self.counters.needed
+        needed = self.needed
         lgkm, exp = min(needed[_LDS], needed[_SMEM]), min(needed[_PARAMETERS], needed[_EXPORTS])
-        counts = [needed[_VM], lgkm, lgkm, exp, exp, needed[_STORES], NOT_NEEDED, NOT_NEEDED]
-        if user.op.format == o.VINTERP and exp != NOT_NEEDED:
-            user.imm, exp = min(user.imm, exp), NOT_NEEDED  # it has a field for this
-        if counts[_VM] != NOT_NEEDED or lgkm != NOT_NEEDED or exp != NOT_NEEDED:
+        counts = [needed[_VM], lgkm, lgkm, exp, exp, needed[_STORES], _NOT_NEEDED, _NOT_NEEDED]
+        if user.op.format == o.VINTERP and exp != _NOT_NEEDED:
+            user.imm, exp = min(user.imm, exp), _NOT_NEEDED  # it has a field for this
+        if counts[_VM] != _NOT_NEEDED or lgkm != _NOT_NEEDED or exp != _NOT_NEEDED:
             encoded = f.waitcnt(
                 self.chip, min(counts[_VM], f.MAX_VM), min(exp, f.MAX_EXP), min(lgkm, f.MAX_LGKM)
             )
             out.append(Inst(_WAIT, imm=encoded))
             out[-1].line = user.line
-        if counts[_STORES] != NOT_NEEDED:
+        if counts[_STORES] != _NOT_NEEDED:
             out.append(Inst(_WAIT_STORES, src0=NULL))
             out[-1].line = user.line
-        self.counters.waited(counts)
+        self._waited(counts)
 
     def _wait_on_each(self, user: Inst, out: list[Inst]) -> None:
-        counts = list(self.counters.needed)
+        counts = list(self.needed)
         counts[_PARAMETERS] = counts[_EXPORTS] = min(counts[_PARAMETERS], counts[_EXPORTS])
-        self.counters.waited(counts)
+        self._waited(counts)
         first = len(out)
-        if user.op.format == o.VINTERP and counts[_EXPORTS] != NOT_NEEDED:
-            user.imm, counts[_EXPORTS] = min(user.imm, counts[_EXPORTS]), NOT_NEEDED
+        if user.op.format == o.VINTERP and counts[_EXPORTS] != _NOT_NEEDED:
+            user.imm, counts[_EXPORTS] = min(user.imm, counts[_EXPORTS]), _NOT_NEEDED
         for queue, op in _WAITS_WITH_LDS:
-            if counts[queue] != NOT_NEEDED and counts[_LDS] != NOT_NEEDED:
+            if counts[queue] != _NOT_NEEDED and counts[_LDS] != _NOT_NEEDED:
                 out.append(Inst(op, imm=counts[queue] << 8 | counts[_LDS]))
-                counts[queue] = counts[_LDS] = NOT_NEEDED
+                counts[queue] = counts[_LDS] = _NOT_NEEDED
         for queue, op in _SPLIT_WAITS:
-            if counts[queue] != NOT_NEEDED:
+            if counts[queue] != _NOT_NEEDED:
                 out.append(Inst(op, imm=counts[queue]))
         for wait in out[first:]:
             wait.line = user.line
+
+    def _waited(self, counts: list[int]) -> None:
+        """They are below `needed` where queues share a counter."""
+        for queue, count in enumerate(counts):
+            if count != _NOT_NEEDED:
+                self.needed[queue] = _NOT_NEEDED
+                self.board.waited(queue, count)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.backend.code.blocks import CodeBlock
-from tepui.backend.code.slots import find_waits
+from tepui.backend.code.scoreboard import find_waits
 from tepui.targets.apple.abi import GROUP_DEPTH
 from tepui.targets.apple.code import Step
 from tepui.targets.apple.isa.instruction import NONE, Instruction

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.backend.code.blocks import CodeBlock
-from tepui.backend.code.jumps import drop_needless_branches, joined, jumps_forward, thread_jumps
+from tepui.backend.code.jumps import tidied
 from tepui.targets.mali.code import Step
 
 # Valhall's branch takes a nonzero source unless it has `eq`. Bifrost's only ever compare integers here.
@@ -14,9 +14,7 @@ _OPPOSITE: Final = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "": "eq"}
 
 def tidy_branches(blocks: list[CodeBlock[Step]]) -> list[CodeBlock[Step]]:
     """The same program with fewer blocks. Only the last of them may be empty."""
-    thread_jumps(blocks, jumps_forward)
-    drop_needless_branches(blocks, _invert)
-    return joined(blocks)
+    return tidied(blocks, _invert)
 
 
 def _invert(step: Step) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.backend.code.blocks import CodeBlock
-from tepui.backend.code.slots import find_waits
+from tepui.backend.code.scoreboard import find_waits
 from tepui.targets.mali.code import SAMPLE_POSITION, Step
 
 DEPTH_SLOT: Final = 1 << 6  # masks of the two slots that order a pixel's fragments

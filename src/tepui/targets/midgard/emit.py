@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend.code.blocks import CodeBlock, dismantle, number
-from tepui.backend.code.jumps import drop_needless_branches, joined, jumps_forward, thread_jumps
+from tepui.backend.code.jumps import tidied
 from tepui.backend.mir import CONSTANT, LOGICAL, PHYSICAL, MachineInstr, Program, Value
 from tepui.backend.vector.packs import WIDTH, Packs, sources_of
 from tepui.targets.midgard import abi
@@ -46,9 +46,7 @@ def emit(program: Program, words: list[list[Word]], packs: Packs, uniforms: Unif
         blocks[0].insts.insert(0, Placed(Bundle(), [0], 0))
         blocks[0].insts[0].bundle.branch = Branch("wait_tile")
     number(blocks)
-    thread_jumps(blocks, jumps_forward)
-    drop_needless_branches(blocks, _invert)
-    kept = joined(blocks)
+    kept = tidied(blocks, _invert)
     for code in kept:
         _fold_branch(code)
         _overlap_lookups([each.bundle for each in code.insts])
