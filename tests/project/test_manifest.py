@@ -250,3 +250,16 @@ def test_init_drafts_and_never_overwrites(write, kernel, cli, stats):
     write("tepui.toml", "mine")
     assert cli("init").exit_code == 2
     assert Path("tepui.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("target", "variant"), [("gfx1030", {"wave": 64}), ("mali-g610", {"mediump": False}), ("spirv", {})]
+)
+def test_each_target_takes_the_options_that_it_has(write, target, variant):
+    write("tepui.toml", TOP + "wave = 64\nmediump = false\npush_uniforms = true")
+    write("a.tir", 'tepui-ir 1\nshader stage="compute"\n')
+    assert tepui.compile("a.tir", target).stats["variant"] == variant
+    assert tepui.stats("a.tir", target)[0]["variant"] == variant
+    assert tepui.check("a.tir", target, effort=0)["compute"].status == "INCONCLUSIVE"
+    with pytest.raises(tepui.UsageError, match="waves of 16"):
+        tepui.compile("a.tir", "mali-g610", wave=64)

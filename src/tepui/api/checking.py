@@ -29,9 +29,8 @@ from tepui.verify.trials import Trial
 
 
 def _pipeline(target: str, settings: Settings) -> engine.Pipeline:
-    return engine.Pipeline(
-        target, target_options(settings), pass_options(settings), settings.spec, settings.freeze_spec
-    )
+    options = target_options(settings, description_of(target).compiled_by)
+    return engine.Pipeline(target, options, pass_options(settings), settings.spec, settings.freeze_spec)
 
 
 def pipeline_to_check(target: str, settings: Settings) -> engine.Pipeline:

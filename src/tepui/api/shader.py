@@ -295,7 +295,7 @@ def _shaders(modules: Iterable[Module], target: str, settings: Settings) -> list
 
 def disassemble(code: files.AnyPath | bytes, target: str, *, wave: int = 0) -> str:
     """The assembly of raw machine code, given as bytes or a path."""
-    machine, options = find_target(target), target_options(settings_from({"wave": wave}))
+    machine, options = find_target(target), target_options(settings_from({"wave": wave}), target)
     machine.check_options(options)
     with blaming(os.fspath(code) if isinstance(code, str | os.PathLike) else ""):
         data = files.read_bytes(code) if isinstance(code, str | os.PathLike) else bytes(code)

@@ -38,14 +38,9 @@ class Outcome:
 
 def backend_for(target: str, settings: Settings, checks: Checks | None = None) -> TargetBackend:
     """A script has formats and samples of its own."""
-    settings = settings._replace(
-        state=PipelineState(robust_buffer_access=settings.state.robust_buffer_access)
-    )
-    options, passes, looking = (
-        target_options(settings),
-        pass_options(settings),
-        Looking(settings.source.symbols),
-    )
+    state = PipelineState(robust_buffer_access=settings.state.robust_buffer_access)
+    options, passes = target_options(settings._replace(state=state), target), pass_options(settings)
+    looking = Looking(settings.source.symbols)
     return TargetBackend(target, options, settings.spec, passes, checks=checks or Checks(), looking=looking)
 
 

@@ -59,7 +59,8 @@ def compiler_for(
 
 
 def configured_compiler(target: str, settings: Settings) -> Compiler:
-    return compiler_for(target, target_options(settings), pass_options(settings), settings.freeze_spec)
+    options = target_options(settings, description_of(target).compiled_by)
+    return compiler_for(target, options, pass_options(settings), settings.freeze_spec)
 
 
 def build(

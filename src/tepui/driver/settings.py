@@ -13,7 +13,7 @@ from tepui.ir.state import NO_STATE, PipelineState
 from tepui.opt import manager
 from tepui.opt.pipeline import find_pass
 from tepui.targets.base import Options
-from tepui.targets.registry import all_switches, find_target, load_target_ops
+from tepui.targets.registry import all_switches, description_of, find_target, load_target_ops
 
 _LANGUAGES = ("glsl", "hlsl", "slang")
 
@@ -65,6 +65,7 @@ class Settings(NamedTuple):
     state: PipelineState = NO_STATE
     link: str = ""  # the file with the other stage of a vertex and fragment pair, perhaps with `:ENTRY`
     effort: int = 1
+    offered_options: tuple[str, ...] = ()  # "wave" and the switches, where a manifest gave them
 
 
 def names(one_or_more: str | Iterable[str]) -> tuple[str, ...]:
@@ -84,14 +85,15 @@ def paths_in(one_or_more: files.AnyPath | Iterable[files.AnyPath]) -> tuple[str,
     return tuple(os.fspath(path) for path in paths)
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
+    """As on the command line, where a boolean is `true` or `false`."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _numbers(value: Any) -> str:
     """A number, or a sequence or array of them, as `--set` takes it."""
     value = value.tolist() if hasattr(value, "tolist") else value
-    return ",".join(map(_numbers, value)) if isinstance(value, list | tuple) else _text(value)
+    return ",".join(map(_numbers, value)) if isinstance(value, list | tuple) else as_text(value)
 
 
 def _loop_trips(place: str, count: str) -> tuple[str, int]:
@@ -130,7 +132,7 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
         stage_named(given["stage"]) if given.get("stage") else None,
         given.get("entry"),
     )
-    spec = {_spec_key(key): _text(value) for key, value in given.get("spec", {}).items()}
+    spec = {_spec_key(key): as_text(value) for key, value in given.get("spec", {}).items()}
     return Settings(
         source,
         given.get("language", ""),
@@ -149,8 +151,21 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
     )
 
 
-def target_options(settings: Settings) -> Options:
-    """A wave of 32 stands for the default, so that one command can name targets with other sizes."""
+def for_target(settings: Settings, target: str) -> Settings:
+    """A manifest speaks of many targets, so each takes only the wave size and switches that it has.
+
+    A wave of 32 is taken likewise, so that one command can name targets with other sizes.
+    """
+    chip, offered = description_of(target), settings.offered_options
+    own = {switch.name for switch in chip.switches}
+    switches = {name: on for name, on in settings.switches.items() if name in own or name not in offered}
+    has_wave = settings.wave in chip.waves or chip.interprets  # the interpreter runs any size
+    is_optional = "wave" in offered or settings.wave == 32
+    return settings._replace(switches=switches, wave=0 if is_optional and not has_wave else settings.wave)
+
+
+def target_options(settings: Settings, target: str) -> Options:
+    settings = for_target(settings, target)
     options = Options(0 if settings.wave == 32 else settings.wave, **settings.switches)
     options.state, options.effort = settings.state, settings.effort
     return options
@@ -169,5 +184,5 @@ def pass_options(settings: Settings) -> manager.Options:
 
 def check_target(name: str, settings: Settings) -> None:
     """Raise UsageError before any work is done, if the target is unknown or cannot honour the settings."""
-    find_target(name).check_options(target_options(settings))
+    find_target(name).check_options(target_options(settings, name))
     pass_options(settings)

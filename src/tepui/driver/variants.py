@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tepui.driver.manifest.permutations import Key, nested
-from tepui.driver.settings import Settings
+from tepui.driver.settings import Settings, for_target
 from tepui.driver.state import state_variant
 from tepui.targets.registry import description_of
 from tepui.version import VERSION
@@ -29,6 +29,7 @@ def variant_of(settings: Settings, target: str) -> dict[str, Any]:
 
     It holds no folders, which differ between two checkouts of the same shaders.
     """
+    settings = for_target(settings, target)
     defaults = {switch.name: switch.default for switch in description_of(target).switches}
     switched = {name: on for name, on in settings.switches.items() if on != defaults.get(name, False)}
     return _common_variant(settings) | switched

@@ -9,16 +9,16 @@ from typing import Any, Final
 
 import numpy as np
 
+from tepui.api.testing import backend_for
 from tepui.cost.table import Gpu
 from tepui.driver.modules import module_of
-from tepui.driver.settings import Settings, pass_options, target_options
+from tepui.driver.settings import Settings
 from tepui.errors import TepuiError
 from tepui.files import read_text
 from tepui.frontend.shader import Shader, clean_text
 from tepui.profiling.launches import Progress, Steps, Timed
 from tepui.profiling.programs import Program
 from tepui.profiling.rays import RayProgram
-from tepui.script.backends import TargetBackend
 from tepui.script.program import Stage
 from tepui.script.runner import run_file
 from tepui.script.running import RunOptions
@@ -179,8 +179,7 @@ def time_script(
         linked.append(program)
         return Stage(_Timer(program, session), binary.interface)
 
-    options, passes = target_options(settings), pass_options(settings)
-    backend = TargetBackend(target, options, settings.spec, passes, stage_of, rays_of)
+    backend = replace(backend_for(target, settings), stage_of=stage_of, rays_of=rays_of)
     outcome = run_file(file, backend, RunOptions(settings.source, step_limit))
     if outcome.status != "PASS":
         verb = "fails" if outcome.status == "FAIL" else "is skipped"

@@ -59,8 +59,6 @@ def _failure(job: Job, target: str, why: str, part: Module | Failure | None = No
 
 
 def _measure_entry(job: Job, entry: Module | Failure, target: str, plan: Plan) -> Record:
-    if job.settings.wave not in description_of(target).waves:  # a manifest's is for the targets that have it
-        job = job._replace(settings=job.settings._replace(wave=0))
     if isinstance(entry, Failure):
         return _failure(job, target, describe(entry.error), entry)
     try:

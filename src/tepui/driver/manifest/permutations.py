@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from tepui.driver.settings import as_text
 from tepui.frontend.shader import SUFFIXES
 
 Key = tuple[str, ...]  # an option, or an option and a name in its table: ("wave",) or ("defines", "TILE")
@@ -22,7 +23,7 @@ def spelled(key: Key, value: object) -> str | None:
         return "1" if value else None  # a macro that is false is not defined
     if key == _STAGE:
         return SUFFIXES.get(str(value), str(value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return as_text(value)
 
 
 def _has(choice: Choice, key: Key, value: object) -> bool:

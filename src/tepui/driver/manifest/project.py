@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from tepui import limits
 from tepui.driver.manifest.patterns import matches
 from tepui.driver.manifest.permutations import Axis, Choice, Key, flat, narrowed, nested, product
-from tepui.driver.settings import Settings, settings_from
+from tepui.driver.settings import Settings, as_text, settings_from
 from tepui.driver.spec_ids import check_spec_ids, modules_in, specialised
 from tepui.driver.variants import as_options, differences, request_of
 from tepui.errors import LimitError, TepuiError, UsageError
 from tepui.printable import one_line
+from tepui.targets.registry import all_switches
 
 if TYPE_CHECKING:
     from tepui.driver.manifest.reader import Section
@@ -89,11 +90,7 @@ class Recipe:
         return list(map(self._settings, narrowed(choices, self._project.given)))
 
     def _settings(self, choice: Choice) -> Settings:
-        offered = tuple(
-            (key[1], str(value).lower() if isinstance(value, bool) else str(value))
-            for key, value in choice.items()
-            if key[0] == "spec"
-        )
+        spec = tuple((key[1], as_text(value)) for key, value in choice.items() if key[0] == "spec")
         # A macro that is false is left undefined, so that `#ifdef` agrees with `#if`.
         kept = {
             key: value
@@ -105,7 +102,10 @@ class Recipe:
         options = nested(kept | self._project.given)
         options["include_dirs"] = [*self._project.settings.source.include_dirs, *folders]
         options |= {"plugins": self._project.settings.plugins, "disable": self._project.settings.disabled}
-        return settings_from(options)._replace(offered_spec=offered, offered=for_cost)
+        for_targets = tuple(name for name in ("wave", *all_switches()) if (name,) in choice)
+        return settings_from(options)._replace(
+            offered_spec=spec, offered=for_cost, offered_options=for_targets
+        )
 
     def where(self, key: Key) -> str:
         """The file and line that give an option."""

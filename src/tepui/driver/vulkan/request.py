@@ -6,7 +6,7 @@ import base64
 from typing import Final, NamedTuple
 
 from tepui.driver.modules import Module
-from tepui.driver.settings import Settings, target_options
+from tepui.driver.settings import Settings, for_target, target_options
 from tepui.driver.vulkan import stand_ins
 from tepui.driver.vulkan.process import Connection, Json
 from tepui.driver.vulkan.reflection import INPUT, MALFORMED, OUTPUT, TASK_PAYLOAD, Reflection, Slot
@@ -51,9 +51,10 @@ def _connection(chip: Description, settings: Settings, stage: str) -> Connection
 
 def _wave(chip: Description, settings: Settings) -> int:
     """As our own code has it, where there is a choice."""
+    wave = for_target(settings, chip.name).wave
     if chip.posing and chip.posing.chooses_wave:
-        return settings.wave
-    return (settings.wave or chip.waves[0]) if len(chip.waves) > 1 else 0
+        return wave
+    return (wave or chip.waves[0]) if len(chip.waves) > 1 else 0
 
 
 def check_driver(target: str, settings: Settings) -> str:
@@ -63,8 +64,8 @@ def check_driver(target: str, settings: Settings) -> str:
         able = ", ".join(name for name, each in descriptions().items() if each.posing or each.on_driver)
         raise UsageError(f"no driver compiles for {target}: --driver takes {able}")
     if chip.posing:
-        find_target(target).check_options(target_options(settings))
-    elif settings.wave:
+        find_target(target).check_options(target_options(settings, target))
+    elif for_target(settings, target).wave:
         raise UsageError(f"the target {target} leaves the wave size to the driver")
     return str(_connection(chip, settings, COMPUTE).about()["driver"])
 
