@@ -9,9 +9,11 @@ from PIL import Image
 
 import tepui
 from damage import damaged_text
+from tepui.api.testing import backend_for
+from tepui.driver.settings import settings_from
 from tepui.errors import TepuiError, is_bug
 from tepui.script.amber.parser import parse_amber
-from tepui.script.amber.runner import AmberTest
+from tepui.script.amber.runner import AmberTest, _with_subgroup_size
 from tepui.script.backends import TargetBackend, runnable_targets
 from tepui.script.running import RunOptions
 
@@ -263,3 +265,10 @@ def test_damaged_text_is_read_or_refused_with_its_file():
             assert error.file == "damaged.amber" and not is_bug(error)
             refused += 1
     assert 50 < refused < 300
+
+
+def test_a_required_size_keeps_the_other_options_and_skips_where_a_driver_chooses():
+    assert run(WIDTH % ("MAX", 32), "spirv") == "SKIP line 10: requires a subgroup size of MAX"
+    backend = backend_for("gfx1030", settings_from({"robust_buffer_access": True}))
+    options = _with_subgroup_size(backend, frozenset([64])).options
+    assert (options.wave, options.state.robust_buffer_access) == (64, True)

@@ -22,7 +22,6 @@ from tepui.script.program import Backend, Stage
 from tepui.script.running import RunOptions, running
 from tepui.script.sections import at_line
 from tepui.sim.rays.pipeline import RayExecutable
-from tepui.targets.base import Options
 from tepui.targets.registry import description_of
 
 _INTERPRETED_SIZES: Final = (8, 16, 32, 64)
@@ -79,9 +78,8 @@ def _programs(script: Script, shaders: Shaders, backend: Backend) -> dict[Pipeli
             sizes = frozenset(each.subgroup_size for each in pipeline.shaders.values() if each.subgroup_size)
             key = (sizes, pipeline.samples, *((each.spirv, each.entry) for each in stages))
             if key not in compiled:
-                compiled[key] = _with_samples(_with_subgroup_size(backend, sizes), pipeline.samples, stages)(
-                    stages
-                )
+                own = _with_samples(_with_subgroup_size(backend, sizes), pipeline.samples, stages)
+                compiled[key] = own(stages)
         programs[pipeline] = compiled[key]
     shaders.compile_unattached()
     return programs
@@ -129,11 +127,9 @@ def _with_subgroup_size(backend: Backend, wanted: frozenset[int | str]) -> Backe
     offered: dict[int | str, Backend] = {}
     if isinstance(backend, TargetBackend) and backend.device.subgroup_size:
         for size in sorted(backend.chip.waves or _INTERPRETED_SIZES):
-            options = Options(size, **backend.options.switches)
-            options.verify = backend.options.verify
             with suppress(UsageError):
-                offered[size] = replace(backend, options=options)
-        by_size = list(offered.values())
+                offered[size] = replace(backend, options=backend.options.at_wave(size))
+    if by_size := list(offered.values()):
         offered |= {"MIN": by_size[0], "MAX": by_size[-1]}
     chosen = [offered.get(size) for size in wanted]
     if chosen[0] is None or any(each is not chosen[0] for each in chosen):
