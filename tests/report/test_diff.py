@@ -5,6 +5,7 @@ import pytest
 import tepui
 from tepui.report.diff import compare, mean_interval
 from tepui.report.record_files import load
+from tepui.report.shader_diff import without_numbering
 
 
 def record(file, **figures):
@@ -170,3 +171,20 @@ def test_a_difference_in_options_is_mentioned(diff, old, new, words, form):
     old, new = [record("a", spills=0, **old)], [record("a", spills=0, **new)]
     assert words in diff(old, new, *form).stdout
     assert "differ" not in diff(new, new, *form).stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("global_load_dwordx2 v[0:1], v4, s[2:3]", "global_load_dwordx2 v[6:7], v9, s[4:5]", True),
+        ("load r4_r5, du8, r1, i32, xy, a", "load r8_r9, du8, r2, i32, xy, a", True),
+        ("jmp_any -740 ; at_2a0", "jmp_any -746 ; at_2b0", True),
+        ("v_add_u32 v0, v1, v2", "v_add_u16 v0, v1, v2", False),
+        ("LOAD.i32 @r0, r2", "LOAD.i128 @r0, r2", False),
+        ("sam (u32)(x)r0.x", "sam (u16)(x)r0.x", False),
+        ("load r4, du8, r1, i32, x, a", "load r4, du8, r1, i16, x, a", False),
+        ("fadd r0, r1, r2", "fadd r0l, r1l, r2l", False),
+    ],
+)
+def test_listings_differ_by_types_and_not_by_registers(old, new, is_same):
+    assert (without_numbering(old) == without_numbering(new)) is is_same

@@ -19,7 +19,15 @@ from tepui.wording import aligned
 _CONTEXT = 2
 _WIDEST_SOURCE = 70
 _MOST_LINES = 40
-_NUMBERED = re.compile(r"\b([a-z]{1,2}|BB|L|\.L\w*?)(\d+|\[\d+:\d+\])\b")  # a register or a label
+# What keeps only its groups when two listings are compared.
+_NUMBERED = re.compile(
+    r"""(?<![\w.]) (?! [fi]\d | [su]\d+\) )   # not a type, as in FADD.f32 or sam (u16)
+        ([a-z]{1,2}|BB|L) (?: \d+([lh]?) (?:_\1\d+[lh]?)*\b | \[\d+:\d+\] )   # v3, r0l_r0h, s[4:5], BB2
+    | \b(at_|clause_)[0-9a-f]+\b   # the other labels
+    | -?\d+(?=\ ;\ at_)   # how far a branch goes
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -96,10 +104,14 @@ def by_line(modules: tuple[Module, Module], analyses: tuple[Analysis, Analysis])
         yield f"and {len(lines) - _MOST_LINES} more lines"
 
 
+def without_numbering(instruction: str) -> str:
+    return _NUMBERED.sub(r"\1\2\3", instruction)
+
+
 def in_assembly(analyses: tuple[Analysis, Analysis]) -> Iterator[str]:
     """One more live value renumbers every register after it, so such changes alone are passed over."""
     old, new = ([row.text.strip() for row in each.rows] for each in analyses)
-    shapes = [[_NUMBERED.sub(r"\1", text) for text in side] for side in (old, new)]
+    shapes = [list(map(without_numbering, side)) for side in (old, new)]
     if shapes[0] == shapes[1]:
         yield f"The assembly is the same{', but for the numbers of registers or labels' * (old != new)}."
         return
