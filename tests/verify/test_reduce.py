@@ -66,7 +66,8 @@ def test_plain_glsl_that_breaks_the_compiler_is_reduced(tmp_path):
         "import tepui\n"
         "PASSES = [tepui.rewriting('odd', lambda _, instr: 1 // 0 if instr.op.name == 'fsqrt' else None)]\n"
     )
-    (tmp_path / "a.frag").write_text("void main() {\nfloat y = 1.0;\ngl_FragColor = sqrt(gl_FragCoord);\n}\n")
+    body = "float y = 1.0;\nvec4 probe;\nprobe = sqrt(gl_FragCoord);\ngl_FragColor = probe;"
+    (tmp_path / "a.frag").write_text(f"void main() {{\n{body}\n}}\n")
     text = tepui.reduce(tmp_path / "a.frag", "gfx1030", plugins=tmp_path / "broken.py")
     assert "the pass odd failed" in text
     assert ("sqrt" in text, "float y" in text) == (True, False)

@@ -10,6 +10,7 @@ from typing import Unpack
 from tepui import files
 from tepui.api.sources import Source, name_and_contents, only, settings_for
 from tepui.driver.entries import Failure, leave_out, load_entries
+from tepui.driver.file_kinds import SCRIPTS, suffix_of
 from tepui.driver.modules import Module, load_modules
 from tepui.driver.settings import CompileOptions, Settings, pass_options, target_options
 from tepui.errors import TepuiError, UsageError, blaming
@@ -113,7 +114,7 @@ def _given_trials(
     modules: list[Module], inputs: files.AnyPath | None, settings: Settings
 ) -> dict[str, list[Trial]]:
     file = modules[0].file
-    if inputs is None and not file.endswith(".shader_test"):
+    if inputs is None and suffix_of(file) not in SCRIPTS:
         return {}
     script = read_script(file if inputs is None else inputs)
     if not script.commands and inputs is None:
@@ -150,9 +151,8 @@ def _as_script(file: str, settings: Settings) -> str:
     if split_sections(text):
         return text
     module = only(load_modules(file, settings))
-    if not module.text or file.endswith((".hlsl", ".slang")):
-        raise TepuiError(
-            "only GLSL and .shader_test files can be reduced; spirv-cross makes GLSL of SPIR-V", file
-        )
+    if "GLSL" not in module.front_end or "Shadertoy" in module.front_end:
+        problem = "only GLSL with a `main` and .shader_test files can be reduced"
+        raise TepuiError(f"{problem}; spirv-cross makes GLSL of SPIR-V", file)
     dialect = "[require]\nGLSL >= 1.10\n" if module.opengl else ""
     return f"{dialect}[{module.stage} shader]\n{text}"

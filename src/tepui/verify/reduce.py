@@ -20,7 +20,10 @@ from tepui.verify.recording import record
 from tepui.verify.shrink import shrink
 from tepui.verify.trials import Results, Trial
 
-_PROBE: Final = re.compile(r"^[ \t]*(relative )?probe\b.*\n?", re.MULTILINE)
+# With what it probes, as a shader's line may start with a variable called `probe`.
+_PROBE: Final = re.compile(
+    r"^[ \t]*(relative )?probe[ \t]+(all|atomic|depth|rect|rgba?|ssbo|warn|xfb)\b.*\n?", re.MULTILINE
+)
 _MOST_PROBES: Final = 2
 _EFFORT_WITHOUT_INPUTS: Final = 0.2
 
