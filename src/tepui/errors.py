@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -79,6 +80,15 @@ def describe(error: Exception) -> str:
     if isinstance(error, InternalError):
         return f"{BUG}: {error.message}{_origin(error.__cause__ or error)}"
     return f"{BUG}: {type(error).__name__}: {error}{_origin(error)}"
+
+
+def describe_caught(error: Exception) -> str:
+    """Likewise, for an error that costs only one item of a run, and so never reaches the command's end."""
+    if is_bug(error) and os.environ.get("TEPUI_TRACEBACK"):
+        import traceback
+
+        traceback.print_exception(error)
+    return describe(error)
 
 
 def _origin(error: BaseException) -> str:

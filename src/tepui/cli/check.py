@@ -10,7 +10,7 @@ import click
 
 from tepui.cli import options
 from tepui.cli.output import advise, say
-from tepui.errors import TepuiError, describe
+from tepui.errors import TepuiError, describe_caught
 from tepui.printable import one_line
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def _check(
         settings = specialised(found.settings, [each for each in entries if isinstance(each, Module)])
         verdicts = check_entries(entries, target, settings, inputs, seed, effort, checks, found.in_folder)
     except Exception as error:
-        return _failed(found, describe(error))
+        return _failed(found, describe_caught(error))
     return [
         (
             verdict.status,

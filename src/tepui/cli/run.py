@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 from collections import Counter
 from dataclasses import replace
@@ -15,7 +14,7 @@ import click
 from tepui import files, limits
 from tepui.cli import options
 from tepui.cli.output import advise, check_picture, complain, say
-from tepui.errors import describe
+from tepui.errors import describe_caught
 from tepui.printable import one_line
 from tepui.targets.spirv.chips import INTERPRETER
 
@@ -145,9 +144,7 @@ def _run(
             settings = replace(settings, source=own[path].source)
         return run_file(path, backend, settings)
     except Exception as error:
-        if os.environ.get("TEPUI_TRACEBACK"):
-            raise
-        return Outcome(path, "FAIL", describe(error))
+        return Outcome(path, "FAIL", describe_caught(error))
 
 
 def _warn(where: str, what: str) -> None:

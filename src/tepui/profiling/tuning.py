@@ -11,7 +11,7 @@ from typing import Any, Final, NamedTuple
 from tepui.api.sources import only
 from tepui.driver.modules import Module, load_modules
 from tepui.driver.settings import Settings
-from tepui.errors import UsageError, describe
+from tepui.errors import UsageError, describe_caught
 from tepui.ir.interface import COMPUTE, FRAGMENT
 from tepui.profiling.causes import warnings_of
 from tepui.profiling.given import taken_from
@@ -101,7 +101,7 @@ def lost(_: tuple[Variant, str], why: str) -> Trial:
 
 
 def why_not(error: Exception, plan: Plan) -> str:
-    return re.sub(rf"^{re.escape(plan.file)}(:byte \d+)?: ", "", describe(error)).partition("\n")[0]
+    return re.sub(rf"^{re.escape(plan.file)}(:byte \d+)?: ", "", describe_caught(error)).partition("\n")[0]
 
 
 def label(values: Mapping[str, object]) -> str:

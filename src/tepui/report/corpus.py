@@ -13,7 +13,7 @@ from tepui.driver.modules import Module
 from tepui.driver.settings import Settings
 from tepui.driver.spec_ids import specialised
 from tepui.driver.variants import provenance, variant_of
-from tepui.errors import describe
+from tepui.errors import describe, describe_caught
 from tepui.frontend.stages import stage_by_suffix
 from tepui.report.measuring import measure
 from tepui.report.records import FORMAT, Record
@@ -72,7 +72,7 @@ def _measure_entry(job: Job, entry: Module | Failure, target: str, plan: Plan) -
         work = partial(measure, entry, target, job.settings, plan.repeat)
         record = plan.memory.record(entry, target, job.settings, work)
     except Exception as error:
-        return _failure(job, target, describe(error), entry)
+        return _failure(job, target, describe_caught(error), entry)
     measured = {key: value for key, value in record["variant"].items() if key != "defines"}
     return record | {"variant": variant_of(job.settings, target) | measured}
 
@@ -86,7 +86,7 @@ def measure_file(job: Job, plan: Plan) -> list[Record]:
         elif isinstance(entries, bytes):
             entries = load_entries(job.file, job.settings, entries, included=job.included)
     except Exception as error:
-        return failures(job, describe(error))
+        return failures(job, describe_caught(error))
     pairs = [(entry, target) for entry in entries for target in job.targets]
     taken = pairs if plan.driver else [pair for pair in pairs if not _lacking_stage(job, *pair)]
     if not taken and not job.in_folder:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from tepui.driver.building import compiler_for
-from tepui.errors import UsageError, describe
+from tepui.errors import UsageError, describe_caught
 from tepui.ir.clone import clone
 from tepui.ir.interface import COMPUTE, RAY_STAGES, Interface
 from tepui.ir.nodes import Shader
@@ -137,4 +137,4 @@ def compare(pipeline: Pipeline, shader: Shader, trial: Trial) -> tuple[Verdict, 
 
 
 def failure(error: Exception) -> Verdict:
-    return Verdict("FAIL", describe(error))
+    return Verdict("FAIL", describe_caught(error))
