@@ -65,6 +65,7 @@ def _read(module: Module, target: str | None, settings: Settings) -> tuple[nodes
         check_target(target, settings)
         compiler = configured_compiler(target, settings)
         shader = read_module(module, compiler, settings)
+        compiler.tune(shader)
         return shader, compiler.target.profile(shader.interface, compiler.options)
     if isinstance(module.code, str):
         return parse_ir(module.code), Profile()

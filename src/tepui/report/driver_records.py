@@ -23,12 +23,13 @@ _ASSEMBLY = re.compile(r"assembly|\bisa\b|sass", re.IGNORECASE)
 
 def check_settings(settings: Settings) -> None:
     """What only steers Tepui's own compiler is refused, rather than left without effect."""
-    own: dict[str, object] = {
+    own = {
         "disable": settings.disabled,
         "plugin": settings.plugins,
         "set": settings.values,
+        "trips": settings.trips,
+        "effort": settings.effort > 1,
     }
-    own |= {"trips": settings.trips}
     if given := [name for name, value in own.items() if value] + list(settings.switches):
         raise UsageError(f"--{given[0].replace('_', '-')} is for Tepui's own compiler, and not for --driver")
 
@@ -57,7 +58,7 @@ def record_of(module: Module, target: str, settings: Settings, answer: Answer) -
         }
     else:
         record |= _own_figures(answer.executables) | {"device": answer.device}
-    variant = variant_of(settings._replace(switches={}), target)
+    variant = variant_of(settings._replace(switches={}, effort=1), target)  # a manifest may have them
     return record | {"variant": variant, "compiler": answer.compiler, "compile_ms": answer.milliseconds}
 
 
