@@ -148,3 +148,12 @@ def test_a_run_names_the_header_that_a_line_is_in(cli, tmp_path, target):
     outcome = tepui.run_test(tmp_path / "a.shader_test", target, trace_lane=0)
     assert outcome.trace == result.stdout.splitlines()[:-2]
     assert outcome.out_of_range[0].startswith(f"{tmp_path / 'stray.h'}:2: store")
+
+
+@pytest.mark.parametrize("target", MACHINES)
+def test_code_that_is_cut_short_is_refused_with_its_name(cli, target, tmp_path):
+    (tmp_path / "cut.bin").write_bytes(b"\xff" * 7)
+    result = cli("disasm", tmp_path / "cut.bin", "-t", target)
+    assert result.exit_code == 1
+    assert "cut.bin" in result.stderr
+    assert "internal" not in result.stderr

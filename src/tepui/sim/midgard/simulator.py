@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tepui.errors import SimulationError
+from tepui.errors import SimulationError, TepuiError
 from tepui.ir import interface as io
 from tepui.ir.interface import Interface
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
@@ -39,8 +39,8 @@ class Simulator:
         self.launch, self.interface = launch, interface
         try:
             bundles = decode(code)
-        except isa.EncodingError as error:
-            raise SimulationError(f"the code does not decode {error}") from None
+        except TepuiError as error:
+            raise SimulationError(f"the code does not decode at {error.place}: {error.message}") from None
         check_launch(launch)
         Rules(bundles, launch).check()
         self.program = machine.Program(bundles, launch.registers)

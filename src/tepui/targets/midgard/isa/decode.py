@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from tepui.errors import TepuiError
 from tepui.targets.midgard.isa import instruction as isa
 from tepui.targets.midgard.isa import layout, table
 from tepui.targets.midgard.isa.encode import encode_bundle
@@ -32,7 +33,7 @@ def decode(code: bytes) -> list[Bundle]:
         try:
             bundle = _bundle(code, address)
         except EncodingError as error:
-            raise EncodingError(f"at byte {address}: {error}") from None
+            raise TepuiError(str(error), place=f"byte {address}") from None
         indices[address] = len(bundles)
         bundles.append(bundle)
         address += isa.QUADWORD * bundle.quadwords()
