@@ -7,7 +7,6 @@ from typing import Any
 
 from tepui.errors import UsageError
 from tepui.ir.state import (
-    COLOUR_TARGETS,
     NEXT_STAGES,
     VERTEX_LOCATIONS,
     DataFormat,
@@ -15,6 +14,7 @@ from tepui.ir.state import (
     data_format,
     sample_locations,
 )
+from tepui.limits import COLOUR_TARGETS
 
 
 def _by_location(given: Any, limit: int, what: str) -> tuple[tuple[int, DataFormat], ...]:

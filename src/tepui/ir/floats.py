@@ -61,3 +61,9 @@ def encode(number: float, bits: int) -> int:
     except OverflowError:
         return infinity(bits) | (sign_bit(bits) if number < 0 else 0)
     return word
+
+
+def exact_half(single: int) -> int:
+    """The 16-bit float that equals a 32-bit one, or -1 if none does but a denormal."""
+    half = encode(decode(single, 32), 16)
+    return half if encode(decode(half, 16), 32) == single and flushed(half, 16) == half else -1

@@ -6,13 +6,11 @@ import re
 from typing import Final, NamedTuple
 
 from tepui.errors import UsageError
-from tepui.ir.interface import GEOMETRY, TESS_CONTROL, TESS_EVALUATION, VERTEX
+from tepui.ir.interface import GEOMETRY, INPUT_ATTACHMENT, TESS_CONTROL, TESS_EVALUATION, VERTEX, Binding
 
-COLOUR_TARGETS: Final = 8
 VERTEX_LOCATIONS: Final = 32
-LAST_COLOUR: Final = (
-    "gl_LastFragData"  # begins the name of an input attachment that is always a colour target
-)
+# It begins the name of an input attachment that is always a colour target.
+LAST_COLOUR: Final = "gl_LastFragData"
 # Vulkan's standard sample locations, in sixteenths of a pixel: a hex digit for x, then one for y.
 _LOCATIONS: Final = {
     1: "88",
@@ -124,6 +122,12 @@ FIELDS: Final = (
     "next_stage",
 )
 NEXT_STAGES: Final[tuple[str, ...]] = (TESS_CONTROL, GEOMETRY)
+
+
+def is_in_tile(state: PipelineState, binding: Binding) -> bool:
+    """Whether a tiler reads it from the pixel's own colour target, and not as a texture."""
+    fetches = state.framebuffer_fetch or binding.name.startswith(LAST_COLOUR)
+    return fetches and binding.kind == INPUT_ATTACHMENT
 
 
 def stage_after(stage: str, state: PipelineState) -> str:

@@ -17,8 +17,8 @@ from tepui.ir.ops import textures as tex
 from tepui.ir.ops.core import COMPONENT, EXTRACT
 from tepui.ir.ops.memory import BINDING
 from tepui.ir.rewrite import rewrite
-from tepui.ir.state import COLOUR_TARGETS
 from tepui.ir.texture_operands import texture_operands
+from tepui.limits import COLOUR_TARGETS
 from tepui.opt.manager import Context, Pass
 from tepui.opt.mediump import is_widened, narrowed
 

@@ -15,6 +15,7 @@ from tepui.ir.ops import alu, core, memory, stage
 from tepui.ir.ops.op import SPACE_SSBO, Op
 from tepui.ir.rewrite import rewrite
 from tepui.ir.state import DataFormat, PipelineState, sample_locations
+from tepui.opt.guards import only_if
 from tepui.opt.manager import Context, Pass
 
 
@@ -144,15 +145,7 @@ def _guarded(b: Builder, access: Instr) -> Instr:
     )
     size = b.emit(memory.SSBO_SIZE, 32, 1, [access.args[0]], buffer)
     start = b.alu_with(alu.IADD, access.args[1], access.get(memory.BASE))
-    results = [b.variable(access.bits) for _ in range(access.comps if access.bits else 0)]
-    for result in results:
-        b.write(result, b.const(access.bits, 0))
-    b.begin_if(b.alu(alu.ULT, start, b.alu_with(alu.USUB_SAT, size, bits // 8 - 1)))
-    value = b.emit(op, access.bits, access.comps, access.args, access.imm)
-    for component, result in enumerate(results):
-        b.write(result, b.extract(value, component))
-    b.end_if()
-    return b.vector([b.read(result) for result in results]) if results else value
+    return only_if(b, b.alu(alu.ULT, start, b.alu_with(alu.USUB_SAT, size, bits // 8 - 1)), access)
 
 
 # Robust buffer access, for hardware that reaches a buffer through a bare address: an access that is

@@ -5,10 +5,15 @@ from __future__ import annotations
 from typing import final
 
 from tepui.backend.mir import RELOAD, SPILL, Program
+from tepui.ir.nodes import Block, Loop
 
 
 def round_up(value: int, step: int) -> int:
     return (value + step - 1) // step * step
+
+
+def count_loops(blocks: list[Block]) -> int:
+    return len([block for block in blocks if isinstance(block.construct, Loop)])
 
 
 @final

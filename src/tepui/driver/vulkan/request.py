@@ -12,7 +12,8 @@ from tepui.driver.vulkan.process import Connection, Json
 from tepui.driver.vulkan.reflection import INPUT, MALFORMED, OUTPUT, TASK_PAYLOAD, Reflection, Slot
 from tepui.errors import TepuiError, UnsupportedError, UsageError, blaming
 from tepui.ir.interface import COMPUTE, FRAGMENT, VERTEX
-from tepui.ir.state import COLOUR_TARGETS, VERTEX_LOCATIONS, DataFormat, PipelineState, stage_after
+from tepui.ir.state import VERTEX_LOCATIONS, DataFormat, PipelineState, stage_after
+from tepui.limits import COLOUR_TARGETS
 from tepui.targets.description import Description
 from tepui.targets.posing import Executable
 from tepui.targets.registry import description_of, descriptions, find_target

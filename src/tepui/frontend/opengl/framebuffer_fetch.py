@@ -8,7 +8,8 @@ from tepui.errors import UnsupportedError
 from tepui.frontend.glsl.declarations import Declaration
 from tepui.frontend.glsl.tokens import PREFIX, erase, joined
 from tepui.frontend.opengl.unit import Unit
-from tepui.ir.state import COLOUR_TARGETS, LAST_COLOUR
+from tepui.ir.state import LAST_COLOUR
+from tepui.limits import COLOUR_TARGETS
 
 EXTENSION: Final = "GL_EXT_shader_framebuffer_fetch"
 

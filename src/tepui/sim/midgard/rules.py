@@ -7,6 +7,7 @@ from typing import Final
 
 from tepui.errors import SimulationError
 from tepui.ir import interface as io
+from tepui.limits import COLOUR_TARGETS
 from tepui.sim.machine.fault import Fault
 from tepui.sim.midgard import effects
 from tepui.sim.midgard.alu import constant_source, lanes_of
@@ -168,9 +169,7 @@ class Rules:
     def _writeout(self, index: int, branch: Branch, written: set[int]) -> None:
         bundle, target = self.bundles[index], writeout_target(self.bundles[index])
         _require(branch.condition == isa.ALWAYS, "a writeout has no condition")
-        _require(
-            target < abi.COLOUR_TARGETS or target == abi.NO_COLOUR, f"there is no colour target {target}"
-        )
+        _require(target < COLOUR_TARGETS or target == abi.NO_COLOUR, f"there is no colour target {target}")
         _require(
             target == abi.NO_COLOUR or bytes_of(0, range(4)) <= written,
             "a writeout's own bundle must write all of r0",

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from tepui.ir import interface as io
+from tepui.limits import COLOUR_TARGETS
 from tepui.sim import floats, samples, texture
 from tepui.sim.arrays import Array, Floats, Words, as_floats, float_bits
 from tepui.sim.attributes import in_formats
@@ -131,7 +132,7 @@ class Fragments:
 
     def write_out(self, lanes: Lanes, target: int, values: dict[int, list[Words]]) -> None:
         """`values` has colours, the depth and the stencil, by location."""
-        bit = 1 << min(target, abi.COLOUR_TARGETS)
+        bit = 1 << min(target, COLOUR_TARGETS)
         if (self.targets[lanes.index] & bit).any():
             raise Fault(f"target {target} is written out twice")
         self.targets[lanes.index] |= bit

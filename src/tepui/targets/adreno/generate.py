@@ -6,14 +6,14 @@ from typing import final
 
 from tepui.analysis.uses import count_uses
 from tepui.backend.code.blocks import CodeBlock, dismantle
-from tepui.backend.code.statistics import Spills
+from tepui.backend.code.statistics import Spills, count_loops
 from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import MACHINE, Program
 from tepui.backend.regalloc import fit
 from tepui.backend.select.survey import Survey
 from tepui.errors import LimitError, UnsupportedError
 from tepui.ir import interface as io
-from tepui.ir.nodes import Loop, Shader
+from tepui.ir.nodes import Shader
 from tepui.opt.preamble import Preamble, make_preamble
 from tepui.targets.adreno.architecture import NARROW, Architecture, waves_of_workgroup
 from tepui.targets.adreno.branches import meeting_points, tidy_branches
@@ -115,7 +115,7 @@ class _Generator:
     def _count(self, program: Program) -> None:
         counts = self.binary.counts
         counts["spills"] = Spills(program).stores
-        counts["loops"] = len([block for block in self.blocks if isinstance(block.construct, Loop)])
+        counts["loops"] = count_loops(self.blocks)
         self.binary.origins.append(Origin(self.shader, program))
 
     def _main_words(self, program: Program, preloaded: int) -> list[Word]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final
 
 from tepui.ir.ops import alu, core, stage, subgroup
@@ -55,6 +56,7 @@ def _base_fits(op: Op, base: int) -> bool:
     return 0 <= base < 1 << 16
 
 
+@cache
 def make_profile(lanes: int, mediump: bool, state: PipelineState) -> Profile:
     profile = Profile()
     profile.subgroup_size = lanes

@@ -7,7 +7,7 @@ from typing import Any, final
 from tepui.cost.work import Workload
 from tepui.ir.interface import FRAGMENT, Interface
 from tepui.ir.nodes import Shader
-from tepui.ir.state import PipelineState, in_words
+from tepui.ir.state import in_words
 from tepui.opt.profile import Profile
 from tepui.targets.adreno.abi import Launch
 from tepui.targets.adreno.architecture import ARCHITECTURES, MOST_WAVES
@@ -31,13 +31,9 @@ class AdrenoTarget(Target):
     def __init__(self, description: Description) -> None:
         super().__init__(description)
         self.arch = ARCHITECTURES[self.name]
-        self._profiles: dict[tuple[int, bool, PipelineState], Profile] = {}
 
     def profile(self, interface: Interface, options: Options) -> Profile:
-        key = self.wave_size(options), options.on(MEDIUMP), options.state
-        if key not in self._profiles:
-            self._profiles[key] = make_profile(*key)
-        return self._profiles[key]
+        return make_profile(self.wave_size(options), options.on(MEDIUMP), options.state)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         return generate(self.name, self.arch, self.wave_size(options), shader, options)

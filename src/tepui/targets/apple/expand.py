@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from tepui.backend import mir
 from tepui.backend.code.expand import Expander
@@ -10,6 +10,7 @@ from tepui.backend.mir import MachineBlock, MachineInstr, Move, Program
 from tepui.targets.apple import machine
 from tepui.targets.apple.code import Step, registers_of
 from tepui.targets.apple.isa.instruction import (
+    BELOW_VALUE,
     KIND_MASK,
     NONE,
     REGISTER,
@@ -23,8 +24,6 @@ from tepui.targets.apple.isa.instruction import (
 from tepui.targets.apple.isa.names import FORMATS
 from tepui.targets.apple.machine import FIXED, NO_MODIFIERS
 from tepui.targets.apple.select.emitter import operation_of
-
-_BELOW_NUMBER: Final = (1 << VALUE_SHIFT) - 1
 
 
 def expand(program: Program, first_spill: int) -> list[Step]:
@@ -67,7 +66,7 @@ class _Expander(Expander[Step]):
             if source & KIND_MASK == REGISTER:
                 number = source >> VALUE_SHIFT
                 unit = number if source & FIXED else registers[number >> 1] + (number & 1)
-                sources[index] = Operand(source & _BELOW_NUMBER & ~FIXED | unit << VALUE_SHIFT)
+                sources[index] = Operand(source & BELOW_VALUE & ~FIXED | unit << VALUE_SHIFT)
         dest = Operand(dest | instr.result_registers[0] << VALUE_SHIFT if instr.results else dest & ~FIXED)
         if name == "mov" and sources[0] == dest:
             return

@@ -23,9 +23,9 @@ from tepui.ir.ops.op import (
 )
 from tepui.opt.addresses import element_bits
 from tepui.opt.manager import Context, Pass
+from tepui.targets.apple import abi
 
 _INDEXED: Final = SPACE_SSBO | SPACE_UBO | SPACE_PUSH | SPACE_CONSTANT
-_MOST_SHIFT: Final = 2
 _DEEPEST: Final = 5
 
 
@@ -98,7 +98,7 @@ class _Indexer:
         if factor < scale:
             return b.alu_with(alu.ISHL, b.alu_with(alu.USHR, offset, scale), scale)
         is_atomic = access.has(READS_MEMORY) and access.has(WRITES_MEMORY)
-        count = min(factor, scale + (0 if is_atomic else _MOST_SHIFT))
+        count = min(factor, scale + (0 if is_atomic else abi.MOST_INDEX_SHIFT))
         index = _divided(b, offset, count)
         if self.ranges.of(index).high >> 32 - count:
             # Shaders do read element -1 of an array inside a buffer, which should not be 4 GiB away.

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from typing import Final, final
 
-from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
@@ -17,12 +16,11 @@ from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import TEXTURE, Op
 from tepui.ir.texture_operands import texture_operands, uses_sampler
 from tepui.opt.exponents import EXPONENT_OPS, by_integers
+from tepui.opt.float_forms import FINE_DERIVATIVES, by_multiplying, fraction
 from tepui.opt.gradients import level_from_gradients
 from tepui.opt.manager import DIVERGENCE, LAYOUT, PRUNING, Context, Pass
-from tepui.opt.powers import by_multiplying
 from tepui.targets.apple import ops as apple
 
-_FINE: Final[dict[Op, Op]] = {stage.DDX: stage.DDX_FINE, stage.DDY: stage.DDY_FINE}
 _EXTREMES: Final[dict[Op, Op]] = {alu.FMIN: apple.MIN, alu.FMAX: apple.MAX}
 _LOWERED: Final = [
     alu.FFRACT,
@@ -31,7 +29,7 @@ _LOWERED: Final = [
     alu.FPOW,
     alu.FSQRT,
     stage.LOAD_INPUT_AT_OFFSET,
-    *_FINE,
+    *FINE_DERIVATIVES,
     *EXPONENT_OPS,
 ]
 _TURN: Final = 1 / (2 * math.pi)
@@ -46,10 +44,6 @@ def _sized(b: Builder, value: Instr, bits: int) -> Instr:
     return value if value.bits == bits else b.convert(alu.F2F, bits, value)
 
 
-def _fraction(b: Builder, value: Instr) -> Instr:
-    return b.alu(alu.FADD, value, b.alu(alu.FNEG, b.alu(alu.FFLOOR, value)))
-
-
 def _sine(b: Builder, instr: Instr) -> Instr:
     angle, turn = _in_32_bits(b, instr.args[0]), b.real(32, _TURN)
     turns = (
@@ -58,7 +52,7 @@ def _sine(b: Builder, instr: Instr) -> Instr:
         else b.alu(alu.FMUL, angle, turn)
     )
     b.exact = True  # the fraction must stay from 0 to 1
-    quarters = b.alu(alu.FMUL, _fraction(b, turns), b.real(32, 4.0))
+    quarters = b.alu(alu.FMUL, fraction(b, turns), b.real(32, 4.0))
     return _sized(b, b.alu(apple.SINE, quarters), instr.bits)
 
 
@@ -80,6 +74,10 @@ def _texture(b: Builder, instr: Instr) -> Instr | None:
     operands.lod, operands.bias = _half(b, operands.lod), _half(b, operands.bias)
     operands.min_lod = _half(b, operands.min_lod)
     return b.emit(instr.op, instr.bits, instr.comps, operands.flatten(), operands.describe(instr.imm))
+
+
+def _slopes(b: Builder, value: Instr) -> list[Instr]:
+    return [b.emit(op, 32, 1, [value], 0) for op in FINE_DERIVATIVES.values()]
 
 
 @final
@@ -107,9 +105,7 @@ class _Lowerer:
             if load.get(stage.INTERPOLATION) == stage.SMOOTH:  # value / w and 1 / w are linear on the screen
                 inverse_w = b.emit(stage.FRAG_COORD, 32, 1, [], 3)
                 values = [b.alu(alu.FMUL, value, inverse_w) for value in values] + [inverse_w]
-            self.planes[load.id] = [
-                [value] + [b.emit(op, 32, 1, [value], 0) for op in _FINE.values()] for value in values
-            ]
+            self.planes[load.id] = [[value, *_slopes(b, value)] for value in values]
         b.leave(0)
         entry.instrs += rest
 
@@ -127,18 +123,16 @@ class _Lowerer:
         op = instr.op
         if op.traits & TEXTURE:
             return _texture(b, instr)
-        if op in _FINE:
-            return b.emit(_FINE[op], instr.bits, 1, instr.args, 0)
+        if op in FINE_DERIVATIVES:
+            return b.emit(FINE_DERIVATIVES[op], instr.bits, 1, instr.args, 0)
         if op is stage.LOAD_INPUT_AT_OFFSET:
             return self._at_offset(b, instr)
         if op is alu.FFRACT:
-            return _fraction(b, instr.args[0])
+            return fraction(b, instr.args[0])
         if op is alu.FSQRT:
             return None if instr.bits & self.inexact else _root(b, instr)
         if op is alu.FPOW:
-            base, exponent = instr.args
-            number = floats.decode(exponent.imm, instr.bits) if exponent.is_const() else 0.0
-            return by_multiplying(b, base, number, _MOST_MULTIPLIES)
+            return by_multiplying(b, instr.args[0], instr.args[1], _MOST_MULTIPLIES)
         return by_integers(b, instr) if op in EXPONENT_OPS else _sine(b, instr)
 
 

@@ -19,7 +19,6 @@ from tepui.targets.apple.select.tiles import ALL_SAMPLES, PACKED, element_bytes,
 
 _VERTEX: Final = register(abi.VERTEX_INDEX)
 _INDEX: Final = register(8)  # this and the four registers below it are free until the main program starts
-_MOST_SHIFT: Final = 2
 _MINUS_ZERO: Final = immediate(0x80)
 
 
@@ -55,7 +54,7 @@ def _raw_format(given: DataFormat) -> str:
 
 def _fetch(launch: Launch, number: int, first: int, form: str, count: int) -> list[Instruction]:
     shift, index, code = (abi.ATTRIBUTE_STRIDE // element_bytes(form)).bit_length() - 1, _VERTEX, []
-    most = 0 if form in PACKED else _MOST_SHIFT
+    most = 0 if form in PACKED else abi.MOST_INDEX_SHIFT
     if shift > most:
         code.append(Instruction("iadd", _INDEX, [ZERO, _VERTEX], {"shift": shift - most}))
         shift, index = most, _INDEX

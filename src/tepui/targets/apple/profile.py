@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final
 
 from tepui.ir.ops import alu, core, stage, subgroup
@@ -28,6 +29,7 @@ def _access_fits(op: Op, bits: int, comps: int, alignment: int, uniform: bool) -
     return bits <= 32 and comps <= 4 and bits <= 8 * alignment
 
 
+@cache
 def make_profile(state: PipelineState) -> Profile:
     profile = Profile()
     profile.subgroup_size = SIMD_LANES

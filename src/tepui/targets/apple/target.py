@@ -7,7 +7,7 @@ from typing import final
 from tepui.cost.work import Workload
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import Shader
-from tepui.ir.state import PipelineState, in_words
+from tepui.ir.state import in_words
 from tepui.opt.profile import Profile
 from tepui.targets.apple.abi import OCCUPANCY, Launch
 from tepui.targets.apple.generate import generate
@@ -25,14 +25,8 @@ def create(description: Description) -> Target:
 
 @final
 class AppleTarget(Target):
-    def __init__(self, description: Description) -> None:
-        super().__init__(description)
-        self._profiles: dict[PipelineState, Profile] = {}
-
     def profile(self, interface: Interface, options: Options) -> Profile:
-        if options.state not in self._profiles:
-            self._profiles[options.state] = make_profile(options.state)
-        return self._profiles[options.state]
+        return make_profile(options.state)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         return generate(self.name, shader, options)

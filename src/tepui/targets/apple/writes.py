@@ -14,26 +14,19 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
 from tepui.ir.ops.op import KILLS_LANES, READS_MEMORY, SPACE_LOCAL, SPACE_REGISTER, WRITES_MEMORY
 from tepui.opt.float_atomics import by_compare_exchange, is_float_atomic
+from tepui.opt.guards import only_if, repeated
 from tepui.opt.manager import Context, Pass
 from tepui.opt.state import shades_each_sample
-
-_NEVER: Final = -1  # as a hint to flatten
 
 
 def _write(b: Builder, instr: Instr) -> Instr:
     if is_float_atomic(instr):
         return by_compare_exchange(b, instr, instr.args, instr.imm)
-    return b.emit(instr.op, instr.bits, instr.comps, instr.args, instr.imm)
+    return repeated(b, instr)
 
 
 def _unless_helper(b: Builder, instr: Instr) -> Instr:
-    result = b.variable(instr.bits or 32)
-    b.begin_if(b.alu(alu.INOT, b.emit(stage.IS_HELPER, 1, 1, [], 0)), _NEVER)
-    value = _write(b, instr)
-    if instr.bits:
-        b.write(result, value)
-    b.end_if()
-    return b.read(result)
+    return only_if(b, b.alu(alu.INOT, b.emit(stage.IS_HELPER, 1, 1, [], 0)), instr, _write)
 
 
 def _lower(context: Context) -> bool:

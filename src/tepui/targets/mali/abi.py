@@ -32,7 +32,6 @@ BIFROST_CORE_REGISTERS: Final = 768 * 32
 VALHALL_CORE_REGISTERS: Final = 2048 * 32
 
 HALVES: Final = "halves:"
-COLOUR_TARGETS: Final = 8
 USER_VARYINGS: Final = 32
 UNIFORM_WORDS: Final = 128  # the most that `Launch.fau` may have
 SLOT_BYTES: Final = 16  # of one varying location

@@ -7,12 +7,12 @@ from typing import Final, final
 
 from tepui.analysis.uses import count_uses
 from tepui.backend.code.blocks import CodeBlock, dismantle
-from tepui.backend.code.statistics import Spills
+from tepui.backend.code.statistics import Spills, count_loops
 from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import VECTOR, Program
 from tepui.errors import UnsupportedError
 from tepui.ir import interface
-from tepui.ir.nodes import Loop, Shader
+from tepui.ir.nodes import Shader
 from tepui.targets.base import Binary, Options, Origin
 from tepui.targets.mali import split
 from tepui.targets.mali.architecture import Architecture
@@ -87,7 +87,7 @@ class _Generator:
         launch = self.layout.launch
         ir_blocks = shader.layout()
         count_uses(ir_blocks)
-        loops = len([block for block in ir_blocks if isinstance(block.construct, Loop)])
+        loops = count_loops(ir_blocks)
         program, registers = fit_registers(
             self._select, self._most_registers(), self.options, self.arch.has_clauses
         )

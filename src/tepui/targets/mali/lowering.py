@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, cubes, stage
@@ -17,9 +16,9 @@ from tepui.ir.ops.op import ALU, TEXTURE, TRANSCENDENTAL, Op
 from tepui.ir.rewrite import rewrite
 from tepui.ir.texture_operands import texture_operands, uses_sampler
 from tepui.opt.exponents import underflowing_to_zero
+from tepui.opt.float_forms import by_multiplying, fraction, is_one_half
 from tepui.opt.gradients import level_from_gradients, without_perspective
 from tepui.opt.manager import Context, Pass
-from tepui.opt.powers import by_multiplying
 from tepui.targets.mali import ops as mali
 
 _MOST_MULTIPLIES: Final = 7
@@ -37,7 +36,7 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
     if op is alu.LDEXP and instr.bits == 32 and not b.shader.interface.denormals_kept & 32:
         return underflowing_to_zero(b, b.alu(alu.LDEXP, instr.args[0], instr.args[1]))
     if op is alu.FFRACT:
-        return b.alu(alu.FADD, instr.args[0], b.alu(alu.FNEG, b.alu(alu.FFLOOR, instr.args[0])))
+        return fraction(b, instr.args[0])
     if op not in (alu.FSQRT, alu.FEXP2, alu.FLOG2, alu.FPOW, alu.FSIN, alu.FCOS):
         return None
     if all([arg.is_const() for arg in instr.args]):
@@ -60,10 +59,9 @@ def _reciprocal(b: Builder, value: Instr) -> Instr:
 
 
 def _power(b: Builder, base: Instr, exponent: Instr) -> Instr:
-    number = floats.decode(exponent.imm, 32) if exponent.is_const() else 0.0
-    if number == 0.5:
+    if is_one_half(exponent):
         return _transcendental(b, alu.FSQRT, [base])
-    product = by_multiplying(b, base, number, _MOST_MULTIPLIES)
+    product = by_multiplying(b, base, exponent, _MOST_MULTIPLIES)
     return product or b.alu(mali.EXP2, b.alu(alu.FMUL, b.alu(mali.LOG2, base), exponent))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final
 
 from tepui.ir.ops import alu, core, stage, subgroup
@@ -56,6 +57,7 @@ def _base_fits(op: Op, base: int) -> bool:
     return 0 <= base <= LARGEST_OFFSET
 
 
+@cache
 def make_profile(arch: Architecture, lanes: int, mediump: bool, state: PipelineState = NO_STATE) -> Profile:
     profile = Profile()
     profile.subgroup_size = lanes

@@ -7,7 +7,7 @@ from typing import Any, Final, final
 from tepui.cost.work import Workload
 from tepui.ir.interface import COMPUTE, Interface
 from tepui.ir.nodes import Shader
-from tepui.ir.state import PipelineState, in_words
+from tepui.ir.state import in_words
 from tepui.opt.profile import Profile
 from tepui.targets.base import Binary, Options, Row
 from tepui.targets.description import Description
@@ -39,13 +39,9 @@ class MaliTarget(Target):
         super().__init__(description)
         (self.lanes,) = description.waves
         self.arch = _ARCHITECTURES[self.name]
-        self._profiles: dict[tuple[bool, PipelineState], Profile] = {}
 
     def profile(self, interface: Interface, options: Options) -> Profile:
-        key = options.on(MEDIUMP), options.state
-        if key not in self._profiles:
-            self._profiles[key] = make_profile(self.arch, self.lanes, *key)
-        return self._profiles[key]
+        return make_profile(self.arch, self.lanes, options.on(MEDIUMP), options.state)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         return generate(self.name, self.arch, self.lanes, shader, options)

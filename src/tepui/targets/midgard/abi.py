@@ -27,7 +27,6 @@ INSTANCE_ID: Final = 17
 FRAG_COORD: Final = 96  # x, y, z and 1/w
 FRONT_FACING: Final = 97  # flat, and all ones or zero
 
-COLOUR_TARGETS: Final = 8
 NO_COLOUR: Final = 0xFF  # in r1.z, for a writeout of only depth and stencil, or of nothing
 
 # Names in `Launch.ubos`.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.analysis.types import ValueTypes, infer_types
+from tepui.backend.code.statistics import count_loops
 from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import VECTOR
 from tepui.backend.vector.leave_ssa import leave_ssa
@@ -13,7 +14,7 @@ from tepui.backend.vector.ports import fill_ports, gather_sources
 from tepui.backend.vector.vectorise import vectorise
 from tepui.errors import UnsupportedError
 from tepui.ir.interface import FRAGMENT
-from tepui.ir.nodes import Loop, Shader
+from tepui.ir.nodes import Shader
 from tepui.targets.base import Binary, Options, Origin
 from tepui.targets.midgard import abi
 from tepui.targets.midgard.emit import emit
@@ -68,7 +69,7 @@ def generate(target: str, shader: Shader, options: Options, types: ValueTypes | 
             binary.lines.append(line)
             binary.blocks.append(each.block)
     binary.origins.append(Origin(shader, program))
-    loops = len([block for block in shader.layout() if isinstance(block.construct, Loop)])
+    loops = count_loops(shader.layout())
     binary.counts = {"loops": loops, "spills": memory.stores, "fills": memory.loads}
     binary.counts["uniform_loads"] = uniforms.loads
     program.dismantle()

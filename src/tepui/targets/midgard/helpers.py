@@ -15,6 +15,7 @@ from tepui.ir.interface import FRAGMENT
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, core, stage
 from tepui.ir.ops.op import KILLS_LANES, NEEDS_HELPERS, SPACE_LOCAL, SPACE_REGISTER, WRITES_MEMORY
+from tepui.opt.guards import only_if
 from tepui.opt.manager import Context, Pass
 from tepui.opt.simplify import TO_SSA
 
@@ -68,16 +69,7 @@ class _Helpers:
             return b.emit(stage.TERMINATE, 0, 0, instr.args, 0)
         if instr.op is stage.IS_HELPER:
             return self._is_helper(b)
-        if instr.has(KILLS_LANES):
-            return None
-        result = b.variable(instr.bits or 32)
-        b.write(result, b.const(instr.bits or 32, 0))
-        b.begin_if(b.alu(alu.INOT, self._is_helper(b)))
-        value = b.emit(instr.op, instr.bits, instr.comps, instr.args, instr.imm)
-        if instr.bits:
-            b.write(result, value)
-        b.end_if()
-        return b.read(result)
+        return None if instr.has(KILLS_LANES) else only_if(b, b.alu(alu.INOT, self._is_helper(b)), instr)
 
 
 def _lower_helpers(context: Context) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import Final, TypeVar, final
 
 from tepui.backend.mir import Value, physical
 from tepui.backend.select.addresses import Arrays, constant_data
@@ -19,6 +19,7 @@ _MOST_BUFFERS: Final = 256  # a word has eight bits for one
 _MOST_SLOTS: Final = 256  # of the attributes' table; a word has nine bits and a sign
 _MOST_TEXTURES: Final = 1 << 16
 _ATTRIBUTES: Final = 16
+_Key = TypeVar("_Key")
 
 
 def descriptor(binding: Binding, element: int) -> str:
@@ -98,30 +99,19 @@ class Layout:
         return self._firsts[key]
 
     def attribute(self, location: int) -> int:
-        return _location_slot(self.launch.attributes, location, _ATTRIBUTES, "vertex attributes")
+        return _slot(self.launch.attributes, location, _ATTRIBUTES, "vertex attributes")
 
     def varying(self, location: int) -> int:
-        return _location_slot(self.launch.varyings, location, _MOST_SLOTS, "varyings")
+        return _slot(self.launch.varyings, location, _MOST_SLOTS, "varyings")
 
     def note_noperspective(self, location: int) -> None:
         if location not in self.launch.noperspective:
             self.launch.noperspective.append(location)
 
 
-def _slot(names: list[str], name: str, most: int, what: str) -> int:
-    if name not in names:
-        _check_room(len(names), most, what)
-        names.append(name)
-    return names.index(name)
-
-
-def _location_slot(locations: list[int], location: int, most: int, what: str) -> int:
-    if location not in locations:
-        _check_room(len(locations), most, what)
-        locations.append(location)
-    return locations.index(location)
-
-
-def _check_room(taken: int, most: int, what: str) -> None:
-    if taken >= most:
-        raise LimitError(f"a shader for mali-t860 has at most {most:,} {what}")
+def _slot(taken: list[_Key], key: _Key, most: int, what: str) -> int:
+    if key not in taken:
+        if len(taken) >= most:
+            raise LimitError(f"a shader for mali-t860 has at most {most:,} {what}")
+        taken.append(key)
+    return taken.index(key)

@@ -9,21 +9,18 @@ import math
 from typing import Final
 
 from tepui.errors import UnsupportedError
-from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops import textures as tex
-from tepui.ir.ops.op import Op
 from tepui.ir.texture_operands import axis_count, texture_operands
 from tepui.opt.exponents import EXPONENT_OPS, by_integers, underflowing_to_zero
+from tepui.opt.float_forms import FINE_DERIVATIVES, fraction, small_power
 from tepui.opt.gradients import along_slopes, level_from_gradients, without_perspective
 from tepui.opt.manager import Context, Pass
-from tepui.opt.powers import by_multiplying
 from tepui.targets.midgard import ops as midgard
 
 _MOST_MULTIPLIES: Final = 3
-_FINE: Final[dict[Op, Op]] = {stage.DDX: stage.DDX_FINE, stage.DDY: stage.DDY_FINE}
 _SUBGROUP_OPS: Final = [
     *[stage.LANE_ID, stage.SUBGROUP_ID, stage.SUBGROUP_SIZE, stage.NUM_SUBGROUPS, subgroup.ELECT],
     *[subgroup.VOTE_ANY, subgroup.VOTE_ALL, subgroup.BALLOT, subgroup.COUNT_BELOW, subgroup.READ_FIRST],
@@ -62,14 +59,9 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
     if op is stage.LOAD_INPUT_AT_OFFSET:
         return along_slopes(b, instr)
     if op is alu.FFRACT:
-        return b.alu(alu.FADD, args[0], b.alu(alu.FNEG, b.alu(alu.FFLOOR, args[0])))
+        return fraction(b, args[0])
     if op is alu.FPOW:
-        number = floats.decode(args[1].imm, instr.bits) if args[1].is_const() else 0.0
-        return (
-            b.alu(alu.FSQRT, args[0])
-            if number == 0.5
-            else by_multiplying(b, args[0], number, _MOST_MULTIPLIES)
-        )
+        return small_power(b, args[0], args[1], _MOST_MULTIPLIES)
     if op is alu.LDEXP and instr.bits == 32 and not b.shader.interface.denormals_kept & 32:
         return underflowing_to_zero(b, by_integers(b, instr))
     if op in EXPONENT_OPS:
@@ -88,7 +80,7 @@ def _at_a_level(b: Builder, instr: Instr) -> Instr | None:
         return None
     along = operands.coordinates[: axis_count(instr.imm)]
     operands.gradients = operands.gradients or [
-        b.emit(op, 32, 1, [each], 0) for op in _FINE for each in along
+        b.emit(op, 32, 1, [each], 0) for op in FINE_DERIVATIVES for each in along
     ]
     level = level_from_gradients(b, instr, operands, alu.FLOG2)
     level = level if operands.bias is None else b.alu(alu.FADD, level, operands.bias)
@@ -106,8 +98,8 @@ def _lower_floats(context: Context) -> bool:
 
 
 def _lower_fragment_op(b: Builder, instr: Instr) -> Instr | None:
-    if instr.op in _FINE:  # Vulkan allows a fine derivative for a coarse one
-        return b.emit(_FINE[instr.op], instr.bits, 1, instr.args, 0)
+    if instr.op in FINE_DERIVATIVES:
+        return b.emit(FINE_DERIVATIVES[instr.op], instr.bits, 1, instr.args, 0)
     if instr.get(stage.INTERPOLATION) != stage.NOPERSPECTIVE:
         return None
     value = without_perspective(b, b.emit(instr.op, 32, instr.comps, instr.args, instr.imm))
@@ -117,7 +109,7 @@ def _lower_fragment_op(b: Builder, instr: Instr) -> Instr | None:
 
 
 def _lower_fragment_ops(context: Context) -> bool:
-    ops = [op for op in _FINE if context.census().count(op)]
+    ops = [op for op in FINE_DERIVATIVES if context.census().count(op)]
     if any([varying.interpolation == "noperspective" for varying in context.shader.interface.inputs]):
         ops += [stage.LOAD_INPUT, stage.LOAD_INPUT_AT_SAMPLE]
     return bool(ops) and context.rewrite_only(_lower_fragment_op, ops)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final
 
 from tepui.ir.ops import alu, core, stage
@@ -44,6 +45,7 @@ def _base_fits(op: Op, base: int) -> bool:
     return 0 <= base < UBO_REACH
 
 
+@cache
 def make_profile(mediump: bool, state: PipelineState) -> Profile:
     profile = Profile()
     profile.subgroup_size = 1

@@ -7,7 +7,7 @@ from typing import final
 from tepui.cost.work import Workload
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import Shader
-from tepui.ir.state import PipelineState, in_words
+from tepui.ir.state import in_words
 from tepui.opt.profile import Profile
 from tepui.targets.base import Binary, Options, Row
 from tepui.targets.description import Description
@@ -28,15 +28,8 @@ def create(description: Description) -> Target:
 
 @final
 class MidgardTarget(Target):
-    def __init__(self, description: Description) -> None:
-        super().__init__(description)
-        self._profiles: dict[tuple[bool, PipelineState], Profile] = {}
-
     def profile(self, interface: Interface, options: Options) -> Profile:
-        key = options.on(MEDIUMP), options.state
-        if key not in self._profiles:
-            self._profiles[key] = make_profile(*key)
-        return self._profiles[key]
+        return make_profile(options.on(MEDIUMP), options.state)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         return generate(self.name, shader, options)

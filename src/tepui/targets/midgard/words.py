@@ -13,6 +13,7 @@ from tepui.targets.midgard.machine import FULL, LOAD_STORE_IN, SPILL_SLOTS, Acce
 
 MEMORY_REACH: Final = 1 << 17  # of a word's own offset
 UBO_REACH: Final = 1 << 15
+TYPE_SUFFIXES: Final = {"float": "f32", "uint": "u32", "int": "i32"}  # of the words that convert
 _ORDERED_SLOTS: Final = 24  # slots this far apart share a bit of state
 
 

@@ -26,6 +26,7 @@ from tepui.ir.ops.op import (
     SPACE_UBO,
     WRITES_MEMORY,
 )
+from tepui.opt.addresses import element_bits
 from tepui.opt.manager import Context, Pass
 from tepui.targets.adreno.ops import ELEMENTS, OPAQUE
 
@@ -34,10 +35,6 @@ ELEMENT_REACH: Final = 1 << 7  # in `ldib` and `stib`
 _BY_ELEMENTS: Final = SPACE_SSBO | SPACE_UBO | SPACE_CONSTANT | SPACE_PUSH
 _LARGE: Final = 1 << 20  # times any sensible stride, a smaller constant keeps its top bits
 _DEEPEST: Final = 6
-
-
-def element_bits(access: Instr) -> int:
-    return access.bits or access.args[access.op.data_operand].bits
 
 
 def _may_touch_top_bits(instr: Instr) -> bool:

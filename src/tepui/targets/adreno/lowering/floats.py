@@ -9,17 +9,16 @@ import math
 from typing import Final
 
 from tepui.errors import UnsupportedError
-from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.core import EXTRACT
 from tepui.opt.exponents import EXPONENT_OPS, by_integers
+from tepui.opt.float_forms import fraction, small_power
 from tepui.opt.gradients import along_slopes
 from tepui.opt.manager import Context, Pass
 from tepui.opt.mediump import narrowed
-from tepui.opt.powers import by_multiplying
 from tepui.targets.adreno.ops import TRUNCATE
 
 LEVEL_STEPS: Final = 256.0  # `getlod` has eight fractional bits
@@ -44,9 +43,9 @@ def _lower(b: Builder, instr: Instr) -> Instr | None:
     if op is stage.LOAD_INPUT_AT_OFFSET:
         return along_slopes(b, instr)
     if op is alu.FFRACT:
-        return b.alu(alu.FADD, args[0], b.alu(alu.FNEG, b.alu(alu.FFLOOR, args[0])))
+        return fraction(b, args[0])
     if op is alu.FPOW:
-        return _small_power(b, args[0], args[1])
+        return small_power(b, args[0], args[1], _MOST_MULTIPLIES)
     return by_integers(b, instr) if op in EXPONENT_OPS else b.alu(op, _within_a_turn(b, args[0]))
 
 
@@ -64,13 +63,6 @@ def _within_a_turn(b: Builder, angle: Instr) -> Instr:
     b.exact = True
     rest = b.alu(alu.FADD, turns, b.alu(alu.FNEG, b.alu(alu.FROUND_EVEN, turns)))
     return b.alu(alu.FMUL, rest, b.real(bits, math.tau))
-
-
-def _small_power(b: Builder, base: Instr, exponent: Instr) -> Instr | None:
-    number = floats.decode(exponent.imm, exponent.bits) if exponent.is_const() else 0.0
-    if number == 0.5:
-        return b.alu(alu.FSQRT, base)
-    return by_multiplying(b, base, number, _MOST_MULTIPLIES)
 
 
 def to_half(b: Builder, value: Instr) -> Instr:

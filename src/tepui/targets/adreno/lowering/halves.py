@@ -21,8 +21,7 @@ _MODIFIERS: Final = [alu.FNEG, alu.FABS]
 def _is_half(value: Instr) -> bool:
     if not value.is_const() or value.bits != 32:
         return is_widened(value) or (value.op in _MODIFIERS and is_widened(value.args[0]))
-    half = floats.encode(floats.decode(value.imm, 32), 16)
-    return floats.encode(floats.decode(half, 16), 32) == value.imm and not is_lost_in_16_bits(value)
+    return floats.exact_half(value.imm) >= 0 and not is_lost_in_16_bits(value)
 
 
 def _are_halves(first: Instr, second: Instr) -> bool:

@@ -20,9 +20,10 @@ from tepui.ir.ops.op import (
     WRITES_MEMORY,
     Op,
 )
+from tepui.opt.addresses import element_bits
 from tepui.targets.adreno.architecture import NARROW
 from tepui.targets.adreno.isa import instruction as isa
-from tepui.targets.adreno.lowering.addresses import BYTE_REACH, ELEMENT_REACH, element_bits
+from tepui.targets.adreno.lowering.addresses import BYTE_REACH, ELEMENT_REACH
 from tepui.targets.adreno.machine import (
     GLOBAL_MEMORY,
     HALF,

@@ -112,9 +112,8 @@ class Selection:
     def narrower(self, source: Source) -> Source | None:
         """The same float in 16 bits, if that is at hand."""
         if source.is_number():
-            bits = floats.encode(floats.decode(source.value.number, 32), 16)
-            is_exact = floats.encode(floats.decode(bits, 16), 32) == source.value.number
-            return number(bits, True) if is_exact and (bits & 0x7C00 or not bits & 0x3FF) else None
+            bits = floats.exact_half(source.value.number)
+            return number(bits, True) if bits >= 0 else None
         half = self.widened.get(source.value.id)
         return None if half is None else Source(half, source.modifiers)
 

@@ -33,6 +33,7 @@ CACHE: Final = 1 << 12  # `$`: keep it in the register cache
 DISCARD: Final = 1 << 13  # `^`: the last read
 FLAG_MASK: Final = NEG | ABS | SIGNED | CACHE | DISCARD
 VALUE_SHIFT: Final = 14
+BELOW_VALUE: Final = (1 << VALUE_SHIFT) - 1
 
 NONE: Final = Operand(ABSENT)
 ZERO: Final = Operand(IMMEDIATE)

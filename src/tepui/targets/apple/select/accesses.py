@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.analysis.motion import is_volatile
 from tepui.backend.mir import KEEP, PINNED, MachineInstr
 from tepui.errors import UnsupportedError
 from tepui.ir.nodes import Instr
@@ -52,7 +53,6 @@ from tepui.targets.apple.select.descriptors import (
 from tepui.targets.apple.select.emitter import results_of
 from tepui.targets.apple.select.integers import add
 
-MOST_SHIFT: Final = 2
 IMAGE_BARRIERS: Final = ["image_barrier_1", "image_barrier_2", "image_barrier_3", "image_barrier_4"]
 # What Mesa has found to make writes visible between workgroups.
 _DEVICE_BARRIERS: Final = [
@@ -109,7 +109,7 @@ def _device_address(s: Selection, instr: Instr, shifts: bool) -> _Address:
         words, rest = s.once(key, 4, lambda at: _start(at, place, name, byte)), 0
     else:
         words, rest = _start(s, place, name, 0), byte
-    index, shift = _index(s, offset, rest, size.bit_length() - 1, MOST_SHIFT if shifts else 0)
+    index, shift = _index(s, offset, rest, size.bit_length() - 1, abi.MOST_INDEX_SHIFT if shifts else 0)
     return _Address(base_of(e, words), e.in_register(index), shift)
 
 
@@ -178,7 +178,7 @@ def _order(made: MachineInstr, instr: Instr, writes: bool) -> None:
     state = (
         SHARED_MEMORY if space == SPACE_SHARED else STACK_MEMORY if space == SPACE_LOCAL else DEVICE_MEMORY
     )
-    if writes or (memory.VOLATILE in instr.op.fields and instr.get(memory.VOLATILE)):
+    if writes or is_volatile(instr):
         made.flags |= KEEP
         made.reads = made.writes = state
     elif instr.has(READS_MEMORY) and not (state == DEVICE_MEMORY and instr.get(memory.READONLY)):

@@ -10,6 +10,7 @@ from tepui.backend.select.cursor import Cursor
 from tepui.ir import floats
 from tepui.targets.apple.isa.instruction import (
     ABSENT,
+    BELOW_VALUE,
     FLAG_MASK,
     IMMEDIATE,
     KIND_MASK,
@@ -37,7 +38,6 @@ from tepui.targets.apple.machine import (
     is_constant,
 )
 
-_BELOW_NUMBER: Final = (1 << VALUE_SHIFT) - 1
 # Each constant that a float immediate can say, and how.
 _SMALL_FLOATS: Final[dict[int, int]] = {
     constant(floats.encode(small_float(code), bits), bits): code for bits in (16, 32) for code in range(256)
@@ -121,9 +121,9 @@ class Emitter(Cursor):
         if source & GATHERED:
             instr.operands += self._vectors[number]
             instr.add_group(Group(False, position, len(self._vectors[number])))
-            return Operand(source & _BELOW_NUMBER & ~GATHERED | 2 * position << VALUE_SHIFT)
+            return Operand(source & BELOW_VALUE & ~GATHERED | 2 * position << VALUE_SHIFT)
         instr.operands.append(self.program.values[number >> 1])
-        return Operand(source & _BELOW_NUMBER | (2 * position | number & 1) << VALUE_SHIFT)
+        return Operand(source & BELOW_VALUE | (2 * position | number & 1) << VALUE_SHIFT)
 
     def value(self, source: Operand) -> Value:
         """As an operand of a copy, a phi or a group, which must be a whole value. NONE is undefined."""

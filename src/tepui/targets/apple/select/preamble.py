@@ -9,11 +9,11 @@ from tepui.ir.ops import alu, core
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.memory import BINDING
 from tepui.ir.ops.op import ALU, COMPARISON, SYSTEM_VALUE, TEXTURE, TRANSCENDENTAL
+from tepui.ir.state import is_in_tile
 from tepui.opt.preamble import FREE, STAYS, Preamble, make_preamble
 from tepui.targets.apple.isa.instruction import Operand, uniform
 from tepui.targets.apple.machine import register_bits
 from tepui.targets.apple.select.context import Selection, Selector
-from tepui.targets.apple.select.tiles import is_in_tile
 
 _PARTS: Final = [alu.HIGH_16, alu.HIGH_32, core.VEC]
 _COMPLEX: Final = [alu.IMUL, alu.UMUL_HIGH, alu.IMUL_HIGH, alu.ISHR, alu.USHR, alu.UBFE, alu.FFLOOR]

@@ -14,6 +14,7 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import Op
+from tepui.ir.state import is_in_tile
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands
 from tepui.targets.apple import abi
 from tepui.targets.apple.isa.instruction import (
@@ -187,7 +188,7 @@ def texel_coordinates(s: Selection, instr: Instr, operands: TextureOperands) -> 
 
 
 def _fetch(s: Selection, instr: Instr) -> None:
-    if tiles.is_in_tile(s.shader.state, s.interface.bindings[instr.get(memory.BINDING)]):
+    if is_in_tile(s.shader.state, s.interface.bindings[instr.get(memory.BINDING)]):
         tiles.load_tile(s, instr)
         return
     operands, image = texture_operands(instr), image_place(s, instr)

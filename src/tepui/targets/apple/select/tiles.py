@@ -9,8 +9,9 @@ from tepui.errors import UnsupportedError
 from tepui.ir import interface as io
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import memory
-from tepui.ir.state import COLOUR_TARGETS, LAST_COLOUR, DataFormat, PipelineState
+from tepui.ir.state import DataFormat, PipelineState, is_in_tile
 from tepui.ir.texture_operands import texture_operands
+from tepui.limits import COLOUR_TARGETS
 from tepui.opt.state import colour_format
 from tepui.targets.apple import abi
 from tepui.targets.apple.isa.instruction import ZERO, immediate
@@ -31,11 +32,6 @@ _ELEMENT_BYTES: Final = {
     "rgb10a2": 4,
     "rg11b10f": 4,
 }
-
-
-def is_in_tile(state: PipelineState, binding: io.Binding) -> bool:
-    fetches = state.framebuffer_fetch or binding.name.startswith(LAST_COLOUR)
-    return fetches and binding.kind == io.INPUT_ATTACHMENT
 
 
 def memory_format(given: DataFormat) -> str:

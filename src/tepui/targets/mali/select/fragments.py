@@ -10,6 +10,7 @@ from tepui.ir import interface
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import stage
 from tepui.ir.ops.op import Op
+from tepui.limits import COLOUR_TARGETS
 from tepui.targets.mali import abi
 from tepui.targets.mali.instruction import ZERO, Source, high_word, register, special
 from tepui.targets.mali.operation import (
@@ -127,7 +128,7 @@ def _keep_clear_of_blending(s: Selection, colours: list[list[Source]]) -> None:
 def write_colours(s: Selection) -> None:
     e = s.e
     s.begin_output(0)
-    limit = 1 if s.interface.dual_source else abi.COLOUR_TARGETS
+    limit = 1 if s.interface.dual_source else COLOUR_TARGETS
     targets = sorted([location for location in s.output_locations() if location < limit])
     colours = [_colour(s, target) for target in targets]
     if colours:

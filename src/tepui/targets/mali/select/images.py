@@ -13,6 +13,7 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import Op
+from tepui.ir.state import is_in_tile
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands
 from tepui.targets.mali import abi
 from tepui.targets.mali.instruction import NO_SOURCE, ZERO, Source, constant, modified
@@ -25,7 +26,7 @@ from tepui.targets.mali.select.emitter import results_of
 from tepui.targets.mali.select.integers import extreme
 from tepui.targets.mali.select.sources import H1
 from tepui.targets.mali.select.textures import read_texture, sampled_type
-from tepui.targets.mali.select.tiles import is_in_tile, load_tile
+from tepui.targets.mali.select.tiles import load_tile
 
 _IMMEDIATE_IMAGES: Final = 16
 _FACES: Final = 6
@@ -71,7 +72,7 @@ def _message(s: Selection, instr: Instr, operands: TextureOperands, verb: str, m
 
 def _load(s: Selection, instr: Instr) -> None:
     binding = s.addresses.binding(instr)
-    if is_in_tile(s, binding):
+    if is_in_tile(s.shader.state, binding):
         load_tile(s, instr)
         return
     if not _is_storage(binding):

@@ -6,10 +6,9 @@ from typing import Final
 
 from tepui.backend.mir import PINNED
 from tepui.errors import UnsupportedError
-from tepui.ir import interface
 from tepui.ir.nodes import Instr
-from tepui.ir.state import COLOUR_TARGETS, LAST_COLOUR
 from tepui.ir.texture_operands import texture_operands
+from tepui.limits import COLOUR_TARGETS
 from tepui.targets.mali import abi
 from tepui.targets.mali.instruction import NO_SOURCE, constant
 from tepui.targets.mali.operation import NO_IMMEDIATES, TYPE_LETTERS, Operation, vector_size
@@ -19,11 +18,6 @@ from tepui.targets.mali.select.emitter import results_of
 from tepui.targets.mali.select.textures import sampled_type
 
 _OWN_PIXEL: Final = 0xFF << 24  # from the low byte: the sample, the target, x, and y
-
-
-def is_in_tile(s: Selection, binding: interface.Binding) -> bool:
-    fetches = s.shader.state.framebuffer_fetch or binding.name.startswith(LAST_COLOUR)
-    return fetches and binding.kind == interface.INPUT_ATTACHMENT
 
 
 def load_tile(s: Selection, instr: Instr) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from tepui.analysis.motion import is_readonly, is_volatile
 from tepui.backend.mir import KEEP, PINNED, MachineInstr, Value
 from tepui.backend.select.addresses import split_offset
 from tepui.errors import UnsupportedError
@@ -94,11 +95,10 @@ def ordered(e: Emitter, made: MachineInstr, instr: Instr) -> None:
     """Give it the state that keeps it in order with other accesses, and behind a discard."""
     space = instr.op.space
     state = SHARED if space == spaces.SPACE_SHARED else ARRAYS if space == spaces.SPACE_LOCAL else BUFFERS
-    is_volatile = memory.VOLATILE in instr.op.fields and instr.get(memory.VOLATILE) != 0
     made.reads = ALIVE
-    if instr.has(spaces.WRITES_MEMORY) or is_volatile:
+    if instr.has(spaces.WRITES_MEMORY) or is_volatile(instr):
         made.writes, made.flags = state, made.flags | KEEP
-    elif not space & _READ_ONLY and not (memory.READONLY in instr.op.fields and instr.get(memory.READONLY)):
+    elif not space & _READ_ONLY and not is_readonly(instr):
         made.reads |= state
     if instr.has(spaces.WRITES_MEMORY) and state == BUFFERS:
         e.layout.launch.set_flag(abi.WRITES_MEMORY)

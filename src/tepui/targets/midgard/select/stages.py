@@ -14,14 +14,14 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import stage
 from tepui.ir.ops.core import COMPONENT
 from tepui.ir.ops.op import Op
+from tepui.limits import COLOUR_TARGETS
 from tepui.targets.midgard import abi
 from tepui.targets.midgard.isa import instruction as isa
 from tepui.targets.midgard.machine import ALIVE, WHOLE_ALIGN, Access, Exit, Writeout
 from tepui.targets.midgard.select.accesses import load_words, spread
 from tepui.targets.midgard.select.emitter import Emitter, Operand, form_of, without_not
-from tepui.targets.midgard.words import accessing, add_field, add_source
+from tepui.targets.midgard.words import TYPE_SUFFIXES, accessing, add_field, add_source
 
-_SUFFIXES: Final = {"float": "f32", "uint": "u32", "int": "i32"}
 _IDS: Final = {stage.LOCAL_ID: isa.LOCAL_ID, stage.WORKGROUP_ID: isa.GROUP_ID, stage.GLOBAL_ID: isa.GLOBAL_ID}
 _DRAW_WORDS: Final = ["first_vertex", "base_instance", "draw_index", "raw_vertex_offset"]
 _DRAW_OPS: Final = [stage.BASE_VERTEX, stage.BASE_INSTANCE, stage.DRAW_INDEX]
@@ -89,7 +89,7 @@ def _input(e: Emitter, instr: Instr) -> None:
     used = [part for part in range(instr.comps) if e.survey.used_components(instr) >> part & 1]
     words = [first + part for part in used]
     if e.shader.interface.stage == interface.VERTEX:
-        results = _loaded(e, "ld_attr_" + _SUFFIXES[kind], e.layout.attribute(location), words)
+        results = _loaded(e, "ld_attr_" + TYPE_SUFFIXES[kind], e.layout.attribute(location), words)
     else:
         interpolation, sampling = instr.get(stage.INTERPOLATION), instr.get(stage.SAMPLING)
         flags = isa.PERSPECTIVE | (isa.FLAT if interpolation == stage.FLAT else 0)
@@ -97,7 +97,7 @@ def _input(e: Emitter, instr: Instr) -> None:
         flags |= isa.PER_SAMPLE if sampling == stage.AT_SAMPLE or e.shader.state.samples == 1 else 0
         if interpolation == stage.NOPERSPECTIVE:
             e.layout.note_noperspective(location)
-        results = _loaded(e, "ld_vary_" + _SUFFIXES[kind], e.layout.varying(location), words, flags)
+        results = _loaded(e, "ld_vary_" + TYPE_SUFFIXES[kind], e.layout.varying(location), words, flags)
     if instr.bits == 16:
         results = [e.apply("fmov" if kind == "float" else "imov", [Operand(each)], 16) for each in results]
     e.values[instr.id] = spread(results, used, instr.comps)
@@ -187,7 +187,7 @@ def _write_vertex(e: Emitter) -> None:
             w = e.op("frcp", _inverse_w(e))
             products = {word: e.op("fmul", word, w) for word in dict.fromkeys(words)}
             words = [products[word] for word in words]
-        access = Access("st_vary_" + _SUFFIXES[_output_kind(e, location)])
+        access = Access("st_vary_" + TYPE_SUFFIXES[_output_kind(e, location)])
         access.offset, access.words = e.layout.varying(location), [0, 1, 2, 3]
         made = e.add(accessing(access, [], e.line))
         add_field(made, "data", words)
@@ -198,9 +198,9 @@ def _write_fragment(e: Emitter) -> None:
     declared, launch = e.shader.interface, e.layout.launch
     tests = [at for at in (interface.DEPTH, interface.STENCIL) if at in e.output_lines]
     targets = sorted([location for location in e.output_lines if location < interface.FIRST_BUILT_IN])
-    if targets and targets[-1] >= abi.COLOUR_TARGETS:
+    if targets and targets[-1] >= COLOUR_TARGETS:
         raise UnsupportedError(
-            f"mali-t860 has {abi.COLOUR_TARGETS} colour targets, and no location {targets[-1]}"
+            f"mali-t860 has {COLOUR_TARGETS} colour targets, and no location {targets[-1]}"
         )
     if declared.dual_source:
         targets = targets[:1]

@@ -13,8 +13,9 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import stage
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import Op
-from tepui.ir.state import LAST_COLOUR
+from tepui.ir.state import is_in_tile
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands
+from tepui.limits import COLOUR_TARGETS
 from tepui.targets.midgard import abi
 from tepui.targets.midgard.isa import instruction as isa
 from tepui.targets.midgard.layout import descriptor
@@ -29,10 +30,9 @@ from tepui.targets.midgard.machine import (
 )
 from tepui.targets.midgard.select.accesses import atomic_at, described, load_words, ordered, spread
 from tepui.targets.midgard.select.emitter import Emitter
-from tepui.targets.midgard.words import accessing, add_field, add_source
+from tepui.targets.midgard.words import TYPE_SUFFIXES, accessing, add_field, add_source
 
 _TYPES: Final = {"float": isa.FLOAT, "uint": isa.UNSIGNED, "int": isa.SIGNED}
-_SUFFIXES: Final = {"float": "f32", "uint": "u32", "int": "i32"}
 _GATHERED: Final = [2, 3, 1, 0]  # where the unit puts each of Vulkan's four texels
 _SIZE_WORDS: Final = ["x", "y", "z", "layers"]
 _COUNT_WORDS: Final = ["levels", "samples"]
@@ -182,10 +182,8 @@ def _load_tile(e: Emitter, instr: Instr) -> None:
     if not operands.image_index.is_const() or operands.sample is not None or _kind(binding) != "float":
         raise UnsupportedError("mali-t860 fetches only from a fixed colour target, of floats and one sample")
     target = binding.attachment + operands.image_index.imm
-    if target >= abi.COLOUR_TARGETS:
-        raise UnsupportedError(
-            f"input attachment {target} is none of the {abi.COLOUR_TARGETS} colour targets"
-        )
+    if target >= COLOUR_TARGETS:
+        raise UnsupportedError(f"input attachment {target} is none of the {COLOUR_TARGETS} colour targets")
     e.layout.launch.tiles[target] = descriptor(binding, operands.image_index.imm)
     e.layout.launch.set_flag(abi.READS_TILE)
     access = Access("ld_tile_f32")
@@ -196,10 +194,9 @@ def _load_tile(e: Emitter, instr: Instr) -> None:
 def _load_image(e: Emitter, instr: Instr) -> None:
     binding = e.binding(instr)
     if binding.kind == interface.INPUT_ATTACHMENT:
-        is_in_tile = e.shader.state.framebuffer_fetch or binding.name.startswith(LAST_COLOUR)
-        (_load_tile if is_in_tile else _read)(e, instr)
+        (_load_tile if is_in_tile(e.shader.state, binding) else _read)(e, instr)
         return
-    access = Access("ld_image_" + _SUFFIXES[_kind(binding)])
+    access = Access("ld_image_" + TYPE_SUFFIXES[_kind(binding)])
     access.words = _used(e, instr)
     made = _texel(e, instr, access, [e.new() for _ in access.words])
     ordered(e, made, instr)
@@ -207,7 +204,7 @@ def _load_image(e: Emitter, instr: Instr) -> None:
 
 
 def _store_image(e: Emitter, instr: Instr) -> None:
-    access = Access("st_image_" + _SUFFIXES[_kind(e.binding(instr))])
+    access = Access("st_image_" + TYPE_SUFFIXES[_kind(e.binding(instr))])
     access.words = [0, 1, 2, 3]
     made = _texel(e, instr, access, [])
     add_field(made, "data", [e.value(each) for each in texture_operands(instr).data])
