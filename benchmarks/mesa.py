@@ -8,6 +8,7 @@ the two compilers take turns on one core, and each is timed in processor time, b
 runs under emulation, compile time is compared with Tepui's own for gfx1030.
 
 A module that the chip refuses by name is listed as left out. The samples of other stages get a table apart.
+The ray stages get one more, in which each compiler's counts are less those of its own empty shader.
 """
 
 import json
@@ -21,8 +22,13 @@ from peer import TOOLS, add_target, find_peer
 from ratios import Pair, add_worst, print_table, print_worst
 from tepui.build import describe_build
 from tepui.errors import LimitError, TepuiError, UnsupportedError
+from tepui.frontend.shader import SourceOptions
+from tepui.frontend.source import shader_from_text
+from tepui.ir.interface import RAY_STAGES
 
 TOTALLED = "instructions spills spilled_vgprs spilled_sgprs scratch_bytes fills compile_ms"
+COUNTS = ["instructions", "code_bytes", "valu", "salu"]
+EMPTY_RAY_SHADER = "#version 460\n#extension GL_EXT_ray_tracing : require\nvoid main() {}\n"
 YARDSTICK = "gfx1030"
 CHUNK = 12  # modules between turns
 
@@ -82,6 +88,26 @@ def print_totals(pairs, peer):
             print(f"{key:18} {ours:12,.0f} {theirs:12,.0f}", f"  {ours / theirs:.3f}" if theirs else "")
 
 
+def less(record, empty):
+    return {key: max(record[key] - empty[key], 0) for key in COUNTS}
+
+
+def print_less_empty(pairs, peer):
+    """The two calling conventions put different fixed code in every function."""
+    stages = sorted({pair.stage for pair in pairs})
+    modules = [shader_from_text(EMPTY_RAY_SHADER, SourceOptions(stage=stage)).spirv for stage in stages]
+    ours = {
+        s: tepui.compile(m, peer.target, **peer.options).stats for s, m in zip(stages, modules, strict=True)
+    }
+    theirs = {stage: output.record for stage, output in zip(stages, peer.compile(modules), strict=True)}
+    own = [
+        pair._replace(ours=less(pair.ours, ours[pair.stage]), theirs=less(pair.theirs, theirs[pair.stage]))
+        for pair in pairs
+    ]
+    print("\nLess an empty shader of the stage, by the same compiler")
+    print_table(own, COUNTS, peer.NAME)
+
+
 def is_refused(path, peer):
     """By name, for something that the chip lacks. A record has only the error's text."""
     try:
@@ -98,6 +124,8 @@ def report(results, peer, options, what):
     print(f"{peer.label}, {describe_build()}: {compiled}\n")
     if pairs:
         print_table(pairs, [*peer.KEYS.split(), "compile_ms"], peer.NAME)
+        if rays := [pair for pair in pairs if pair.stage in RAY_STAGES]:
+            print_less_empty(rays, peer)
         print_totals(pairs, peer)
         if options.time and not peer.TIMED:
             print(f"compile_ms is against Tepui's own for {YARDSTICK}")

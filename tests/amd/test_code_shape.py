@@ -19,6 +19,7 @@ from tepui.targets.base import Options
 TEMPLATE = """#version 450
 #extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_EXT_nonuniform_qualifier : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Data { uint u[64]; float f[64]; };
 layout(push_constant) uniform Push { uint a, b, c; };
@@ -51,6 +52,11 @@ def mnemonics(body, target="gfx1030", options=None, template=TEMPLATE):
             "v_sin",
             "v_sqrt",
         ),
+        ("f[i] = mod(f[i], 2.0);", "v_fract_f32", "v_floor"),
+        ("float x = float(u[i]) + 0.25; f[i] = x - 4.0 * trunc(x / 4.0);", "v_fract_f32", "v_trunc"),
+        ("float x = float(u[i]) - 0.25; f[i] = x - 4.0 * trunc(x / 4.0);", "v_trunc_f32", "v_fract"),
+        ("u[i] = uint(uint64_t(u[i]) * 4 + pack64(uvec2(a, b)) >> 32);", "v_add_co_ci_u32", "v_cndmask"),
+        ("u[i] = uint(int64_t(int(u[i])) * 16 >> 32);", "v_ashrrev_i32", "v_lshl_or"),
         ("u[i] = (u[i] << 3) + a;", "v_lshl_add_u32", "v_add_nc_u32"),
         ("f[i] = clamp(-abs(f[i]) * 3.0 + 1.0, 0.0, 1.0);", "v_fma_f32", "v_max"),
         ("f[i] = clamp(f[i], 2.0, 4.0);", "v_med3_f32", "v_min"),

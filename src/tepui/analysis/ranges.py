@@ -21,6 +21,18 @@ from tepui.ir.terms import Term
 _DEPTH: Final = 12
 _MOST_EXITS: Final = 4
 _LARGEST_SUBGROUP: Final = 128
+_SIGN_DEPTH: Final = 4
+_NEVER_NEGATIVE: Final = [alu.U2F, alu.B2F, alu.FABS, alu.FSAT, alu.FFRACT]
+_NEGATIVE_ONLY_IF_AN_OPERAND_IS: Final = [alu.FADD, alu.FMUL, alu.FFMA, alu.FFLOOR, alu.FTRUNC]
+
+
+def _is_never_negative(value: Instr, depth: int) -> bool:
+    """Of a float, which may still be NaN. This is all that is known of floats, and only guards ask it."""
+    if value.op is CONST:
+        return value.signed() >= 0
+    if depth and value.op in _NEGATIVE_ONLY_IF_AN_OPERAND_IS:
+        return all([_is_never_negative(arg.resolved(), depth - 1) for arg in value.args])
+    return value.op in _NEVER_NEGATIVE
 
 
 @final
@@ -53,6 +65,9 @@ class Ranges:
         if op.operand_types[0] != "f":
             return apply(op, bits, source_bits, args)
         if not all_constant(args):
+            tests_sign = op is alu.FLT and term.args[0].kind == VARIABLE and args[1].high == 0
+            if tests_sign and _is_never_negative(values[term.args[0].value], _SIGN_DEPTH):
+                return exactly(0)
             return anything(bits)
         return exactly(fold(op, bits, source_bits, [arg.low for arg in args], self._shader.flushed))
 

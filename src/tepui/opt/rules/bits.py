@@ -42,6 +42,7 @@ _LOGIC: Final[list[Rule]] = exact(
 
 _SHIFTING: Final[list[Rule]] = exact(
     *[f"{op}(a, B) -> a if ieq(iand(B, isub(BITS, 1)), 0)" for op in _SHIFTS],
+    *[f"{op}(a, B) -> {op}(a, iand(B, isub(BITS, 1))) if uge(B, BITS)" for op in _SHIFTS],
     *[f"{op}(0, b) -> 0" for op in _SHIFTS],
     *[f"{op}(a, iand(b, C)) -> {op}(a, b) if ieq(iand(inot(C), isub(BITS, 1)), 0)" for op in _SHIFTS],
     *[
@@ -63,6 +64,8 @@ _SHIFTING: Final[list[Rule]] = exact(
     "ishl(iand(a, B), C) -> ishl(a, C) if ieq(ishl(inot(B), C), 0)",
     "ishl(once(iand(ushr(a, B), C)), B) -> iand(a, ishl(C, B))",
     "ushr(once(ior(a, b)), C) -> ushr(a, C) if ieq(ushr(b, C), 0)",
+    # The high word of a signed index, widened to 64 bits and scaled.
+    "ior(ishl(ishr(a[32], 31), B), ushr(a, C)) -> ishr(a, C) if ult(ior(B, C), 32) and ieq(iadd(B, C), 32)",
 )
 
 _FIELDS: Final[list[Rule]] = exact(

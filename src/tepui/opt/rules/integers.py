@@ -28,6 +28,8 @@ _SUMS: Final[list[Rule]] = exact(
     "isub(A, iadd(b, C)) -> isub(isub(A, C), b)",
     "isub(A, isub(B, c)) -> iadd(c, isub(A, B))",
     "iadd(once(iadd(a, B)), c) -> iadd(iadd(a, c), B)",
+    # That rule must not hide a carry, which compares a sum with one of its own operands.
+    "ult(iadd(iadd(a, c), B), shared(iadd(a, B))) -> ult(iadd(iadd(a, B), c), iadd(a, B))",
     "isub(once(iadd(a, B)), c) -> iadd(isub(a, c), B)",
     "isub(a, once(iadd(b, C))) -> isub(isub(a, b), C)",
 )

@@ -17,8 +17,10 @@ from tepui.targets.amd.isa.operands import (
     EXEC,
     EXEC_HI,
     LITERAL,
+    NONE,
     REGISTER_CODES,
     VGPR,
+    ZERO,
     inline_value,
     is_inline,
 )
@@ -29,6 +31,8 @@ from tepui.targets.amd.operand_walk import OperandWalk
 
 _SIGNAL: Final = opcode("s_barrier_signal")
 _FMA: Final = opcode("v_fma_f32")
+_MOVE: Final = opcode("v_mov_b32")
+_ADD: Final = opcode("v_add_nc_u32")
 _CANDIDATES: Final = 16
 _PAIRING_STALL: Final = 4  # cycles that an instruction may wait for a partner
 # With this many waves, others run while one stalls, and only the number of instructions counts.
@@ -275,4 +279,9 @@ def _can_pair(x: Inst, y: Inst, chip: Chip) -> bool:
             if not dual_violation(x, y, chip, for_llvm=True):
                 return True
             swap_sources(inst)
+    if y.op is _MOVE and y.src0 >= VGPR:  # as a sum with zero, it reads through the other port
+        y.op, y.src0, y.src1 = _ADD, ZERO, y.src0
+        if not dual_violation(x, y, chip, for_llvm=True):
+            return True
+        y.op, y.src0, y.src1 = _MOVE, y.src1, NONE
     return False

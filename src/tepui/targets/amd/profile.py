@@ -50,6 +50,15 @@ _ACROSS_LANES: Final = [
 ]  # fmt: skip
 _REDUCTIONS: Final = [subgroup.REDUCE, subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN]
 _FLOAT_CONVERSIONS: Final = [alu.I2F, alu.U2F, alu.F2I, alu.F2U]
+# GLSL's `mod(a, m)` and HLSL's `a % m`, for each m where output modifiers can do both products.
+_EARLY_RULES: Final = inexact(
+    *[
+        f"fadd(a[32], fmul(once({rounding}(fmul(a, {1 / m}))), {-m}))"
+        f" -> fmul(ffract(fmul(a, {1 / m})), {m}){guard}"
+        for rounding, guard in (("ffloor", ""), ("ftrunc", " if inot(flt(a, 0.0))"))
+        for m in (0.5, 2.0, 4.0)
+    ]
+)
 # This order of a clamp is one v_med3; the other differs only for a NaN.
 _LATE_RULES: Final = inexact("fmax(once(fmin(a, B)), C) -> fmin(fmax(a, C), B) if flt(C, B)")
 
@@ -132,6 +141,7 @@ def make_profile(
     ]
     if wave == 64 and not has_permlane64:
         profile.lowerings.append(Pass("amd_wide_shuffles", lower_wide_shuffles))
+    profile.early_rules = _EARLY_RULES
     profile.late_rules = _LATE_RULES
     profile.late_passes = [Pass("amd_output_modifiers", form_output_modifiers, LAYOUT | USES)]
     return profile

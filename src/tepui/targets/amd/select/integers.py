@@ -137,10 +137,11 @@ def _fused(s: Selector, instr: Instr) -> Value | None:
     op, args = instr.op, instr.args
     if len(args) != 2 or instr.bits != 32:
         return None
+    for side in range(2):  # first, since any other fusion would leave the boolean to be made a number
+        if args[side].op is alu.B2I and (op is alu.IADD or (op is alu.ISUB and side == 1)):
+            return _with_carry(s, instr, args[1 - side], args[side].args[0])
     for side in range(1 if op is alu.ISHL else 2):
         inner, other = args[side], args[1 - side]
-        if inner.op is alu.B2I and (op is alu.IADD or (op is alu.ISUB and side == 1)):
-            return _with_carry(s, instr, other, inner.args[0])
         if not s.v.folds(instr, inner):
             continue
         if op is alu.IADD and inner.op is alu.BIT_COUNT:
