@@ -9,6 +9,7 @@ from tepui.backend.mir import VECTOR, Group, MachineBlock, MachineInstr, Program
 from tepui.backend.regalloc.allocate import allocate
 from tepui.backend.regalloc.check import check_allocation
 from tepui.backend.regalloc.constraints import isolate_groups
+from tepui.backend.regalloc.fit import Budget, Fitter, Step
 from tepui.backend.regalloc.liveness import analyse_liveness
 from tepui.backend.regalloc.spill import spill
 from tepui.errors import InternalError
@@ -121,3 +122,19 @@ def test_the_checker_catches_a_missing_back_edge_copy():
     program.blocks[2].edge_moves = []
     with pytest.raises(InternalError, match=r"does not (get|find)"):
         check_allocation(program, [WITH_A_HOLE])
+
+
+def test_a_program_that_misses_its_step_gets_the_next_larger_one():
+    """Two counts of waves may allow the same registers, and the second is then no more room."""
+    program = Program([FILE])
+    block = program.place(MachineBlock())
+    values = [add(program, block, 1, []).results[0] for _ in range(3)]
+    wide = add(program, block, 2, [])
+    wide.add_group(Group(True, 0, 2)).lowest = 7
+    for _ in range(40):
+        values[0] = add(program, block, 1, values).results[0]
+    add(program, block, 0, values + wide.results)
+    budget = Budget([Step(8), Step(8), Step(16), Step(64)])
+    budget.rotate = True
+    Fitter(program, budget, verify=True).fit()
+    assert 8 < program.registers_used[VECTOR] <= 16

@@ -54,7 +54,7 @@ class Arrangement:
         solved = self._place_groups()
         for move in self.copies:
             self.file.used &= ~window(move.target, move.size)
-        return solved or self._repack()
+        return solved or self._repack(False) or self._repack(True)
 
     def moves(self) -> list[Move]:
         moves = self.copies
@@ -233,7 +233,8 @@ class Arrangement:
         shares = value in self.killed and not self.instr.flags & EARLY_CLOBBER
         return self.file.used | self.operand_windows | (0 if shares else self.result_windows)
 
-    def _repack(self) -> bool:
+    def _repack(self, tightly: bool) -> bool:
+        """A file that is full has room only if, `tightly`, the dying values go where the results will."""
         file = self.file
         for value in file.occupants(file.used):
             self._lift(value)
@@ -242,11 +243,21 @@ class Arrangement:
         for index in self._ordered(_FIXED_FIRST):
             if self.bases[index] < 0 and not self._repack_group(index):
                 return False
+        if tightly and not self.instr.flags & EARLY_CLOBBER:
+            self._put_dying_under_results()
         loose = [value for value in self.moved if not file.holds(value)]
         reserved, file.reserved = file.reserved, 0  # wishes would leave gaps
         housed = all([self._repack_alike(values) for values in in_packing_order(loose)])
         file.reserved = reserved
         return housed
+
+    def _put_dying_under_results(self) -> None:
+        file = self.file
+        for values in in_packing_order([value for value in self.killed if not file.holds(value)]):
+            for value in values:
+                register = file.find_for(value, file.used | self.operand_windows | ~self.result_windows)
+                if register >= 0:
+                    file.take(value, register)
 
     def _repack_alike(self, values: list[Value]) -> bool:
         """Single units that may go anywhere come last, and so leave no gap by staying where they are."""

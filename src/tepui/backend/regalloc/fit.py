@@ -222,7 +222,8 @@ class Fitter:
             wanted = max(peak + peak // 8 + 4 * self._word, budget.fewest) + reserved  # room to avoid moves
             offered = min(wanted + -wanted % budget.granule, self._steps[own].units)
             offers.append((1 << offered - reserved) - 1)
-        for index in (own, min(own + 1, last), last):
+        following = self._step_for(self._room(own) + 1)  # neighbouring steps may be of one size
+        for index in (own, following, last):
             step = self._steps[index]
             if step.units > offered:
                 offered = step.units
