@@ -123,7 +123,7 @@ def run_amd_code(path, target, passes):
     """A pass's number is the wave size."""
     blocks = parse_code(path.read_text(), lambda line: amd_text.read(line, Chip(target)), str(path))
     for name, wave in passes:
-        AMD_PASSES[name](blocks, Chip(target, *wave))
+        blocks = AMD_PASSES[name](blocks, Chip(target, *wave)) or blocks
     return print_code(blocks, lambda inst: amd_text.show(inst, Chip(target)))
 
 

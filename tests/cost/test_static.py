@@ -82,6 +82,17 @@ def test_lanes_that_part_pay_for_both_arms_and_a_wave_for_the_dearer(target):
     assert taps("params.fancy", set={"fancy": True}) == [300, 300, 300]
 
 
+def test_an_arm_that_no_branch_skips_is_still_counted_as_its_own_block():
+    source = """#version 450
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Data { uint d[]; };
+    void main() { uint i = gl_LocalInvocationIndex; if (i < 3) d[i] = 1; d[i + 100] = 2; }"""
+    shader = tepui.compile(shader_from_text(source, file="a.comp").spirv, "gfx1030")
+    blocks = [row.block for row in shader._target.listing(shader._binary) if "buffer_store" in row.text]
+    assert "s_cbranch" not in shader.assembly
+    assert 0 < blocks[0] < blocks[1]
+
+
 def test_latency_counts_when_few_waves_hide_it():
     def chase(words):
         return tepui.compile(

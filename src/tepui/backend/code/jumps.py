@@ -103,10 +103,17 @@ def _clear_unreachable(blocks: list[CodeBlock[InstT]]) -> list[int]:
     return entered
 
 
-def joined(blocks: list[CodeBlock[InstT]]) -> list[CodeBlock[InstT]]:
-    """The same program in as few blocks as can be, linked. Only the last of them may be empty."""
+def joined(blocks: list[CodeBlock[InstT]], keeps_preheaders: bool = False) -> list[CodeBlock[InstT]]:
+    """The same program in as few blocks as can be, linked. Only the last of them may be empty.
+
+    With `keeps_preheaders`, so may one between a branch and a loop, as a place for what runs once before it.
+    """
     landings = _landings(blocks)
-    kept = [block for block in blocks if landings[block.index] is block]
+    preheaders: set[int] = set()
+    for block in blocks if keeps_preheaders else []:
+        if block.target is not None and block.target.index <= block.index:
+            preheaders.add(landings[block.target.index].index - 1)
+    kept = [block for block in blocks if landings[block.index] is block or block.index in preheaders]
     for block in kept:
         if block.target is not None:
             block.target = landings[block.target.index]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.code.blocks import CodeBlock, link
-from tepui.backend.code.jumps import drop_needless_branches, thread_jumps
+from tepui.backend.code.blocks import CodeBlock
+from tepui.backend.code.jumps import drop_needless_branches, joined, thread_jumps
 from tepui.targets.amd.emit import END
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
@@ -23,21 +23,23 @@ _MASK_TESTS: Final = [opcode("s_cmp_lg_u32"), opcode("s_cmp_lg_u64")]
 _SHORT: Final = 6  # issue cycles that cost less to run with no lanes than a branch does
 
 
-def tidy_branches(blocks: list[CodeBlock[Inst]], mask_size: int) -> None:
-    """Leaves the blocks linked. Each step may empty blocks, which gives the next more to do."""
+def tidy_branches(blocks: list[CodeBlock[Inst]], mask_size: int) -> list[CodeBlock[Inst]]:
+    """Gives fewer blocks, linked. Each step may empty some, which gives the next more to do."""
     size = mask_size - 1
     if len(blocks) > 1:
         _simplify_jumps(blocks)
         _remove_short_skips(blocks)
         _collapse_empty_exits(blocks, size)
         _simplify_jumps(blocks)
+        blocks = joined(blocks, keeps_preheaders=True)
     _merge_exec_writes(blocks, size)
     if len(blocks) > 1:
         _simplify_jumps(blocks)
+    blocks = joined(blocks, keeps_preheaders=True)  # waits go there
     for block in blocks:
         if block.target is not None:
             _branch_on_vcc(block.insts, size)
-    link(blocks)
+    return blocks
 
 
 def _simplify_jumps(blocks: list[CodeBlock[Inst]]) -> None:

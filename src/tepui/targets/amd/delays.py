@@ -40,7 +40,9 @@ def add_delays(insts: list[Inst], chip: Chip) -> list[Inst]:
         if op.is_valu or op.is_salu:
             latest = _latest(inst, pending, now, chip)
             dependency = 0 if latest is None else _dependency(latest, now, vectors, transcendentals)
-            if latest is not None and dependency:
+            if latest is not None and op.is_salu and latest.kind != f.DELAY_SALU:
+                now = latest.ready_at  # it is not issued before then in any case, as LLVM and Mesa both note
+            elif latest is not None and dependency:
                 now = latest.ready_at
                 if open_hint >= 0 and len(out) - open_hint - 1 <= _FURTHEST_SECOND:
                     out[open_hint].imm = f.delay_alu(out[open_hint].imm, len(out) - open_hint - 1, dependency)

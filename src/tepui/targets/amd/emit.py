@@ -94,7 +94,7 @@ class Emitter(Expander[Inst]):
             self._add(Inst(opcode("s_setreg_b32"), NONE, base + half, imm=f.hwreg(register)))
 
     def _add(self, inst: Inst) -> Inst:
-        inst.line = self.line
+        inst.line, inst.origin = self.line, self.block.origin
         if self.scratch_base and self.spare in registers_written(inst, self.s.chip):
             self.scratch_base = 0
         self.block.insts.append(inst)

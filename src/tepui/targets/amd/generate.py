@@ -86,7 +86,7 @@ def generate_lowered(shader: Shader, lowered: Shader, launch: Launch, options: O
     chip = launch.chip
     binary = Binary(chip.name, options, shader, b"")
     blocks, waves = _generate_code(lowered, launch, binary)
-    tidy_branches(blocks, chip.mask_dwords)
+    blocks = tidy_branches(blocks, chip.mask_dwords)
     if launch.stage == TESS_CONTROL or launch.stage == GEOMETRY:
         _set_float_mode(blocks, launch)
     _finish(blocks, chip, launch.entered_by_jump, waves)
@@ -190,8 +190,13 @@ def _check_encodings(assembled: Assembled, chip: Chip) -> None:
 
 
 def _record_origins(binary: Binary, blocks: list[CodeBlock[Inst]]) -> None:
+    """Code whose skip was dropped shares a block with code that runs more often, so each instruction says
+    where it is from. A wait or a hint counts with the instruction after it.
+    """
     for block in blocks:
         for inst in block.insts:
             binary.addresses.append(inst.address)
             binary.lines.append(inst.line)
-            binary.blocks.append(block.origin)
+            while inst.origin >= 0 and len(binary.blocks) < len(binary.lines):
+                binary.blocks.append(inst.origin)
+        binary.blocks += [block.origin] * (len(binary.lines) - len(binary.blocks))

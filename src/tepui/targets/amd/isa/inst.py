@@ -90,6 +90,7 @@ class Inst:
         self.pair: Inst | None = None  # VOPD: the second instruction
         self.target = NONE  # a branch's block, for `assemble`, which sets `imm` from it
         self.line = 0  # in the source
+        self.origin = -1  # its machine block, unless it was added after blocks were joined
         self.address = 0  # in bytes, set by `assemble` and the decoder
         self.size = 0
 
