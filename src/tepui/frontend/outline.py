@@ -61,7 +61,8 @@ class Outliner:
                 code, includes = self._header(path, real)
                 texts.append(code)
                 pending += includes
-        modules = self._find(file, [each for name in _IMPORT.findall(own) for each in _module_files(name)])
+        stems = [name.removesuffix(".slang").replace(".", "/") for name in _IMPORT.findall(own)]
+        modules = self._find(file, [each for stem in stems for each in module_files(stem)])
         needs.update(map(os.path.realpath, modules))
         return Outline(own, "\n".join(reversed(texts)), frozenset(needs - {os.path.realpath(file)}))
 
@@ -78,9 +79,9 @@ class Outliner:
         return [path for name in names if (path := find_header(name, folders))]
 
 
-def _module_files(name: str) -> list[str]:
-    """Slang's `import a.b_c;` is the file a/b_c.slang or a/b-c.slang."""
-    stem = name.removesuffix(".slang").replace(".", "/")
+def module_files(path: str) -> list[str]:
+    """Slang's module a/b_c is the file a/b_c.slang or a/b-c.slang."""
+    stem = path.removesuffix(".slang")
     return [f"{stem}.slang", f"{stem.replace('_', '-')}.slang"]
 
 

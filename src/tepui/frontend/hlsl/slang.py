@@ -12,6 +12,7 @@ from tepui.frontend.hlsl.packing import repack
 from tepui.frontend.hlsl.registers import COUNTER, LOOSE_UNIFORMS, assign_bindings
 from tepui.frontend.hlsl.respelling import COUNTER_SUFFIX, PACKING_WORDS, appendix, packs_by_rows, respelled
 from tepui.frontend.hlsl.slang_tool import find_slang, run_slang
+from tepui.frontend.outline import module_files
 from tepui.frontend.shader import HLSL_STAGES, Shader, Source, SourceOptions
 from tepui.frontend.spirv import enums
 from tepui.frontend.words import Module, Op, decode_string, encode_string
@@ -73,8 +74,7 @@ def _imported_texts(text: str, folders: list[str]) -> list[str]:
         text, own_folder = pending.pop()
         names = INCLUDE.findall(text)
         for quoted, dotted in _IMPORT.findall(text):
-            stem = quoted.removesuffix(".slang") or dotted.replace(".", "/")
-            names += [f"{stem}.slang", f"{stem.replace('_', '-')}.slang"]
+            names += module_files(quoted or dotted.replace(".", "/"))
         for path in (os.path.join(folder, name) for name in names for folder in (own_folder, *folders)):
             if os.path.isfile(path) and (key := os.path.realpath(path)) not in texts:
                 texts[key] = without_comments(read_text(path))
@@ -99,17 +99,17 @@ def hlsl_through_slang(slang: str, source: Source, options: SourceOptions, entry
         # Before SPIR-V 1.4, Slang makes a plain store of an exchange in a buffer.
         is_newer = "InterlockedExchange" in text or source.stage in ("task", "mesh")
         flags += ["-profile", "spirv_1_4" if is_newer else "spirv_1_3"]
-        flags += [f"-D{word}=" for word in PACKING_WORDS]
+        flags += [*(f"-D{word}=" for word in PACKING_WORDS), _debug_level(options), *_TO_SPIRV]
         text = re.sub("|".join(PACKING_WORDS), "", text)
         if more := appendix(text, source.file):
             name = workspace.add(f'{own}\n#line 1 "{_ADDED}"\n{more}', source.file, "hlsl", respelled)
         try:
-            run_slang(workspace, slang, name, *flags, _debug_level(options), *_TO_SPIRV)
+            run_slang(workspace, slang, name, *flags)
         except ToolError as error:
             # In its HLSL a loop's variable outlives the loop, as before 2021, and may clash with the next.
             if "ambiguous reference" not in error.message:
                 raise
-            run_slang(workspace, slang, "-lang", "slang", name, *flags, *_TO_SPIRV)
+            run_slang(workspace, slang, "-lang", "slang", name, *flags)
         module = workspace.module(_OUTPUT)
     _correct_operations(module)
     _restore_names(module)
