@@ -1,4 +1,4 @@
-"""Counts and tables, as every report words them."""
+"""Counts, lists and tables, as every report words them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,13 @@ from collections.abc import Sequence
 
 def count(number: int, noun: str, plural: str = "s") -> str:
     return f"{number:,} {noun}{plural * (number != 1)}"
+
+
+def listed(words: Sequence[str], most: int = 0) -> str:
+    """Such as "a, b and c". With `most`, the rest are only counted."""
+    if 0 < most < len(words):
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def aligned(rows: Sequence[Sequence[str]], text_column: int) -> list[str]:

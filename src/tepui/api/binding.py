@@ -255,19 +255,17 @@ class Binder:
             variables = [binding, *(each for each in variables if _keys(each) == _keys(binding))]
         check_buffer(name, [each.layout for each in variables if each.layout], array)
         self._check_writable(binding, array)
-        if id(given) not in self._buffers:
-            in_place = array.flags.c_contiguous and array.flags.writeable
-            self._buffers[id(given)] = Buffer(array) if in_place else self._copied(binding, array)
-        self.resources.buffers[slot] = self._buffers[id(given)]
+        self.resources.buffers[slot] = self._buffer_of(binding, given)
 
     def _pointed_at(self, name: str, array: Array) -> Buffer:
-        if id(array) not in self._buffers:
-            stand_in = ir.Binding(0, 0, ir.STORAGE_BUFFER, name=name)
+        return self._buffer_of(ir.Binding(0, 0, ir.STORAGE_BUFFER, name=name), array)
+
+    def _buffer_of(self, binding: ir.Binding, given: Array) -> Buffer:
+        if id(given) not in self._buffers:
+            array = np.asarray(given)
             in_place = array.flags.c_contiguous and array.flags.writeable
-            self._buffers[id(array)] = (
-                Buffer(np.asarray(array)) if in_place else self._copied(stand_in, array)
-            )
-        return self._buffers[id(array)]
+            self._buffers[id(given)] = Buffer(array) if in_place else self._copied(binding, array)
+        return self._buffers[id(given)]
 
     def _writer(self, binding: ir.Binding) -> ir.Binding | None:
         """A variable through which the shader writes this binding."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from tepui import files, limits
 from tepui.api.debug_runs import ShaderSubject, Subject, script_subject
-from tepui.api.profiling import is_script
+from tepui.api.profiling import is_script, refuse_launch_options
 from tepui.api.sources import Source, modules_from, name_and_contents, only, settings_for
 from tepui.api.testing import with_symbols
 from tepui.driver.settings import CompileOptions, check_target
@@ -273,9 +273,8 @@ class Debugger:
     def _across(self, expression: str) -> tuple[dict[Lane, int], Value]:
         batch, lane, _ = self._here()
         lanes = batch.group(lane)
-        return {batch.name(each): row for row, each in enumerate(lanes.tolist())}, self._evaluate(
-            expression, lanes
-        )
+        rows = {batch.name(each): row for row, each in enumerate(lanes.tolist())}
+        return rows, self._evaluate(expression, lanes)
 
     def _locals(self, only_parameters: bool = False) -> dict[str, Value]:
         batch, lane, frame = self._here()
@@ -339,10 +338,7 @@ def debug(
     settings = with_symbols(settings)._replace(freeze_spec=True)
     check_target(description_of(target).compiled_by, settings)
     if is_script(file, contents, settings):
-        if options.get("set") or groups is not None or size is not None:
-            raise UsageError(
-                "a script has its own launches and data, so it takes no --groups, --size or --set", file
-            )
+        refuse_launch_options(file, options.get("set") or None, groups, size)
         return Debugger(script_subject(file, target, settings, step_limit), target, lane)
     module, given = only(modules_from(source, settings)), with_files_read(options.get("set"))
     alone = ShaderSubject(

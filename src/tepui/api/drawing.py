@@ -260,10 +260,8 @@ def draw(
     framebuffer = raster.Framebuffer(images, depth_test, layered=framebuffer_layers is not None)
     framebuffer.clear([0, 0, 0, 0])
     state = raster.State(cull_mode=_CULLED[cull], depth_test_enable=depth_test, depth_write_enable=depth_test)
-    state.patch_control_points, state.viewports = (
-        operator.index(patch_control_points),
-        _viewports(viewport_rects),
-    )
+    state.patch_control_points = operator.index(patch_control_points)
+    state.viewports = _viewports(viewport_rects)
     stages = list(map(Stage, map(_Bound, launches), _with_shared_modes(interfaces)))
     work: _Work
     if interface.stage not in ir.MESH_STAGES and mesh_tasks is None:
@@ -274,10 +272,8 @@ def draw(
         raise UsageError(
             "`mesh_tasks` is for mesh shaders, and `vertices` and `instances` for vertex shaders"
         )
-    call, on_driver = (
-        draw_call(stages, Resources(), framebuffer, state),
-        {description_of(each.target).on_driver for each in shaders},
-    )
+    call = draw_call(stages, Resources(), framebuffer, state)
+    on_driver = {description_of(each.target).on_driver for each in shaders}
     if len(on_driver) > 1:
         raise UsageError("either all of a draw's shaders run on the Vulkan driver, or none does")
     with first.printing(print_to):

@@ -77,6 +77,12 @@ def is_script(file: str, contents: bytes | None, settings: Settings) -> bool:
     return file.lower().endswith(".amber") or is_amber(files.peek(file).decode(errors="replace"))
 
 
+def refuse_launch_options(script: str, *options: object) -> None:
+    if any(each is not None for each in options):
+        problem = "a script has its own launches and data, so it takes no --groups, --size or --set"
+        raise UsageError(problem, script)
+
+
 def profile(
     source: Source,
     target: str,
@@ -106,10 +112,7 @@ def profile(
         if is_script(file, contents, settings):
             from tepui.profiling.scripts import time_script
 
-            if options.get("set") or groups is not None or size is not None:
-                raise UsageError(
-                    "a script has its own launches and data, so it takes no --groups, --size or --set", file
-                )
+            refuse_launch_options(file, options.get("set") or None, groups, size)
             launches, warnings = time_script(file, target, chosen, settings, step_limit, progress)
         else:
             given = with_files_read(options.get("set"))

@@ -142,17 +142,9 @@ class Shader:
         from tepui.sim.checks import Checks
         from tepui.sim.executable import Monitor
 
-        checks, monitor = (
-            Checks(allow_races, allow_undefined, find_nans, mediump_error),
-            Monitor(step_limit, trace_lane),
-        )
-        launch = self._launch(
-            "compute",
-            merged(resources, named),
-            monitor,
-            checks,
-            trace_lane is not None and not trace_registers,
-        )
+        checks = Checks(allow_races, allow_undefined, find_nans, mediump_error)
+        monitor, by_line = Monitor(step_limit, trace_lane), trace_lane is not None and not trace_registers
+        launch = self._launch("compute", merged(resources, named), monitor, checks, by_line)
         with launch.printing(print_to):
             launch.dispatch(groups)
         return launch.finish(allow_out_of_range)

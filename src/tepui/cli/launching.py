@@ -1,4 +1,4 @@
-"""Options of the commands that make up a launch: `profile`, `tune` and `debug`."""
+"""Options of the commands that launch a shader: `run`, `profile`, `tune` and `debug`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ steps = click.option(
     "step_limit",
     type=click.IntRange(1),
     default=limits.SIMULATED_STEPS,
-    help="Stop a wave that runs this many steps.  [default: a million]",
+    help="Stop a wave that runs this many steps: see docs/limits.md.  [default: a million]",
 )
 values = click.option(
     "--set",
@@ -29,6 +29,13 @@ def split_groups(_: click.Context, __: click.Parameter, text: str | None) -> lis
     if text is not None and not re.fullmatch(r"\d{1,12}([,x] ?\d{1,12}){0,2}", text, re.ASCII):
         raise click.BadParameter(f"{text!r} is not X,Y,Z, such as 256,256")
     return None if text is None else [int(count) for count in re.split("[,x]", text)]
+
+
+def lane_in(text: str) -> int | tuple[int, int] | None:
+    """An invocation's number, or a pixel's X,Y, perhaps in brackets as the debugger shows it."""
+    if not (found := re.fullmatch(r"\(?([0-9]{1,10})(?:, ?([0-9]{1,10}))?\)?", text)):
+        return None
+    return (int(found[1]), int(found[2])) if found[2] else int(found[1])
 
 
 def split_size(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:

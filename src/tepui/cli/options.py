@@ -118,6 +118,11 @@ plugins = click.option(
 )
 
 
+def timeout(item: str) -> Callable[[Command], Command]:
+    text = f"Seconds for one {item}.  [default: 300]"
+    return click.option("--timeout", type=click.FloatRange(0, min_open=True), default=300, help=text)
+
+
 def split_pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     pairs = [text.rpartition("=") for text in texts]
     for text, parts in zip(texts, pairs, strict=True):

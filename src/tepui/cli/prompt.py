@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Final
 
 from tepui.api.debugging import Debugger, Stop
+from tepui.cli.launching import lane_in
 from tepui.cli.output import say
 from tepui.errors import UsageError
 from tepui.printable import one_line
@@ -30,9 +31,9 @@ _SHOWN_BRIEFLY: Final = 16
 
 
 def lane_from(text: str) -> Lane:
-    if not (found := re.fullmatch(r"\(?([0-9]{1,10})(?:, ?([0-9]{1,10}))?\)?", text)):
+    if (lane := lane_in(text)) is None:
         raise UsageError(f"a lane is N, or X,Y for a pixel, and not {text!r}")
-    return (int(found[1]), int(found[2])) if found[2] else int(found[1])
+    return lane
 
 
 def _number(text: str, default: int | None = None) -> int:
@@ -192,10 +193,8 @@ class Prompt(cmd.Cmd):
             point = self._run.break_at(where, condition.strip(), temporary=temporary)
             return _show(f"Breakpoint {point.number} at {point.file}:{point.line}")
         for point in self._run.breakpoints:
-            condition, state = (
-                f" if {point.condition}" * bool(point.condition),
-                "" if point.enabled else ", disabled",
-            )
+            condition = f" if {point.condition}" * bool(point.condition)
+            state = "" if point.enabled else ", disabled"
             _show(f"{point.number:<3} {point.file}:{point.line}{condition}  (hits: {point.hits}{state})")
 
     def do_tbreak(self, arg: str) -> None:

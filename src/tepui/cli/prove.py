@@ -8,6 +8,7 @@ import click
 
 from tepui.cli import options
 from tepui.cli.output import say
+from tepui.wording import count
 
 
 @click.command()
@@ -37,6 +38,6 @@ def command(rules: str | None, effort: float, verbose: bool, jobs: int | None) -
     total = counts.total()
     shown = (total - counts[SAMPLED] - counts[WRONG]) / total
     kinds = ", ".join(f"{counts[kind]} {kind}" for kind in KINDS)
-    click.echo(f"{total} rule{'s' * (total != 1)}: {kinds} ({shown:.1%} proved or exhausted)")
+    click.echo(f"{count(total, 'rule')}: {kinds} ({shown:.1%} proved or exhausted)")
     if counts[WRONG]:
         raise click.exceptions.Exit(1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tepui import files, limits
-from tepui.cli import options
+from tepui import files
+from tepui.cli import launching, options
 from tepui.cli.output import advise, check_picture, complain, say
 from tepui.errors import describe_caught
 from tepui.printable import one_line
@@ -32,10 +31,8 @@ def _lane_and_paths(
     """The lane is optional, so what follows a bare `--trace` may be the first file."""
     if trace is None:
         return None, paths
-    found = re.fullmatch(r"([0-9]{1,10})(?:,([0-9]{1,10}))?", trace)
-    if not found:
-        return 0, (trace, *paths)
-    return (int(found[1]), int(found[2])) if found[2] else int(found[1]), paths
+    lane = launching.lane_in(trace)
+    return (0, (trace, *paths)) if lane is None else (lane, paths)
 
 
 @click.command()
@@ -50,13 +47,7 @@ def _lane_and_paths(
     help="Show the lines that one invocation, vertex or pixel runs, with their values.  [default: lane 0]",
 )
 @click.option("--registers", is_flag=True, help="Trace the target's instructions and registers instead.")
-@click.option(
-    "--steps",
-    type=click.IntRange(1),
-    default=limits.SIMULATED_STEPS,
-    show_default=True,
-    help="Stop a wave after this many steps: see docs/limits.md.",
-)
+@launching.steps
 @options.checking
 @options.jobs
 @options.compiling
@@ -68,7 +59,7 @@ def command(
     image: str | None,
     trace: str | None,
     registers: bool,
-    steps: int,
+    step_limit: int,
     checks: Checks,
     **compiling: Any,
 ) -> None:
@@ -108,7 +99,9 @@ def command(
     own = {
         path: with_symbols(each, by_line) for path, each in settings.items() if each is not project.settings
     }
-    run = partial(_run, target, backend, own, RunOptions(common.source, steps, lane, picture=bool(image)))
+    run = partial(
+        _run, target, backend, own, RunOptions(common.source, step_limit, lane, picture=bool(image))
+    )
     outcomes = (
         map(run, scripts)
         if len(scripts) == 1

@@ -31,12 +31,7 @@ def _budget(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> di
 @click.option("--max", "maximum", metavar="KEY=N", multiple=True, callback=_budget, help="Exit 1 above this.")
 @click.option("--min", "minimum", metavar="KEY=N", multiple=True, callback=_budget, help="Exit 1 below this.")
 @click.option("--repeat", type=click.IntRange(1), default=1, help="Report the best compile_ms of N compiles.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=300,
-    help="Seconds for one file.  [default: 300]",
-)
+@options.timeout("permutation of a file")
 @click.option("--cluster", metavar="ADDRESS", help="Compile on this Dask scheduler's workers.")
 @click.option(
     "--cache/--no-cache", default=True, help="Reuse the results of what has not changed.  [default: cache]"

@@ -44,12 +44,7 @@ def _vary(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict
     help="By how much floats may differ, relatively.",
 )
 @click.option("--no-compare", is_flag=True, help="Keep variants whose results differ.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=300,
-    help="Seconds for one variant.  [default: 300]",
-)
+@options.timeout("variant")
 @click.option("--cluster", metavar="ADDRESS", help="Use this Dask scheduler's workers.")
 @options.jobs
 @options.output

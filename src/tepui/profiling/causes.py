@@ -13,9 +13,11 @@ from tepui.profiling.programs import Program
 from tepui.profiling.rays import TRAVERSAL
 from tepui.profiling.tables import Row
 from tepui.report.summary import unset_size
+from tepui.wording import listed
 
 _NOTABLE: Final = 0.02  # of the time
 _MOST_LINES: Final = 3  # for one cause
+_MOST_NAMES: Final = 6  # in one list
 _LONGEST_LINE: Final = 128  # bytes, in any first cache
 _SCRATCH: Final = "scratch memory"
 _SHARED: Final = "shared memory"
@@ -27,11 +29,6 @@ _DECIDES: Final = {
 }
 
 
-def listed(words: list[str], most: int = 6) -> str:
-    words = words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
 def _line_name(file: str, line: int, main_file: str) -> str:
     return str(line) if file == main_file else f"{file}:{line}"
 
@@ -39,7 +36,7 @@ def _line_name(file: str, line: int, main_file: str) -> str:
 def _decided(kind: str, positions: list[int], program: Program) -> str:
     lines = [_line_name(*program.place(each)[:2], program.module.file) for each in positions]
     many = len(lines) > 1
-    where = f"line{'s' * many} {listed(lines)}" if lines else "an unknown line"
+    where = f"line{'s' * many} {listed(lines, _MOST_NAMES)}" if lines else "an unknown line"
     return _DECIDES[kind].format(s="s" * many, es="es" * many, verb="s" * (not many), lines=where)
 
 
@@ -60,7 +57,7 @@ def warnings_of(launches: list[Timed]) -> list[str]:
             alike[", and ".join(decided)].append(name)
         for what, names in alike.items():
             verb = "are made up and decide" if len(names) > 1 else "is made up and decides"
-            found.append(f"{listed(names)} {verb} {what}.")
+            found.append(f"{listed(names, _MOST_NAMES)} {verb} {what}.")
         found += [f"Out of range, so not timed in full: {stray}." for stray in launch.strays[:_MOST_LINES]]
     return found
 
@@ -109,7 +106,7 @@ def _causes(rows: list[Row], wave_size: int, filled: float) -> Iterator[tuple[st
         yield "bank conflict", conflicted, text
     if wasteful := list(filter(_is_scattered, rows)):
         wanted, wasted = (sum(row[key] for row in wasteful) for key in ("bytes_wanted", "wasted_bytes"))
-        names = listed(sorted({name for row in wasteful for name in row["memories"]}))
+        names = listed(sorted({name for row in wasteful for name in row["memories"]}), _MOST_NAMES)
         text = (
             f"makes scattered accesses to {names}: it moves {1 + wasted / wanted:.3g} times the bytes "
             "that it uses, as lanes fall in different cache lines. Coalesce them: give neighbouring lanes "

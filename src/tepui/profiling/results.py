@@ -12,11 +12,12 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from tepui.ir.interface import DataType
+from tepui.ir.interface import DataType, Interface
 from tepui.profiling.launches import Launch
 from tepui.profiling.made_up import name_of
 from tepui.profiling.noise import scalar_kinds
 from tepui.sim.arrays import Array, Bytes, as_floats
+from tepui.sim.executable import QuadResult
 from tepui.sim.machine.watch import Access, Kind, Moment, Space, Watcher
 from tepui.sim.resources import Resources, Slot
 
@@ -81,24 +82,7 @@ def _run(launch: Launch, resources: Resources, reads: Watcher) -> Results:
     whole = not launch.has_groups or math.prod(launch.extents) <= _RUN_WHOLE
     totals: dict[str, float] = {}
     if not launch.has_groups:  # every variant shades the same pixels
-        result = executable.shade_quads(resources, launch.sampled_quads(), monitor)
-        pixels = np.flatnonzero(result.alive)
-        for each in interface.outputs:
-            words = result.depth if each.name == "gl_FragDepth" else result.colours.get(each.location)
-            if words is not None:
-                chosen = words.view(np.uint32).reshape(result.alive.size, -1)[pixels][:, each.component :][
-                    :, : each.count
-                ]
-                values = (
-                    chosen.astype(f"uint{each.bits}")
-                    .view(f"{each.kind}{each.bits}")
-                    .astype(np.float64)
-                    .ravel()
-                )
-                places = (4 * pixels[:, None] + np.arange(chosen.shape[1])).ravel()
-                slack = np.full(len(places), _COARSE * (each.kind == "float"))
-                name = each.name or f"output {each.location}"
-                written[name] = Written("sampled channel", places, values, slack, True, len(places))
+        written = _colours(executable.shade_quads(resources, launch.sampled_quads(), monitor), interface)
     elif whole:
         executable.dispatch(resources, launch.groups, monitor)
     else:
@@ -115,6 +99,22 @@ def _run(launch: Launch, resources: Resources, reads: Watcher) -> Results:
         if name not in unchecked:
             written[name] = found._replace(whole=whole, total=totals.get(name, found.total))
     return Results(written, unchecked, launch.strays(monitor))
+
+
+def _colours(result: QuadResult, interface: Interface) -> dict[str, Written]:
+    """The outputs of the pixels that were not discarded."""
+    pixels, written = np.flatnonzero(result.alive), {}
+    for each in interface.outputs:
+        words = result.depth if each.name == "gl_FragDepth" else result.colours.get(each.location)
+        if words is not None:
+            rows = words.view(np.uint32).reshape(result.alive.size, -1)[pixels]
+            chosen = rows[:, each.component : each.component + each.count]
+            values = chosen.astype(f"uint{each.bits}").view(f"{each.kind}{each.bits}").astype(np.float64)
+            places = (4 * pixels[:, None] + np.arange(chosen.shape[1])).ravel()
+            slack = np.full(len(places), _COARSE * (each.kind == "float"))
+            name = each.name or f"output {each.location}"
+            written[name] = Written("sampled channel", places, values.ravel(), slack, True, len(places))
+    return written
 
 
 def _names(launch: Launch) -> dict[str, str]:

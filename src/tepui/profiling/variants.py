@@ -15,8 +15,7 @@ from tepui.driver.modules import load_modules
 from tepui.driver.settings import settings_from
 from tepui.driver.spec_ids import check_spec_ids
 from tepui.errors import LimitError, TepuiError, UsageError
-from tepui.frontend.spirv import enums
-from tepui.frontend.spirv.module import Module as SpirvModule
+from tepui.frontend.spirv.specialization import spec_constants
 from tepui.profiling.expressions import Expressions
 from tepui.profiling.tuning import Plan, Variant, whole_number
 
@@ -28,11 +27,7 @@ def _text(value: object) -> str:
 
 
 def _spec_names(code: bytes | str) -> dict[str, int]:
-    if isinstance(code, str):
-        return {}
-    module = SpirvModule(code)
-    constants = [number for number, notes in module.notes.items() if notes.has(enums.SPEC_ID)]
-    return {module.named_notes(each).name: module.notes_of(each).get(enums.SPEC_ID) for each in constants}
+    return {} if isinstance(code, str) else {name: number for number, name in sorted(spec_constants(code))}
 
 
 def _options(options: Mapping[str, Any], values: Mapping[str, str], ids: Mapping[str, int]) -> dict[str, Any]:

@@ -190,9 +190,8 @@ class TargetDiff:
         self.shared += 1
         self.differences.update(_differences(old.record, new.record))
         before, after = statistics(old.record), statistics(new.record)
-        if any(side.get("guessed_loops") for side in (before, after)) and before.get("cost") != after.get(
-            "cost"
-        ):
+        is_guess = before.get("guessed_loops") or after.get("guessed_loops")
+        if is_guess and before.get("cost") != after.get("cost"):
             self.guessed.append(new.name)
         if "cost_max" in before and new.record.get("cost_max", 0) is None:
             self.unbounded.append(new.name)

@@ -16,6 +16,7 @@ from tepui.report.records import FORMAT, Record, shown, statistics
 from tepui.targets.description import OCCUPANCY, SPILLS
 from tepui.targets.posing import Executable
 from tepui.targets.registry import description_of
+from tepui.wording import listed
 
 _NOT_FIGURES = ("hash",)  # a word of a statistic's name
 _ASSEMBLY = re.compile(r"assembly|\bisa\b|sass", re.IGNORECASE)
@@ -100,7 +101,7 @@ def comparison(ours: Record, theirs: Record) -> str:
     same = [each.label for each in compared if mine[each.key] == its[each.key]]
     text = f"{theirs['compiler']} gets {', '.join(differing) or 'the same figures'}."
     if same and differing:
-        text += f" It agrees on {' and '.join(filter(None, [', '.join(same[:-1]), same[-1]]))}."
+        text += f" It agrees on {listed(same)}."
     if its.get(OCCUPANCY.key, 1) < mine[OCCUPANCY.key] or its.get(SPILLS.key, 0) > mine[SPILLS.key]:
         text += " So the findings below are too hopeful for that driver."
     return text

@@ -48,9 +48,8 @@ class TargetBackend:
     rays_of: Callable[[Table[tuple[Shader, Binary]]], RayExecutable] | None = None  # likewise
     checks: Checks = field(default_factory=Checks)
     looking: Looking = field(default_factory=Looking)
-    announce: Callable[[nodes.Shader], None] | None = (
-        None  # gets each shader that a debugger may step through
-    )
+    # For a debugger: it gets each shader that may be stepped through.
+    announce: Callable[[nodes.Shader], None] | None = None
 
     def __post_init__(self) -> None:
         self.chip = description_of(self.target)
@@ -97,19 +96,17 @@ class TargetBackend:
             executable = interpreted(table.map(self._as_read), size)
         else:
             binaries = table.map(lambda shader: compiler.compile(self._read([shader])[0]))
-            executable, size = (
-                load_rays(self.target, binaries),
-                subgroup_size_of(self.target, binaries.stages()[0]),
-            )
+            executable = load_rays(self.target, binaries)
+            size = subgroup_size_of(self.target, binaries.stages()[0])
 
         def source(shader: Shader) -> nodes.Shader:
             code = self._read([shader])[0] if compiler else self._as_read(shader)
             return self._source(shader, code, size) if self.looking.looks_at(shader.spirv) else code
 
         sources = table.map(source)
-        for shader in sources.stages() if self.announce else ():
-            assert self.announce
-            self.announce(shader)
+        if self.announce:
+            for shader in sources.stages():
+                self.announce(shader)
         return ExaminedPipeline(executable, lambda: sources, size, self.checks, self.looking.guest)
 
     def _source(self, shader: Shader, as_written: nodes.Shader, size: int) -> nodes.Shader:

@@ -18,9 +18,8 @@ from tepui.driver.modules import Module
 from tepui.driver.settings import Settings
 from tepui.errors import TepuiError
 from tepui.frontend.shader import SourceOptions
+from tepui.frontend.spirv import opcodes
 from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor
-
-_OP_SOURCE_CONTINUED, _OP_SOURCE, _OP_FUNCTION, _OP_MODULE_PROCESSED = 2, 3, 54, 330
 
 
 class Memory(NamedTuple):
@@ -81,10 +80,10 @@ def _without_source(code: bytes | str) -> bytes:
     kept, at = [code[: 4 * HEADER_WORDS]], HEADER_WORDS
     try:
         cursor = Cursor(code)
-        while (opcode := cursor.step(at)) != _OP_FUNCTION:
-            if opcode not in (_OP_SOURCE_CONTINUED, _OP_MODULE_PROCESSED):
-                size = min(cursor.size, 4) if opcode == _OP_SOURCE else cursor.size
-                kept.append(code[4 * (at + (opcode == _OP_SOURCE)) : 4 * (at + size)])
+        while (opcode := cursor.step(at)) != opcodes.FUNCTION:
+            if opcode not in (opcodes.SOURCE_CONTINUED, opcodes.MODULE_PROCESSED):
+                size = min(cursor.size, 4) if opcode == opcodes.SOURCE else cursor.size
+                kept.append(code[4 * (at + (opcode == opcodes.SOURCE)) : 4 * (at + size)])
             at += cursor.size
     except TepuiError:
         return code

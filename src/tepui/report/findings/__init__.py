@@ -11,19 +11,9 @@ __all__ = ["Finding", "findings", "quotes"]
 
 # The cost leads, after anything that puts it in doubt. The rest are from the most serious.
 _KINDS = (
-    *("driver", "workgroup", "cost", "guess", "unit", "strides", "functions", "paths", "loops"),
-    *(
-        "spills",
-        "scratch",
-        "depth",
-        "emission",
-        "occupancy",
-        "pressure",
-        "divergence",
-        "uniforms",
-        "precision",
-    ),
-)
+    "driver", "workgroup", "cost", "guess", "unit", "strides", "functions", "paths", "loops",
+    "spills", "scratch", "depth", "emission", "occupancy", "pressure", "divergence", "uniforms", "precision",
+)  # fmt: skip
 _MOST_QUOTES = 3
 _LONGEST_QUOTE = 110
 

@@ -10,7 +10,7 @@ from tepui.ir.ops.op import SPACE_LOCAL, SPACE_SHARED
 from tepui.report.analysis import Analysis
 from tepui.report.findings.finding import Finding, at, commonest, subject
 from tepui.targets.description import MEDIUMP, MEMORY_SPILLS, SHARED_BYTES
-from tepui.wording import count
+from tepui.wording import count, listed
 
 _MOST_VARIABLES = 8
 
@@ -25,7 +25,7 @@ def _variables(analysis: Analysis, values: list[int]) -> str:
         words.append(f"{others} of other variables")
     if words and temporaries:
         words.append(f"{temporaries} temporar{'y' if temporaries == 1 else 'ies'}")
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return listed(words)
 
 
 def _spills(analysis: Analysis) -> Iterator[Finding]:

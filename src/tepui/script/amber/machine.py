@@ -98,9 +98,8 @@ class Machine:
         framebuffer = bound.framebuffer()
         framebuffer.clear(values["COLOR"], values["DEPTH"][0], int(values["STENCIL"][0]))
         for image in framebuffer.colours:
-            if (
-                image.format.is_integer
-            ):  # Amber passes floats whatever the format, and Vulkan takes their bits.
+            # Amber passes floats whatever the format, and Vulkan takes their bits.
+            if image.format.is_integer:
                 image.texels[:] = image.format.quantise(float_bits(values["COLOR"]))
         bound.resolve(framebuffer)
         bound.store()

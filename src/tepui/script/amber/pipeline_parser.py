@@ -35,15 +35,9 @@ _STENCIL_OPS: Final = [name.lower() for name in typing.get_args(StencilOp)]
 _BLEND_OPS: Final = ("add", "subtract", "substract", "reverse_subtract", "reverse_substract", "min", "max")
 # The passes of SPIRV-Tools that change what a shader does, or how it is bound.
 _CHANGING_PASSES: Final = (
-    *(
-        "--graphics-robust-access",
-        "--freeze-spec-const",
-        "--set-spec-const",
-        "--inst-",
-        "--convert-to-sampled",
-    ),
-    *("--convert-relaxed", "--descriptor-", "--switch-descriptorset", "--resolve-binding-conflicts"),
-)
+    "--graphics-robust-access", "--freeze-spec-const", "--set-spec-const", "--inst-", "--convert-to-sampled",
+    "--convert-relaxed", "--descriptor-", "--switch-descriptorset", "--resolve-binding-conflicts",
+)  # fmt: skip
 _ADVANCED_BLEND_OPS: Final = """zero src dst src_over dst_over src_in dst_in src_out dst_out src_atop
     dst_atop xor multiply screen overlay darken lighten color_dodge color_burn hard_light soft_light
     difference exclusion invert invert_rgb linear_dodge linear_burn vivid_light linear_light pin_light
