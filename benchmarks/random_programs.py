@@ -130,19 +130,21 @@ def main(
     batches = [
         range(start, min(start + BATCH, first + count)) for start in range(first, first + count, BATCH)
     ]
-    agreed: Counter[str] = Counter()
+    agreed, inconclusive = Counter[str](), Counter[str]()
     for batch in map_isolated(
         partial(run_batch, targets, fragments, doubles), batches, lost, jobs=jobs, timeout=1800
     ):
         for seed, target, verdict in batch:
             agreed[target] += verdict.status in ("PASS", "INCONCLUSIVE")
+            inconclusive[target] += verdict.status == "INCONCLUSIVE"
             if verdict.status in ("MISMATCH", "FAIL"):
                 save.mkdir(parents=True, exist_ok=True)
                 path = save / f"{seed}.shader_test"
                 path.write_text(shader_test(seed, fragments, doubles, is_basic(targets)))
                 click.echo(f"{verdict.status} {path} on {target}: {verdict.why}")
     for target in targets:
-        click.echo(f"{target}: {agreed[target]} of {count} programs agree")
+        doubt = f", of which {inconclusive[target]} are inconclusive" * bool(inconclusive[target])
+        click.echo(f"{target}: {agreed[target]} of {count} programs agree{doubt}")
     raise SystemExit(any(agreed[target] < count for target in targets))
 
 
