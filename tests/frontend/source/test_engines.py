@@ -343,3 +343,15 @@ def test_a_patch_constant_function_takes_the_primitives_id():
     shader = read_spirv(shader_from_text(hull, file="a.hlsl").spirv)
     assert (shader.interface.stage, shader.interface.output_vertices) == ("tessellation_control", 3)
     assert any("primitive_id" in each.op.name for block in shader.layout() for each in block.instrs)
+
+
+@needs_slang
+def test_a_loop_variable_that_is_declared_twice_keeps_the_lines(monkeypatch):
+    monkeypatch.setattr(driver, "find_dxc", lambda: None)
+    text = """RWStructuredBuffer<float> o;
+    [numthreads(1, 1, 1)] void main() {
+        for (int i = 0; i < 4; i++) o[i] = 1;
+        for (int i = 4; i < 8; i++) o[i] = 2;
+    }"""
+    shader = read_spirv(shader_from_text(text, file="a.hlsl").spirv)
+    assert {3, 4} <= {instr.line for block in shader.layout() for instr in block.instrs}
