@@ -11,15 +11,14 @@ from typing import Final
 from tepui.analysis.divergence import Divergence
 from tepui.analysis.kills import stopping_kills_with_lasting_helpers
 from tepui.analysis.motion import is_coherent, is_volatile
+from tepui.cost.prices import Prices
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import stage
 from tepui.ir.ops.core import EXTRACT
-from tepui.ir.ops.op import CONVERGENT, KILLS_LANES, NEEDS_HELPERS, PURE, SIDE_EFFECT, TEXTURE
-from tepui.opt.cost import cost
+from tepui.ir.ops.op import CONVERGENT, KILLS_LANES, NEEDS_HELPERS, PURE, SIDE_EFFECT
 from tepui.opt.manager import DIVERGENCE, LAYOUT, USES, Context, Pass
 
 _MOST_KILLS: Final = 8
-_WORTH_PASSING: Final = 12  # less work than this does not pay for the test of whether a lane is left
 
 
 def early_kills(context: Context) -> bool:
@@ -31,16 +30,16 @@ def early_kills(context: Context) -> bool:
     changed = False
     for kill in kills[:_MOST_KILLS]:
         may_demote = kill.op is not stage.TERMINATE and kill.id not in stopping
-        changed = _raise(kill, blocks, may_demote) or changed
+        changed = _raise(kill, blocks, may_demote, context.profile.prices) or changed
     return changed
 
 
-def _raise(kill: Instr, blocks: list[Block], may_demote: bool) -> bool:
+def _raise(kill: Instr, blocks: list[Block], may_demote: bool, prices: Prices) -> bool:
     """Walks back from the kill. What it needs goes along, so it ends up just after the last obstacle."""
     needed = {kill.args[0].id}
     taken = [kill]  # last first
     block, end = kill.block, kill.block.instrs.index(kill)
-    passed = 0
+    passed = 0.0
     while True:
         while end > 0 and _may_pass(block.instrs[end - 1], may_demote):
             end -= 1
@@ -49,7 +48,7 @@ def _raise(kill: Instr, blocks: list[Block], may_demote: bool) -> bool:
                 taken.append(instr)
                 needed.update([arg.id for arg in instr.args])
             else:
-                passed += _WORTH_PASSING if instr.has(TEXTURE) else cost(instr)
+                passed += prices.of(instr)
         if end > 0 or block.index == 0 or any([phi.id in needed for phi in block.phis]):
             break
         start = block.index - 1
@@ -58,9 +57,9 @@ def _raise(kill: Instr, blocks: list[Block], may_demote: bool) -> bool:
         inside = [instr for inner in blocks[start + 1 : block.index] for instr in inner.phis + inner.instrs]
         if any([instr.id in needed or not _may_pass(instr, may_demote) for instr in inside]):
             break
-        passed += sum([cost(instr) for instr in inside])
+        passed += sum([prices.of(instr) for instr in inside])
         block, end = blocks[start], len(blocks[start].instrs)
-    if passed < _WORTH_PASSING:
+    if passed < prices.worth_divergent_branch:  # it must pay for the test of whether a lane is left
         return False
     if may_demote:
         kill.op = stage.DEMOTE

@@ -1,8 +1,9 @@
 """Loop-invariant motion, within a budget of registers.
 
-What is hoisted stays live through the loop, so each loop may gain only a few values; one that takes
-the place of its own operands is free. Modifiers and comparisons cost next to nothing where they are
-used, so they leave only when something else that leaves needs them.
+What is hoisted stays live through the loop; a value that takes the place of its own operands is free.
+The loop's own demand is not known yet, so it is given a share of the registers that cost no waves. A value
+beyond those may be spilled, and leaves only if it is dearer than its reload. Modifiers and comparisons cost
+next to nothing where they are used, so they leave only when something else that leaves needs them.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from tepui.ir.ops.core import EXTRACT, VEC
 from tepui.ir.ops.op import ALU, COMPARISON, MODIFIER, SYSTEM_VALUE
 from tepui.opt.manager import DIVERGENCE, LAYOUT, USES, Context, Pass
 
+_SPARE_SHARE: Final = 4  # one register in this many is taken to be free in a loop
 _DEEPEST: Final = 8  # a value leaves one loop at a time, so this keeps the time linear
 
 
@@ -22,7 +24,8 @@ _DEEPEST: Final = 8  # a value leaves one loop at a time, so this keeps the time
 class _Hoister:
     def __init__(self, context: Context) -> None:
         self.changed = False
-        self._budget = context.profile.hoist_budget * context.shader.tuning.hoisting
+        self._prices = context.profile.prices
+        self._spare = self._prices.registers // _SPARE_SHARE * context.shader.tuning.hoisting
         self._effects = loop_effects(context.blocks())
         self._may_follow = [False] * context.shader.next_id  # invariant, but still in the loop
         self._hoisted_uses: dict[int, int] = {}  # of each value, from the loop in hand
@@ -52,14 +55,14 @@ class _Hoister:
         return True
 
     def _consider(self, instr: Instr, loop: Loop, gained: int) -> int:
-        """Hoist it if the budget allows, and say how many more values are then live."""
+        """Hoist it if that pays, and say how many more values are then live."""
         if instr.has(MODIFIER | COMPARISON | SYSTEM_VALUE) or instr.op is EXTRACT or instr.op is VEC:
             self._may_follow[instr.id] = True
             return 0
         gain = 1 if instr.has(ALU) else instr.comps
         for arg in instr.args:
             gain -= int(not arg.is_floating() and self._hoisted_uses.get(arg.id, 0) + 1 >= arg.uses)
-        if gain > 0 and gained + gain > self._budget:
+        if gain > 0 and gained + gain > self._spare and self._prices.of(instr) <= gain * self._prices.reload:
             return 0
         pending = [instr]
         while pending:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, final
 
+from tepui.cost.prices import Prices
 from tepui.ir.interface import Interface
 from tepui.ir.ops.op import CONVERSION, OPS, Op
 from tepui.opt.rule import Rule
@@ -48,11 +49,8 @@ class Profile:
         self.select_array_bytes = 0  # indexed local arrays up to this size become selects
         self.register_array_bytes = 1 << 30  # no loop is unrolled for the sake of a larger local array
 
-        self.flatten_cost = 14  # an `if` whose arms cost no more becomes selects
-        self.uniform_flatten_cost = 1 << 30  # a lower limit, for an `if` that a whole wave takes one way
-        self.unroll_cost = 832  # a loop that costs no more when unrolled is unrolled
-        self.overlapping_unroll_cost = 0  # likewise, if its loads could then be in flight together
-        self.hoist_budget = 8  # the registers that hoisting may add to a loop
+        self.prices = Prices()  # the cost model, which decides what to unroll, flatten and hoist
+        self.unrolled_size = 2400  # bounds code and compile time: the most instructions that a loop becomes
 
         # The target's own steps, in the order that they run.
         self.float_lowerings: list[Pass] = []  # first of all; only these may change a result

@@ -82,7 +82,7 @@ def rebuild(context: Context, rules: bool, flatten: bool, unroll: bool) -> bool:
         close_loops(context.shader, blocks)  # each way out of a dissolved loop brings its own values
     context.recent_census()
     ranges = context.ranges()
-    plans = _plan_ifs(context) if flatten else plan_ifs(blocks, 0, 0)
+    plans = _plan_ifs(context) if flatten else plan_ifs(blocks, context.profile.prices, 0)
     rebuilder = Rebuilder(context, ranges, Unroller(context, ranges, unroll), plans, _simplify_other)
     if rules:
         rebuilder.builder.simplify = Simplifier(context, algebra(context), ranges).simplify
@@ -94,8 +94,7 @@ def rebuild(context: Context, rules: bool, flatten: bool, unroll: bool) -> bool:
 
 
 def _plan_ifs(context: Context) -> list[int]:
-    profile, factor = context.profile, context.shader.tuning.flattening
-    return plan_ifs(context.blocks(), profile.flatten_cost * factor, profile.uniform_flatten_cost * factor)
+    return plan_ifs(context.blocks(), context.profile.prices, context.shader.tuning.flattening)
 
 
 def may_reshape(context: Context) -> bool:

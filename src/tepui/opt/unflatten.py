@@ -10,14 +10,13 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.analysis.divergence import looks_uniform
+from tepui.cost.prices import Prices
 from tepui.ir.nodes import FALL, Block, If, Instr
 from tepui.ir.ops.alu import BCSEL
 from tepui.ir.ops.core import PHI
 from tepui.ir.ops.op import ALU
-from tepui.opt.cost import cost
 from tepui.opt.manager import Context, Pass
 
-_WORTH_SKIPPING: Final = 8  # in both arms together, of which a wave skips half on average
 _ROUNDS: Final = 3  # each looks inside the arms that the one before made
 
 
@@ -49,19 +48,17 @@ def unflatten(context: Context) -> bool:
             conditions = _uniform_conditions(block)
             if conditions:
                 context.census()
-                arms += _split(block, _groups(block, conditions))
+                arms += _split(block, _groups(block, conditions, context.profile.prices))
         changed, blocks = changed or bool(arms), arms
     return changed
 
 
 def _uniform_conditions(block: Block) -> set[int]:
-    if len(block.instrs) < _WORTH_SKIPPING // 2:
-        return set()
     conditions = {instr.args[0].id: instr.args[0] for instr in block.instrs if instr.op is BCSEL}
     return {key for key, value in conditions.items() if not value.is_floating() and looks_uniform(value)}
 
 
-def _groups(block: Block, conditions: set[int]) -> list[_Group]:
+def _groups(block: Block, conditions: set[int], prices: Prices) -> list[_Group]:
     """Those that are worth an `if`, last first."""
     groups: list[_Group] = []
     latest: dict[int, _Group] = {}  # by condition
@@ -84,7 +81,13 @@ def _groups(block: Block, conditions: set[int]) -> list[_Group]:
                 _claim(claims, instr.args[1 + side], group.arms[side])
         for arg in instr.args:
             first_use[arg.id] = position
-    return [group for group in groups if sum(map(cost, group.arms[0] + group.arms[1])) >= _WORTH_SKIPPING]
+    return [group for group in groups if _pays(group, prices)]
+
+
+def _pays(group: _Group, prices: Prices) -> bool:
+    """It must save a branch's price over again, as the `if` also parts code that was scheduled together."""
+    work = sum([prices.of(instr) for arm in group.arms for instr in arm])
+    return work > prices.worth_uniform_branch * 2
 
 
 def _claim(claims: dict[int, _Claim], value: Instr, arm: list[Instr]) -> None:

@@ -1,7 +1,8 @@
 """Which loops to dissolve into straight code and ifs. `rebuild` does the copying.
 
 A loop that never goes round, as early returns and switches leave, always goes. One with a known
-number of trips goes if it is small, if its author asked, or if that frees a local array from memory.
+number of trips goes if its author asked, if that frees a local array from memory, or if the share of its
+time that the cost model expects to save is worth the longer code.
 """
 
 from __future__ import annotations
@@ -13,20 +14,20 @@ from tepui.analysis.divergence import contains
 from tepui.analysis.loops import Exit, exits, step_of, trips
 from tepui.analysis.motion import WRITTEN, may_move
 from tepui.analysis.ranges import Ranges
+from tepui.cost.prices import size
 from tepui.ir.nodes import BREAK, FALL, Block, If, Instr, Loop
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops.core import CONST, PHI
 from tepui.ir.ops.op import ALU, PURE, SPACE_GLOBAL, SPACE_IMAGE, SPACE_LOCAL, SPACE_SSBO
-from tepui.opt.cost import cost
 from tepui.opt.manager import Context
 
+# The model knows no instruction cache, so by it a copy never costs time. These bound code and compile time.
 _MOST_TRIPS: Final = 32
+_MOST_LOADING_TRIPS: Final = 128  # for a loop whose copies could load together
 _MOST_NEEDED_TRIPS: Final = 256  # for a loop that is hinted or indexes an array
 _LARGEST_NEEDED: Final = 16_000
+_GROWTH_A_PERCENT: Final = 80  # instructions that may be added for each hundredth of a loop's time saved
 _DEEPEST_INDEX: Final = 8
-# A loop may become this many times the usual limit, if one part in `_FOLDING_SHARE` of it then folds.
-_FOLDING_GROWTH: Final = 2
-_FOLDING_SHARE: Final = 10
 
 
 @final
@@ -45,9 +46,10 @@ class Unroller:
 
     def __init__(self, context: Context, ranges: Ranges, enabled: bool) -> None:
         blocks = self._blocks = context.blocks()
-        self._limit = context.profile.unroll_cost * context.shader.tuning.unrolling
-        self._overlapping_limit = context.profile.overlapping_unroll_cost * context.shader.tuning.unrolling
-        self._usual_trips = _MOST_TRIPS * max(context.shader.tuning.unrolling, 1)
+        self._eagerness = context.shader.tuning.unrolling
+        self._limit = context.profile.unrolled_size * self._eagerness
+        prices = self._prices = context.profile.prices
+        self._wait = prices.stall(prices.sample_latency, prices.waves, context.shader.interface.invocations())
         self._is_drop_in = context.shader.original is not None
         self._flush = context.shader.flushed
         self._ranges = ranges
@@ -59,8 +61,8 @@ class Unroller:
         self.splits = [False] * len(blocks)  # the `if` after this block holds a break of a dissolvable loop
         # For each loop's header.
         self._dissolvable = [False] * len(blocks)
-        self._own_cost = [0] * len(blocks)
-        self._cost = [0] * len(blocks)  # with inner loops as they will be
+        self._own_size = [0] * len(blocks)
+        self._size = [0] * len(blocks)  # with inner loops as they will be
         self._holds_loop = [False] * len(blocks)
         self._indexes_array = [False] * len(blocks)
         self._indexes_memory = [False] * len(blocks)  # an array too large for registers
@@ -83,7 +85,7 @@ class Unroller:
             or depth + (unrolling.trips + 1) * (len(loop.after.preds) - 1) > limits.NESTING // 2
         ):
             return None
-        growth = unrolling.trips * self._own_cost[header]
+        growth = unrolling.trips * self._own_size[header]
         if growth and growth > self._budget:
             return None
         self._budget -= growth
@@ -93,12 +95,12 @@ class Unroller:
         header = loop.header.index
         if self._enabled:
             for instr in block.instrs:
-                self._cost[header] += cost(instr)
+                self._size[header] += size(instr)
                 if block.parent is loop and _is_slow_load(instr):
                     self._waits[header] = True
                 if instr.op.space == SPACE_LOCAL and instr.args[0].op is not CONST:
                     self._note_counters(instr.args[0], self._fits_registers[instr.get(memory.ARRAY)])
-            self._own_cost[header] += len(block.instrs) + 1
+            self._own_size[header] += len(block.instrs) + 1
         if block is not loop.header:
             return
         self._dissolvable[header] = self._mark_splits(loop)
@@ -106,8 +108,8 @@ class Unroller:
         outer = loop.before.loop
         if outer is not None:
             copies = 1 if unrolling is None else max(unrolling.trips, 1)
-            self._cost[outer.header.index] += copies * self._cost[header]
-            self._own_cost[outer.header.index] += self._own_cost[header]
+            self._size[outer.header.index] += copies * self._size[header]
+            self._own_size[outer.header.index] += self._own_size[header]
             if unrolling is None or self._holds_loop[header]:
                 self._holds_loop[outer.header.index] = True
 
@@ -138,12 +140,12 @@ class Unroller:
         if not self._enabled:
             return None
         best: Unrolling | None = None
-        most = self._most_trips(loop)
+        is_needed = self._is_needed(loop)
+        most = self._most_trips(loop, is_needed)
         for way_out in exits(loop):
             count = trips(loop, way_out, most, self._flush)
-            if count < 0 and 1 < most < _MOST_TRIPS and len(loop.after.preds) == 1:
-                count = trips(loop, way_out, min(_MOST_TRIPS, _FOLDING_GROWTH * most), self._flush)
-                count = count if count >= 0 and self._folds_much(loop, count) else -1
+            if count > 1 and not is_needed and not self._pays(loop, count):
+                count = -1
             certain = count >= 0
             if not certain:
                 count = self._bounded_trips(loop, way_out, min(most, 1))
@@ -151,40 +153,89 @@ class Unroller:
                 best, most = Unrolling(count, way_out, certain), count - 1
         return best
 
-    def _most_trips(self, loop: Loop) -> int:
+    def _is_needed(self, loop: Loop) -> bool:
         header = loop.header.index
-        size = max(self._cost[header], 1)
         hinted = loop.unroll > 0 and not self._holds_loop[header]
-        wanted = hinted or (loop.unroll >= 0 and self._indexes_array[header])
-        if (
-            self._is_drop_in
-        ):  # the driver unrolls too, and is told the hint. Few others gain from our doing it
-            wanted = hinted and self._indexes_array[header]
-        if wanted and not self._indexes_memory[header]:
-            return max(1, min(_MOST_NEEDED_TRIPS, _LARGEST_NEEDED // size))
+        if self._indexes_memory[header]:
+            return False
+        if self._is_drop_in:  # the driver unrolls too, and is told the hint
+            return hinted and self._indexes_array[header]
+        return hinted or (loop.unroll >= 0 and self._indexes_array[header])
+
+    def _most_trips(self, loop: Loop, is_needed: bool) -> int:
+        header = loop.header.index
+        each = max(self._size[header], 1)
+        if is_needed:
+            return max(1, min(_MOST_NEEDED_TRIPS, _LARGEST_NEEDED // each))
         if loop.unroll < 0 or self._holds_loop[header]:
             return 1
-        if self._waits[header] and len(loop.after.preds) == 1 and self._overlapping_limit:
-            return max(1, min(4 * _MOST_TRIPS, self._overlapping_limit // size))
-        return max(1, min(self._usual_trips, self._limit // size))
+        most = _MOST_LOADING_TRIPS if self._overlaps(loop) else _MOST_TRIPS * self._eagerness
+        return max(1, min(most, self._limit // each))
 
-    def _folds_much(self, loop: Loop, count: int) -> bool:
-        """Work on nothing but counters goes from the copies, and they share what does not change."""
-        known = {phi.id for phi in loop.header.phis if _is_sequence(phi)}
+    def _overlaps(self, loop: Loop) -> bool:
+        """Whether its copies' loads could be in flight together, and a wait costs enough to matter."""
+        has_one_exit = len(loop.after.preds) == 1  # no load rises above another
+        return self._waits[loop.header.index] and has_one_exit and self._wait >= self._prices.arithmetic
+
+    def _pays(self, loop: Loop, count: int) -> bool:
+        """The copies lose the branch, the work on nothing but counters, and all but one wait for loads.
+
+        What does not change from trip to trip could be hoisted, so it adds neither time nor code. Where a
+        counter chooses between values or arms, each copy keeps one, which is taken to halve the rest. So is
+        a twin, with whose copies they may merge.
+        """
+        prices, header = self._prices, loop.header.index
+        saved = prices.branch + (self._wait if self._overlaps(loop) else 0.0)
+        kept, growth, chooses = 0.0, self._size[header], False
+        known: set[int] = set()
         invariant: set[int] = set()
-        saved = shared = 0
-        for block in self._blocks[loop.header.index : loop.after.index]:
+        for block in self._blocks[header : loop.after.index]:
+            if block.is_header:
+                known.update([phi.id for phi in block.phis if _is_sequence(phi)])
+            copies = self._copies(block, loop)
             for instr in block.instrs:
                 if instr.has(ALU) and all([arg.id in known or arg.op is CONST for arg in instr.args]):
                     known.add(instr.id)
-                    saved += cost(instr)
+                    saved += copies * prices.of(instr)
+                    growth -= copies * size(instr)
                 elif instr.has(PURE) and all(
                     [arg.id in invariant or not contains(loop, arg.block) for arg in instr.args]
                 ):
                     invariant.add(instr.id)
-                    shared += cost(instr)
-        left = self._cost[loop.header.index] - saved - shared
-        return left * count <= self._limit or saved * _FOLDING_SHARE >= left
+                    growth -= copies * size(instr)
+                else:
+                    kept += copies * prices.of(instr)
+                    chooses = chooses or (instr.op is alu.BCSEL and instr.args[0].id in known)
+            branch = block.construct
+            if isinstance(branch, If) and len(branch.after.preds) == 2:
+                chooses = chooses or branch.condition.id in known
+        if chooses or self._has_twin(loop):
+            saved, kept = saved + kept / 2, kept / 2
+        return growth * (count - 1) * (saved + kept) <= 100 * saved * _GROWTH_A_PERCENT * self._eagerness
+
+    def _has_twin(self, loop: Loop) -> bool:
+        """Whether the next loop or the last looks like this one, as when a function is called twice alike."""
+        following, earlier = loop.after.construct, self._blocks[max(loop.before.index - 1, 0)].loop
+        return any(
+            [
+                isinstance(other, Loop) and other is not loop and self._outline(other) == self._outline(loop)
+                for other in (following, earlier)
+            ]
+        )
+
+    def _outline(self, loop: Loop) -> list[int]:
+        """The values that it starts from, and the lengths of its blocks."""
+        lengths = [len(block.instrs) for block in self._blocks[loop.header.index : loop.after.index]]
+        return [phi.args[0].id for phi in loop.header.phis] + lengths
+
+    def _copies(self, block: Block, loop: Loop) -> int:
+        """How many a trip of `loop` will have, once the loops inside it are unrolled."""
+        copies, inner = 1, block.loop
+        while inner is not None and inner is not loop:
+            unrolling = self._planned[inner.header.index]
+            copies *= 1 if unrolling is None else max(unrolling.trips, 1)
+            inner = inner.before.loop
+        return copies
 
     def _bounded_trips(self, loop: Loop, way_out: Exit, most: int) -> int:
         """The most trips that `for (i = start; i < limit; i += STEP)` makes for any values in range."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Final, Protocol
 
 from tepui.cost.given import Given
+from tepui.cost.prices import exposed
 from tepui.cost.replay import Core
 from tepui.cost.static import Cost
 from tepui.cost.table import Gpu
@@ -110,9 +111,8 @@ class Model:
             spacing = max(alone, max(demand) * resident) / played
             measured = -(-played // sampled) * sampled
             crowded = self._core(steps, resident / played).lifetime(played, spacing, played, measured)
-        # The replay's waves take turns more neatly than real ones, whose waits coincide by chance. As in any
-        # queue, the share of a workgroup's waiting that stays exposed falls with the root of their number.
-        crowded = max(crowded, max(demand) * resident + max(alone - max(demand), 0.0) / math.sqrt(resident))
+        # The replay's waves take turns more neatly than real ones.
+        crowded = max(crowded, max(demand) * resident + exposed(max(alone - max(demand), 0.0), resident))
         if per_core > 1 and resident > 1:
             shares = _since(shares, steps.shares())
 

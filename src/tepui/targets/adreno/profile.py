@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
+from tepui.cost.prices import Prices
 from tepui.ir.ops import alu, core, stage, subgroup
 from tepui.ir.ops.op import (
     ALU,
@@ -26,11 +27,13 @@ from tepui.opt.mediump import BASIC, use_mediump
 from tepui.opt.profile import Profile
 from tepui.opt.state import place_samples
 from tepui.opt.uniform_work import GROUP_UNIFORMS, SETTLE_LEVELS
+from tepui.targets.adreno.architecture import NARROW
 from tepui.targets.adreno.lowering.addresses import GUARD_INDICES, LOWER_ADDRESSES
 from tepui.targets.adreno.lowering.floats import LOWER_FLOATS, to_half
 from tepui.targets.adreno.lowering.halves import KEEP_HALVES
 from tepui.targets.adreno.lowering.integers import BOUND_WORKGROUPS, HIGH_PRODUCTS
 from tepui.targets.adreno.select.program import ARITHMETIC
+from tepui.targets.adreno.timing import TABLES
 
 _ROUNDINGS: Final = [alu.FFLOOR, alu.FCEIL, alu.FTRUNC, alu.FROUND_EVEN, alu.FFRACT, alu.FSIGN]
 _SPECIAL: Final = [alu.FDIV, alu.FRCP, alu.FRSQ, alu.FSQRT, alu.FEXP2, alu.FLOG2, alu.FPOW]
@@ -57,8 +60,9 @@ def _base_fits(op: Op, base: int) -> bool:
 
 
 @cache
-def make_profile(lanes: int, mediump: bool, state: PipelineState) -> Profile:
+def make_profile(generation: int, lanes: int, mediump: bool, state: PipelineState) -> Profile:
     profile = Profile()
+    profile.prices = Prices(TABLES[generation], NARROW)
     profile.subgroup_size = lanes
     profile.flushed = 16 | 32
     profile.access_fits, profile.base_fits = _access_fits, _base_fits
@@ -66,8 +70,6 @@ def make_profile(lanes: int, mediump: bool, state: PipelineState) -> Profile:
     profile.hole_bytes = 4
     profile.select_array_bytes = 32
     profile.register_array_bytes = 512
-    profile.flatten_cost = 24  # a branch waits six slots for its condition, and its arms cannot overlap
-    profile.uniform_flatten_cost = 6  # other waves fill those slots, and here only one arm would run
     profile.float_lowerings = [_MEDIUMP] if mediump else []
     if state.samples > 1:
         absent = [stage.LOAD_INPUT_AT_SAMPLE, stage.SAMPLE_POSITION, stage.FRAG_COORD]

@@ -33,7 +33,7 @@ class AdrenoTarget(Target):
         self.arch = ARCHITECTURES[self.name]
 
     def profile(self, interface: Interface, options: Options) -> Profile:
-        return make_profile(self.wave_size(options), options.on(MEDIUMP), options.state)
+        return make_profile(self.arch.generation, self.wave_size(options), options.on(MEDIUMP), options.state)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         return generate(self.name, self.arch, self.wave_size(options), shader, options)

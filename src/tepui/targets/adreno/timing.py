@@ -13,6 +13,7 @@ from tepui.cost.table import GUESS, Fact, Gpu, Level, Table
 from tepui.targets.adreno.isa.table import A6XX, A7XX
 
 _MESA: Final = "Mesa's ir3.h, from counting idle slots on an a6xx"
+_DEVICES: Final = "Mesa's table of devices"
 _CLPEAK: Final = "clpeak on an Adreno 643, which has four cores: 807 GFLOPS in 32 bits and 1,535 in 16"
 _ARCHPROBE: Final = "ArchProbe's report on an Adreno 640"
 
@@ -24,6 +25,11 @@ _TABLE: Final = Table(
         "schedulers": Fact(2, _CLPEAK),
         # Of its scheduler. Other waves fill most: a chain with three idle slots a step is nearly as fast.
         "idle slot cycles": Fact(0.1, "fitted to the same clpeak's rates for scalars and pairs"),
+        "arithmetic lanes": Fact(128, _CLPEAK),
+        "resident waves": Fact(16, _DEVICES),
+        "register words": Fact(32 << 10, _DEVICES),
+        "uniform branch": Fact(3, GUESS),  # a branch, a jump, and the idle slots after a comparison
+        "divergent branch": Fact(3, GUESS),
         "special lanes": Fact(16, GUESS),  # in a cycle, of category 4
         "special latency": Fact(10, _MESA),
         "scalar latency": Fact(6, "Mesa's ir3.h, from the idle slots in Qualcomm's own code"),
@@ -44,8 +50,8 @@ _TABLE: Final = Table(
         "atomic cycles": Fact(2, GUESS),
     }
 )
-# Nothing has been measured on an a7xx, so it has the older generation's table.
-TABLES: Final = {A6XX: _TABLE, A7XX: _TABLE}
+# Nothing has been measured on an a7xx, so it has the older generation's table, with its own registers.
+TABLES: Final = {A6XX: _TABLE, A7XX: _TABLE.but({"register words": Fact(48 << 10, _DEVICES)})}
 
 # All guesses. The times are beyond a hit in the core's cache.
 _L2_NANOSECONDS: Final = 40.0

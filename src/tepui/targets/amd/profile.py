@@ -12,6 +12,7 @@ from tepui.opt.manager import LAYOUT, USES, Pass
 from tepui.opt.profile import Profile
 from tepui.opt.rule import inexact
 from tepui.opt.state import place_samples, trim_to_formats
+from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.lowering.accesses import lower_float_atomics, lower_non_uniform
 from tepui.targets.amd.lowering.colours import round_colours
 from tepui.targets.amd.lowering.denormals import keep_denormals
@@ -21,6 +22,7 @@ from tepui.targets.amd.lowering.shuffles import lower_wide_shuffles
 from tepui.targets.amd.lowering.textures import lower_textures
 from tepui.targets.amd.lowering.varyings import drop_final_outputs, widen_varyings
 from tepui.targets.amd.select.floats import PACKED_OPS
+from tepui.targets.amd.timing import prices_of
 
 _ABSENT: Final = [
     alu.UDIV, alu.UMOD, alu.IDIV, alu.IREM, alu.IMOD, alu.ISIGN, alu.FDIV, alu.FSIGN, alu.FSIN, alu.FCOS,
@@ -92,25 +94,22 @@ def _describe_doubles(profile: Profile) -> None:
 
 
 @cache
-def make_profile(
-    wave: int, has_permlane64: bool, repeats_factors: bool, state: PipelineState = NO_STATE
-) -> Profile:
+def make_profile(chip: Chip, state: PipelineState = NO_STATE) -> Profile:
     profile = Profile()
-    profile.subgroup_size = wave
+    profile.prices = prices_of(chip)
+    profile.subgroup_size = chip.wave
     profile.flushed = 32
     profile.flushed_together = 16 | 64
     profile.fuses = 16 | 32 | 64
     profile.packed = PACKED_OPS
     profile.scalar_unit = True
     profile.demotes_cheaply = True
-    profile.repeats_factors = repeats_factors
+    profile.repeats_factors = chip.repeats_factors
     profile.access_fits = _access_fits
     profile.base_fits = _base_fits
     profile.wrapping_spaces = SPACE_SHARED | SPACE_SSBO
-    profile.uniform_flatten_cost = 3  # the scalar unit branches, but a select takes the vector unit
     profile.hole_bytes = 8
     profile.select_array_bytes = 256
-    profile.overlapping_unroll_cost = 2400
 
     profile.lacks(_ABSENT)
     profile.lacks(_ONLY_32_BITS, 8 | 16 | 64)
@@ -139,7 +138,7 @@ def make_profile(
         Pass("amd_accesses", lower_non_uniform),
         Pass("amd_float_atomics", lower_float_atomics),
     ]
-    if wave == 64 and not has_permlane64:
+    if chip.wave == 64 and not chip.has_permlane64:
         profile.lowerings.append(Pass("amd_wide_shuffles", lower_wide_shuffles))
     profile.early_rules = _EARLY_RULES
     profile.late_rules = _LATE_RULES

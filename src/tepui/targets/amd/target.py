@@ -61,7 +61,7 @@ class AmdTarget(Target):
 
     def profile(self, interface: Interface, options: Options) -> Profile:
         chip = self._chip(options, interface.stage)
-        return make_profile(chip.wave, chip.has_permlane64, chip.repeats_factors, options.state)
+        return make_profile(chip, options.state)
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         chip = self._chip(options, shader.interface.stage)

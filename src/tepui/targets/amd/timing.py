@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Final
 
+from tepui.cost.prices import Prices
 from tepui.cost.table import GUESS, Fact, Gpu, Level, Table
+from tepui.targets.amd.isa.chip import Chip
 
 _GUIDES: Final = "AMD's RDNA white paper and instruction set guides"
 _TRACES: Final = "tinygrad's thread traces of a gfx1100 and a gfx1201"
@@ -18,6 +21,13 @@ _CONVOLUTION: Final = "fitted to AutoTuningAssociation/benchmark_hub's convoluti
 _RDNA2: Final = Table(
     {
         "simds": Fact(2, _GUIDES),  # each has its own vector and scalar ALU
+        "arithmetic lanes": Fact(64, _GUIDES),
+        "special lanes": Fact(16, _GUIDES),
+        "resident waves": Fact(32, _GUIDES),
+        "register words": Fact(64 << 10, _GUIDES),
+        # Three and four scalar instructions, half of whose time is taken to pass beside vector work.
+        "uniform branch": Fact(1.5, GUESS),
+        "divergent branch": Fact(2, GUESS),
         "wave launch cycles": Fact(16, GUESS),  # a wave a cycle for each shader engine
         "start latency": Fact(200, GUESS),
         "barrier latency": Fact(20, GUESS),
@@ -47,12 +57,21 @@ _RDNA2: Final = Table(
 )
 _RDNA3: Final = _RDNA2.but(
     {
+        "register words": Fact(96 << 10, _GUIDES),
         "cache bytes": Fact(32 << 10, _CHIPS_AND_CHEESE),
         "scalar latency": Fact(38, _CHIPS_AND_CHEESE),  # 15.4 ns
     }
 )
 # No time of a whole kernel on RDNA 4 was at hand. Its first cache is as large as RDNA 3's.
 TABLES: Final = {"gfx1030": _RDNA2, "gfx1100": _RDNA3, "gfx1201": _RDNA3}
+
+
+@cache
+def prices_of(chip: Chip) -> Prices:
+    prices = Prices(TABLES[chip.name], chip.wave)
+    prices.double = chip.double_cycles * prices.arithmetic
+    return prices
+
 
 # Beyond a hit in the core's cache. Only the Infinity Cache's is measured: 128.4 ns less 15.4, by Chips and
 # Cheese on an RX 7900 XTX. The others, the caches' bandwidths and the launch's time are guesses.

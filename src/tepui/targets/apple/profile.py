@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
+from tepui.cost.prices import Prices
 from tepui.ir.ops import alu, core, stage, subgroup
 from tepui.ir.ops.op import ALU, CONVERSION, OPS, SPACE_LOCAL, SPACE_SHARED, Op
 from tepui.ir.state import PipelineState
@@ -18,6 +19,7 @@ from tepui.targets.apple.lowering import LOWER_FLOATS, LOWER_ROOTS, SELECT_EXTRE
 from tepui.targets.apple.select.program import SELECTORS
 from tepui.targets.apple.select.subgroups import MOVES
 from tepui.targets.apple.subgroups import COMBINING, LOWER_SUBGROUPS
+from tepui.targets.apple.timing import TABLE
 from tepui.targets.apple.writes import LOWER_WRITES
 
 # In these, whatever lies above a byte does no harm.
@@ -32,13 +34,13 @@ def _access_fits(op: Op, bits: int, comps: int, alignment: int, uniform: bool) -
 @cache
 def make_profile(state: PipelineState) -> Profile:
     profile = Profile()
+    profile.prices = Prices(TABLE, SIMD_LANES)
     profile.subgroup_size = SIMD_LANES
     profile.flushed = 32
     profile.fuses = 16 | 32
     profile.access_fits = _access_fits
     profile.wrapping_spaces = SPACE_SHARED | SPACE_LOCAL
     profile.hole_bytes = 8
-    profile.flatten_cost = 20  # an `if` with two arms takes three instructions of its own
     profile.select_array_bytes = 256
     profile.register_array_bytes = 384
     profile.float_lowerings = [LOWER_FLOATS, LOWER_SUBGROUPS]

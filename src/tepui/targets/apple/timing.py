@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 
 from tepui.cost.table import GUESS, Fact, Gpu, Level, Table
 
+_OCCUPANCY: Final = "the first row of Mesa's table of occupancy"
 _TURNER: Final = "philipturner/metal-benchmarks, on an M1 Max"
 
 TABLE: Final = Table(
@@ -19,6 +20,14 @@ TABLE: Final = Table(
         "complex issue": Fact(
             2, f"fitted to the mixes of {_TURNER}"
         ),  # the simple pipe's cycles that one takes
+        "arithmetic lanes": Fact(128, _TURNER),
+        "special lanes": Fact(32, _TURNER),
+        "resident waves": Fact(32, _OCCUPANCY),
+        "register words": Fact(52 << 10, _OCCUPANCY),
+        "uniform branch": Fact(
+            5, GUESS
+        ),  # an `if` with two arms changes the mask three times, and jumps twice
+        "divergent branch": Fact(3, GUESS),
         "wave launch cycles": Fact(8, GUESS),
         "start latency": Fact(100, GUESS),
         "barrier latency": Fact(20, GUESS),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
+from tepui.cost.prices import Prices
 from tepui.ir.ops import alu, core, stage, subgroup
 from tepui.ir.ops.op import (
     ALU,
@@ -21,6 +22,7 @@ from tepui.ir.state import NO_STATE, PipelineState
 from tepui.opt.half_io import half_io
 from tepui.opt.profile import Profile
 from tepui.opt.state import GUARD_BUFFERS, place_samples
+from tepui.targets.mali import timing
 from tepui.targets.mali.abi import USER_VARYINGS
 from tepui.targets.mali.architecture import Architecture
 from tepui.targets.mali.descriptors import descriptor_loops
@@ -60,6 +62,7 @@ def _base_fits(op: Op, base: int) -> bool:
 @cache
 def make_profile(arch: Architecture, lanes: int, mediump: bool, state: PipelineState = NO_STATE) -> Profile:
     profile = Profile()
+    profile.prices = Prices(timing.BIFROST if arch.has_clauses else timing.VALHALL, lanes)
     profile.subgroup_size = lanes
     profile.boolean_bits = 32
     profile.fuses = 16 | 32

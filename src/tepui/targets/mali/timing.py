@@ -9,6 +9,7 @@ import math
 from typing import Final
 
 from tepui.cost.table import GUESS, Fact, Gpu, Level, Table
+from tepui.targets.mali import abi
 from tepui.targets.mali.bifrost import statistics as bifrost
 from tepui.targets.mali.valhall import statistics as valhall
 
@@ -16,6 +17,12 @@ _GUIDES: Final = "Arm's guides to the Bifrost and Valhall shader cores"
 
 BIFROST: Final = Table(
     {
+        "arithmetic lanes": Fact(bifrost.RATES["arith"], _GUIDES),
+        "special lanes": Fact(bifrost.RATES["arith"] / 2, GUESS),
+        "resident waves": Fact(96, _GUIDES),
+        "register words": Fact(abi.BIFROST_CORE_REGISTERS, _GUIDES),
+        "uniform branch": Fact(2, GUESS),  # a branch and a jump
+        "divergent branch": Fact(2, GUESS),  # lanes part and meet by themselves
         "wave launch cycles": Fact(8, _GUIDES),  # a thread a cycle
         "start latency": Fact(50, GUESS),
         "barrier latency": Fact(20, GUESS),
@@ -37,6 +44,10 @@ BIFROST: Final = Table(
 )
 VALHALL: Final = BIFROST.but(
     {
+        "arithmetic lanes": Fact(valhall.RATES["fma"], _GUIDES),
+        "special lanes": Fact(valhall.RATES["sfu"], _GUIDES),
+        "resident waves": Fact(128, _GUIDES),
+        "register words": Fact(abi.VALHALL_CORE_REGISTERS, _GUIDES),
         "wave launch cycles": Fact(4, GUESS),
         "cache bytes": Fact(32 << 10, GUESS),
         "gapped read cost": Fact(2, "clpeak on two RK3588 boards, at 32 and 64 bytes a lane"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
+from tepui.cost.prices import Prices
 from tepui.ir.ops import alu, core, stage
 from tepui.ir.ops.op import (
     ALU,
@@ -24,6 +25,7 @@ from tepui.targets.midgard.helpers import LOWER_HELPERS
 from tepui.targets.midgard.lowering import LOWER_FLOATS, LOWER_FRAGMENT_OPS
 from tepui.targets.midgard.mediump import USE_MEDIUMP
 from tepui.targets.midgard.select.arithmetic import FLOAT_NAMES, SELECTORS
+from tepui.targets.midgard.timing import T860
 from tepui.targets.midgard.words import UBO_REACH
 
 _ANY_SIZE: Final = [alu.BCSEL, alu.IAND, alu.IOR, alu.IXOR, alu.INOT, alu.U2U, alu.I2I, alu.B2I, alu.B2B]
@@ -48,6 +50,7 @@ def _base_fits(op: Op, base: int) -> bool:
 @cache
 def make_profile(mediump: bool, state: PipelineState) -> Profile:
     profile = Profile()
+    profile.prices = Prices(T860)
     profile.subgroup_size = 1
     profile.boolean_bits = 32
     profile.access_fits, profile.base_fits = _access_fits, _base_fits
@@ -55,8 +58,6 @@ def make_profile(mediump: bool, state: PipelineState) -> Profile:
     profile.hole_bytes = 8
     profile.select_array_bytes = 16
     profile.register_array_bytes = 128
-    profile.flatten_cost = 32  # in scalars, of which a bundle does about four
-    profile.hoist_budget = 4
     profile.float_lowerings = [USE_MEDIUMP] if mediump else []
     if state.samples > 1:
         absent = [stage.LOAD_INPUT_AT_SAMPLE, stage.SAMPLE_POSITION, stage.FRAG_COORD]

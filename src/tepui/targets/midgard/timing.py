@@ -15,6 +15,12 @@ T860: Final = Table(
         "arithmetic bundles": Fact(2, _GUIDE),
         "load/store words": Fact(1, _GUIDE),  # of up to 128 bits, varyings included
         "arithmetic latency": Fact(30, GUESS),  # a thread has one bundle in the pipes at a time
+        "arithmetic lanes": Fact(8, GUESS),  # in scalars, of which a bundle does about four
+        "special lanes": Fact(2, _GUIDE),
+        "resident waves": Fact(256, _GUIDE),
+        "register words": Fact(256 * 16, _GUIDE),
+        "uniform branch": Fact(12, GUESS),  # a branch, a jump and the join each end a bundle
+        "divergent branch": Fact(12, GUESS),
         "wave launch cycles": Fact(1, GUESS),  # a wave is one thread
         "start latency": Fact(50, GUESS),
         "barrier latency": Fact(30, GUESS),

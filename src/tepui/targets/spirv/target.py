@@ -38,7 +38,7 @@ class SpirvTarget(Target):
         profile.lacks(arithmetic.MISSING)
         profile.lacks(arithmetic.ONLY_32_BITS, 8 | 16 | 64)
         profile.for_driver = True
-        profile.unroll_cost = 0  # each driver has its own limit, and a loop is smaller to ship
+        profile.unrolled_size = 0  # each driver has its own limit, and a loop is smaller to ship
         profile.access_fits = _is_aligned
         profile.lowerings = [Pass("spirv_shared_atomics", lower_shared_atomics), GROUP_UNIFORMS]
         profile.late_passes = [CHAIN_PRODUCTS]

@@ -66,7 +66,7 @@ def lower_function(shader: Shader, launch: Launch, options: Options, calls_any_h
 def finish_function(h: Hardware, shader: Shader, options: Options) -> Shader:
     """The frame is laid out only once the optimiser has taken what it can out of memory."""
     chip = h.chip
-    profile = make_profile(chip.wave, chip.has_permlane64, chip.repeats_factors, options.state)
+    profile = make_profile(chip, options.state)
     simplify_again(shader, profile)
     h.b = Builder(shader)
     rewrite_only(h.b, shader.layout(), _Frame(h).visit, _FRAME_OPS)

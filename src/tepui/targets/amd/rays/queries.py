@@ -43,7 +43,7 @@ def lower_queries(original: Shader, launch: Launch, options: Options) -> Shader:
         return args[0]
 
     rewrite_only(builder, shader.layout(), visit, _QUERY_OPS)
-    profile = make_profile(chip.wave, chip.has_permlane64, chip.repeats_factors, options.state)
+    profile = make_profile(chip, options.state)
     simplify_again(builder.finish(), profile)
     optimise_again(shader, profile, options.verify)
     return shader

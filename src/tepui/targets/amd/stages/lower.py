@@ -38,6 +38,6 @@ def lower_copy(shader: Shader, launch: Launch, options: Options) -> Shader:
 
 def _tidied(lowered: Shader, launch: Launch, options: Options) -> Shader:
     chip = launch.chip
-    profile = make_profile(chip.wave, chip.has_permlane64, chip.repeats_factors, options.state)
+    profile = make_profile(chip, options.state)
     optimise_again(lowered, profile, options.verify)
     return lowered
