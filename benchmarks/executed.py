@@ -4,7 +4,7 @@
     python benchmarks/executed.py -t mali-g610 --cases
     python benchmarks/executed.py -t gfx1030 --set-aside 100
 
-Each corpus module runs on the inputs that `tepui check` would choose first. The compilers fuse and round
+Each corpus module runs on the inputs that `launches.py` gives it. The compilers fuse and round
 differently, so results agree if they are within 1/255; those that differ are counted by what the
 interpreter gives on the unoptimised IR. --cases runs tests/cases instead, and needs no Mesa.
 --set-aside runs shader-db's shaders that are not in the corpus. Never tune the compiler on them.
@@ -14,27 +14,26 @@ interpreter gives on the unoptimised IR. --cases runs tests/cases instead, and n
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness import CASES, CORPUS, HERE, add_selection, parser_for, select, spread
+from launches import find_evidence, resources_to_time
 from mesa_fixtures import fixture
 from peer import add_target, find_peer
 from pictures import share_different, third_opinion
-from ratios import Pair, add_worst, print_table, print_worst
+from ratios import Pair, add_worst, print_table, print_without_outliers, print_worst
 from tepui.errors import SimulationError, TepuiError
-from tepui.frontend.spirv import read_spirv
 from tepui.script.outcome import SkipError
 from tepui.script.runner import run_file
 from tepui.sim.executable import Monitor
-from tepui.sim.interp import Interpreter
 from tepui.sim.load import load
 from tepui.sim.timing import Model
 from tepui.sim.work import launch
 from tepui.targets.registry import find_gpu, find_target
 from tepui.verify import trials
-from tepui.verify.steering import Search
 
-SEARCH_EFFORT = 0.1
+BATCH = 20  # modules that Mesa compiles in one run. Its binaries are kept for the next time
 LARGE_LAUNCH = 1 << 24  # invocations
 
 
@@ -46,7 +45,7 @@ class Comparison:
         self.pairs = []
         self.differences = {}  # by name, in words, as are the next two
         self.failures = {}
-        self.left_out = {}  # for want of a right binary from Mesa
+        self.left_out = {}  # for want of inputs, or of a right binary from Mesa
 
     def add_case(self, path):
         theirs = run_file(str(path), fixture(self.peer, path.stem).backend())
@@ -59,48 +58,64 @@ class Comparison:
             counts = ({"executed": outcome.monitor.executed} for outcome in (ours, theirs))
             self.pairs.append(Pair(path.stem, "compute", *counts))
 
-    def add_module(self, name, spirv, theirs):
+    def add_module(self, name, spirv, evidence):
         peer = self.peer
-        ours = peer.as_mesa_builds(peer.tepui_binary(spirv))
-        lanes = peer.tepui_backend().device.subgroup_size
-        found = Search(Interpreter(read_spirv(spirv, subgroup_size=lanes), lanes), 0, SEARCH_EFFORT).run()
-        for evidence in found[:1]:
-            executables = [load(peer.target, ours), theirs.simulator()]
-            results = [trials.run(executables[0], evidence.trial)]
-            try:
-                results.append(trials.run(executables[1], evidence.trial))
-            except SimulationError as error:
-                raise SkipError(f"the simulator refuses Mesa's binary: {error}") from error
-            workloads = [find_target(peer.target).workloads(ours), peer.workloads(theirs)]
-            figures = (
-                {"executed": result.monitor.executed, "time": self.time(executable, work, evidence.trial)}
-                for result, executable, work in zip(results, executables, workloads, strict=True)
-            )
-            self.pairs.append(Pair(name, ours.interface.stage, *figures))
-            if share := share_different(evidence.results, *results):
-                self.differences[name] = disagreement(share, third_opinion(evidence.results, *results))
+        theirs, ours = peer.binary(spirv), peer.as_mesa_builds(peer.tepui_binary(spirv))
+        executables = [load(peer.target, ours), theirs.simulator()]
+        results = [trials.run(executables[0], evidence.trial)]
+        try:
+            results.append(trials.run(executables[1], evidence.trial))
+        except SimulationError as error:
+            raise SkipError(f"the simulator refuses Mesa's binary: {error}") from error
+        workloads = [find_target(peer.target).workloads(ours), peer.workloads(theirs)]
+        times = [
+            self.time(executable, work, evidence.trial, ours.interface)
+            for executable, work in zip(executables, workloads, strict=True)
+        ]
+        figures = (
+            {"executed": result.monitor.executed, "time": time}
+            for result, time in zip(results, times, strict=True)
+        )
+        self.pairs.append(Pair(name, ours.interface.stage, *figures))
+        if share := share_different(evidence.results, *results):
+            self.differences[name] = disagreement(share, third_opinion(evidence.results, *results))
 
-    def time(self, executable, workloads, trial):
+    def time(self, executable, workloads, trial, interface):
         model = Model(workloads, find_gpu(self.peer.target))
         recording = model.recording()
         monitor = Monitor(weighs=False, watchers=[recording])
-        launch(executable, trial.resources.clone(), trial.work, monitor)
+        launch(executable, resources_to_time(trial, interface), trial.work, monitor)
         return model.time(recording, LARGE_LAUNCH).steady_cycles if recording.events else 0
 
     def add_corpus(self, paths):
-        modules = {path: (CORPUS / path).read_bytes() for path in paths}
-        self.peer.prefetch(list(modules.values()))
-        for path, spirv in modules.items():
-            try:
-                self.add_module(path, spirv, self.peer.binary(spirv))
-            except SkipError as error:
-                self.left_out[path] = str(error)
-            except TepuiError as error:
-                self.failures[path] = str(error)
+        """Mesa compiles only what has inputs. The rest are large kernels, on which it may spend minutes."""
+        lanes = self.peer.tepui_backend().device.subgroup_size
+        for start in range(0, len(paths), BATCH):
+            runnable = {}
+            for path in paths[start : start + BATCH]:
+                with self.noting_errors(path):
+                    spirv = (CORPUS / path).read_bytes()
+                    if not (evidence := find_evidence(path, spirv, lanes)):
+                        raise SkipError("no inputs were found that give defined results")
+                    runnable[path] = spirv, evidence
+            self.peer.prefetch([spirv for spirv, _ in runnable.values()])
+            for path, module in runnable.items():
+                with self.noting_errors(path):
+                    self.add_module(path, *module)
+
+    @contextmanager
+    def noting_errors(self, path):
+        try:
+            yield
+        except SkipError as error:
+            self.left_out[path] = str(error)
+        except TepuiError as error:
+            self.failures[path] = str(error)
 
     def report(self, options):
         keys = list(dict.fromkeys(key for pair in self.pairs for key in pair.theirs))
         print_table(self.pairs, keys, f"{self.peer.NAME} on {self.peer.label}")
+        print_without_outliers(self.pairs, "time")
         if ran := sum("executed" in pair.ours for pair in self.pairs):
             print(f"all results agree for {ran - len(self.differences)} of the {ran} that ran")
         for key in options.by or keys:

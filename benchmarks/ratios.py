@@ -7,6 +7,7 @@ from scipy.stats import spearmanr
 
 MORE_IS_BETTER = ("waves_per_simd", "waves", "threads")
 FAR_BEHIND = 1.25
+OUTLIER = 4  # times ahead
 
 
 class Pair(NamedTuple):
@@ -51,6 +52,16 @@ def print_table(pairs, keys, peer_name):
             print(
                 f"{key:18}", *(f"{summary(group, key):>18}" for group in groups), f"{tracking(pairs, key):>9}"
             )
+
+
+def print_without_outliers(pairs, key):
+    """One module on which the peer stumbles moves a geometric mean far, and says little of the rest."""
+    outliers = {name: ratio for name, ratio in ratios(pairs, key).items() if ratio < 1 / OUTLIER}
+    if outliers:
+        rest = summary([pair for pair in pairs if pair.name not in outliers], key)
+        print(f"{key}, without the modules that are more than {OUTLIER} times ahead: {rest}")
+        for name, ratio in outliers.items():
+            print(f"  {ratio:6.3f}  {name}")
 
 
 def print_worst(pairs, key, count):
