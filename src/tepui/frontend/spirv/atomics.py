@@ -46,11 +46,8 @@ def _scope(context: Context, index: int) -> int:
 
 def _spaces(context: Context, semantics: int) -> int:
     spaces = SPACE_SSBO | SPACE_GLOBAL if semantics & enums.UNIFORM_MEMORY else 0
-    spaces |= (
-        SPACE_SHARED
-        if semantics & enums.WORKGROUP_MEMORY and context.interface.stage in WORKGROUP_STAGES
-        else 0
-    )
+    if semantics & enums.WORKGROUP_MEMORY and context.interface.stage in WORKGROUP_STAGES:
+        spaces |= SPACE_SHARED
     return spaces | (SPACE_IMAGE if semantics & enums.IMAGE_MEMORY else 0)
 
 
@@ -70,9 +67,8 @@ def _control_barrier(context: Context) -> None:
         if not has_workgroup and context.interface.stage != TESS_CONTROL:
             raise context.cursor.invalid(f"a {context.interface.stage} shader has no workgroup to wait for")
         execution = mem.SCOPE_WORKGROUP
-        if (
-            has_workgroup and not spaces
-        ):  # old versions of glslang wrote GLSL's barrier() without its memory semantics
+        # Old versions of glslang wrote GLSL's barrier() without its memory semantics.
+        if has_workgroup and not spaces:
             scope, spaces = execution, SPACE_SHARED
     _barrier(context, execution, scope, spaces)
 

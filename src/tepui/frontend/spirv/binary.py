@@ -7,11 +7,27 @@ from typing import Final, final
 
 from tepui import limits
 from tepui.errors import LimitError, TepuiError, UnsupportedError
+from tepui.frontend.spirv import opcodes as spv
 from tepui.frontend.spirv.grammar import name_of
 
 MAGIC: Final = 0x07230203
 HEADER_WORDS: Final = 5
 MAX_ID_BOUND: Final = 0x3FFFFF  # SPIR-V's own limit
+# Operations whose operands end in literals, and how many ids come before those.
+_IDS_BEFORE_LITERALS: Final = {spv.VECTOR_SHUFFLE: 2, spv.COMPOSITE_INSERT: 2, spv.COMPOSITE_EXTRACT: 1}
+
+
+def is_specialized(opcode: int) -> bool:
+    in_range = spv.SPEC_CONSTANT_TRUE <= opcode <= spv.SPEC_CONSTANT_OP
+    return in_range or opcode == spv.SPEC_CONSTANT_COMPOSITE_REPLICATE
+
+
+def operand_ids(words: list[int]) -> list[int]:
+    """Those of an instruction that declares a specialization constant, after its result."""
+    opcode = words[0] & 0xFFFF
+    if opcode == spv.SPEC_CONSTANT_OP and len(words) > 3:
+        return words[4 : 4 + _IDS_BEFORE_LITERALS.get(words[3], len(words))]
+    return words[3:] if opcode > spv.SPEC_CONSTANT else []
 
 
 def _read_words(data: bytes) -> array[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tepui.errors import TepuiError
 from tepui.frontend.spirv import enums, types
-from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.binary import is_specialized, operand_ids
 from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.module import Module
 from tepui.ir import floats
@@ -25,14 +25,10 @@ def constants_behind(context: Context, ids: list[int]) -> str:
     wanted = set(ids)
     found: list[str] = []
     for at in reversed(module.declarations):
-        opcode = cursor.seek(at)
-        if not spv.SPEC_CONSTANT_TRUE <= opcode <= spv.SPEC_CONSTANT_OP or cursor.word(2) not in wanted:
+        if not is_specialized(cursor.seek(at)) or cursor.word(2) not in wanted:
             continue
-        if opcode == spv.SPEC_CONSTANT_OP:
-            wanted.update(_operand_ids(cursor.word(3), cursor.words_from(4)))
-        elif opcode == spv.SPEC_CONSTANT_COMPOSITE:
-            wanted.update(cursor.words_from(3))
-        elif module.notes_of(cursor.word(2)).has(enums.SPEC_ID):
+        wanted.update(operand_ids(cursor.words_from(0)))
+        if module.notes_of(cursor.word(2)).has(enums.SPEC_ID):
             notes = module.named_notes(cursor.word(2))
             label = f"id {notes.get(enums.SPEC_ID)}"
             label = f"{notes.name} ({label})" if notes.name else label
@@ -40,13 +36,6 @@ def constants_behind(context: Context, ids: list[int]) -> str:
     if not found:
         return ""
     return f", given the specialization constant{'s' if len(found) > 1 else ''} {', '.join(found[::-1])}"
-
-
-def _operand_ids(opcode: int, operands: list[int]) -> list[int]:
-    """Without the literal indices that end some instructions."""
-    if opcode == spv.COMPOSITE_EXTRACT:
-        return operands[:1]
-    return operands[:2] if opcode in (spv.COMPOSITE_INSERT, spv.VECTOR_SHUFFLE) else operands
 
 
 def _value(context: Context, number: int) -> str:

@@ -397,7 +397,7 @@ def _use(context: Context) -> None:
 
 
 def _choices(context: Context, handle: list[Instr]) -> list[list[Instr]]:
-    """The handle with each variable that its image and sampler may be. None if there is just the one."""
+    """The handle with each variable that its image and sampler may be. Empty if there is just the one."""
     b = context.builder
     images = context.origins.of(handle[0])
     samplers = context.origins.of(handle[-2])

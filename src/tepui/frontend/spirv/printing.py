@@ -6,6 +6,7 @@ import re
 from typing import Final
 
 from tepui.frontend.spirv.context import Context
+from tepui.frontend.spirv.types import memory_bits
 from tepui.ir.interface import DataType, Format
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import host
@@ -42,7 +43,7 @@ def translate(context: Context) -> None:
             if context.original is None:
                 return  # no machine code prints
             raise cursor.unsupported("a debugPrintf argument that is not a number or a vector")
-        argument = DataType(item.type.scalar_name(), max(item.type.bits, 32 if item.type.bits == 1 else 0))
+        argument = DataType(item.type.scalar_name(), memory_bits(item.type.bits))
         if len(item.parts) > 1:
             argument = DataType("vector", 0, argument, len(item.parts))
             argument.stride = item.type.alignment

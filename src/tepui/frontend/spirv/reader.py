@@ -21,6 +21,7 @@ from tepui.frontend.spirv import (
     varyings,
 )
 from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.binary import is_specialized
 from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.declarations import SpecValue, TypeReader, declare_constant
 from tepui.frontend.spirv.entry import EntryPoint, check_capabilities, choose_entry_point, read_modes
@@ -139,7 +140,7 @@ def _declare_types_and_constants(context: Context, spec: dict[int, SpecValue]) -
         declares_type = spv.TYPE_VOID <= opcode <= spv.TYPE_FORWARD_POINTER or (
             opcode > spv.UNREACHABLE and name_of("Op", opcode).startswith("OpType")
         )
-        is_noted = context.original is not None and specialization.is_specialized(opcode)
+        is_noted = context.original is not None and is_specialized(opcode)
         words = cursor.words_from(0) if is_noted else None  # folding an operation changes them
         try:
             if opcode > spv.UNREACHABLE and opcode in heaps.DECLARATIONS:

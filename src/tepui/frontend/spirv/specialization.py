@@ -7,17 +7,14 @@ constants made from them, are read again as instructions. A use that needs a kno
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Final
 
 from tepui.frontend.spirv import composites, enums, instructions
 from tepui.frontend.spirv import opcodes as spv
+from tepui.frontend.spirv.binary import operand_ids
 from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.module import Module
 from tepui.ir.interface import WORKGROUP_STAGES, SpecConstant
 from tepui.ir.ops import host
-
-# Operations whose operands end in literals, and how many ids come before those.
-_IDS_BEFORE_LITERALS: Final = {spv.VECTOR_SHUFFLE: 2, spv.COMPOSITE_INSERT: 2, spv.COMPOSITE_EXTRACT: 1}
 
 
 def spec_constants(data: bytes) -> set[tuple[int, str]]:
@@ -25,19 +22,6 @@ def spec_constants(data: bytes) -> set[tuple[int, str]]:
     module = Module(data)
     numbers = [number for number, notes in module.notes.items() if notes.has(enums.SPEC_ID)]
     return {(notes.get(enums.SPEC_ID), notes.name) for notes in map(module.named_notes, numbers)}
-
-
-def is_specialized(opcode: int) -> bool:
-    in_range = spv.SPEC_CONSTANT_TRUE <= opcode <= spv.SPEC_CONSTANT_OP
-    return in_range or opcode == spv.SPEC_CONSTANT_COMPOSITE_REPLICATE
-
-
-def operand_ids(words: list[int]) -> list[int]:
-    """Those of an instruction that declares a specialization constant, after its result."""
-    opcode = words[0] & 0xFFFF
-    if opcode == spv.SPEC_CONSTANT_OP:
-        return words[4 : 4 + _IDS_BEFORE_LITERALS.get(words[3], len(words))]
-    return words[3:] if opcode > spv.SPEC_CONSTANT else []
 
 
 def note_constant(context: Context, at: int, words: list[int], given: Mapping[int, object]) -> None:

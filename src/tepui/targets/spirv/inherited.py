@@ -10,11 +10,10 @@ from typing import Final, final
 
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor
+from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor, is_specialized, operand_ids
 from tepui.frontend.spirv.grammar import name_of
 from tepui.frontend.spirv.module import Module
 from tepui.frontend.spirv.ray_numbers import TYPE_QUERY, TYPE_SCENE
-from tepui.frontend.spirv.specialization import is_specialized, operand_ids
 from tepui.ir.original import Original
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv.encoding import encode, literal_words, opcode_of
