@@ -6,8 +6,7 @@ from array import array
 
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
-from tepui.frontend.spirv.binary import HEADER_WORDS
-from tepui.frontend.spirv.specialization import is_specialized
+from tepui.frontend.spirv.binary import HEADER_WORDS, is_specialized
 from tepui.ir.original import Original
 from tepui.targets.spirv.inherited import Inherited
 
