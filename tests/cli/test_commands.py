@@ -58,9 +58,10 @@ def test_wrong_usage_exits_2(cli, spirv, command, options):
         ("missing.comp", None, "missing.comp: cannot read it"),
         ("typo.comp", b"#version 450\nvoid main() {\n  nothing();\n}\n", "typo.comp:3"),
         ("empty.spv", b"", "empty.spv"),
+        ("headless.tir", b'shader stage="compute"\n', "headless.tir:1: IR text begins with `tepui-ir 1`"),
         ("huge.spv", bytes(17 << 20), "limit of 16 MiB"),
     ],
-    ids=["missing", "typo", "empty", "huge"],
+    ids=["missing", "typo", "empty", "headless", "huge"],
 )
 def test_bad_input_exits_1_and_leaves_the_output_alone(cli, tmp_path, name, contents, message):
     if contents is not None:

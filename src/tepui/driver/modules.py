@@ -39,7 +39,7 @@ def load_modules(file: str, settings: Settings, contents: bytes | None = None) -
     from tepui.ir.parser import is_ir_text
 
     text = clean_text(data.decode(errors="replace"), file)
-    if is_ir_text(data):
+    if suffix == ".tir" or is_ir_text(data):
         return [Module(file, text)]
     if suffix == ".amber":
         raise TepuiError("AmberScript can only be run: use `tepui run`, or give the shader's own file", file)
