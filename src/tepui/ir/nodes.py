@@ -25,6 +25,7 @@ CONTINUE: Final = 2
 
 # For `If.flatten`, in code that a back end adds: it only leaves out idle lanes, so every busy wave enters.
 ENTERED: Final = -2
+NEVER: Final = -1  # as a hint to flatten or unroll
 # For `Loop.unroll`, likewise: each trip takes a ray to one node of an acceleration structure.
 SEARCHES: Final = -2
 

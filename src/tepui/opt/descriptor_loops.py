@@ -11,13 +11,12 @@ from collections.abc import Callable
 from typing import Final, final
 
 from tepui.ir.builder import Builder
-from tepui.ir.nodes import Instr
+from tepui.ir.nodes import NEVER, Instr
 from tepui.ir.ops import alu, memory, subgroup
 from tepui.ir.ops.op import NEEDS_HELPERS, TEXTURE
 from tepui.ir.rewrite import rewrite
 from tepui.opt.manager import Context
 
-_NEVER: Final = -1  # as a hint to unroll or flatten
 _WITH_HELPERS: Final = subgroup.WITH_HELPERS.of(1)  # they need their results too, for later derivatives
 
 
@@ -60,8 +59,8 @@ class _Loop:
 
     def leaving_when_served(self) -> Instr:
         b = self.b
-        b.begin_loop(_NEVER)
-        b.begin_if(self._share(None), _NEVER)
+        b.begin_loop(NEVER)
+        b.begin_if(self._share(None), NEVER)
         value = self._emit_access()
         for component, variable in enumerate(self.results):
             b.write(variable, b.extract(value, component))
@@ -81,7 +80,7 @@ class _Loop:
             b.write(word, lanes)
         for variable in self.results:
             b.write(variable, b.const(self.access.bits, 0))
-        b.begin_loop(_NEVER)
+        b.begin_loop(NEVER)
         first = b.alu(alu.FIND_LSB, b.read(waiting[0]))
         if len(waiting) > 1:  # an empty word gives all ones
             first = b.alu(alu.UMIN, first, b.alu_with(alu.IOR, b.alu(alu.FIND_LSB, b.read(waiting[1])), 32))

@@ -16,14 +16,13 @@ from tepui.analysis.divergence import Divergence
 from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.interface import COMPUTE
-from tepui.ir.nodes import Instr
+from tepui.ir.nodes import NEVER, Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.core import EXTRACT
 from tepui.ir.ops.op import Op
 from tepui.opt.lower_sizes import combiner
 from tepui.opt.manager import Context, Pass
 
-_NEVER: Final = -1  # as a hint to unroll or flatten
 _COMBINING: Final = [subgroup.REDUCE, subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN]
 _OTHERS: Final = [subgroup.SHUFFLE, subgroup.SHUFFLE_XOR, subgroup.COUNT_BELOW]
 _FLOAT_IDENTITIES: Final = {alu.FADD: -0.0, alu.FMUL: 1.0, alu.FMIN: math.inf, alu.FMAX: -math.inf}
@@ -130,7 +129,7 @@ class _Lowerer:
         result, waiting = b.variable(value.bits), b.variable(1)
         b.write(result, value)
         b.write(waiting, b.boolean(True))
-        b.begin_loop(_NEVER)
+        b.begin_loop(NEVER)
         distance = b.emit(subgroup.READ_LANE, 32, 1, [own, self._lowest(b, b.read(waiting))], 0)
         served = b.alu(alu.IEQ, own, distance)
         b.write(result, b.alu(alu.BCSEL, served, self._rotated(b, value, distance), b.read(result)))
@@ -148,7 +147,7 @@ class _Lowerer:
         for word in self._ballot(b, b.boolean(True)):
             common = b.alu(alu.IAND, common, word)
         result = b.variable(instr.bits)
-        b.begin_if(b.alu(alu.IEQ, common, active), _NEVER)
+        b.begin_if(b.alu(alu.IEQ, common, active), NEVER)
         b.write(result, self._in_steps(b, instr))
         b.begin_else()
         b.write(result, self._in_turn(b, instr))
@@ -176,7 +175,7 @@ class _Lowerer:
         total, current = b.variable(value.bits), b.variable(32)
         b.write(total, _identity(b, op, value.bits))
         b.write(current, b.emit(subgroup.READ_FIRST, 32, 1, [lane], 0))
-        b.begin_loop(_NEVER)
+        b.begin_loop(NEVER)
         other = b.read(current)
         if instr.op is subgroup.REDUCE:
             cluster = instr.get(subgroup.CLUSTER)

@@ -14,6 +14,15 @@ def run_of(first: int, count: int) -> int:
     return ((1 << count) - 1) << first if count else 0
 
 
+def append_bits(registers: list[int], mask: int, first: int = 0) -> list[int]:
+    """Appends `first` plus each bit's position, the highest first, and gives the same list."""
+    while mask:
+        position = mask.bit_length() - 1
+        registers.append(first + position)
+        mask ^= 1 << position
+    return registers
+
+
 class Effects:
     """A target's instruction extends this. A *message* is one that runs on while the shader continues."""
 

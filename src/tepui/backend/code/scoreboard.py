@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend.code.blocks import CodeBlock
-from tepui.backend.code.effects import NO_SLOT, Effects, StepT
+from tepui.backend.code.effects import NO_SLOT, Effects, StepT, append_bits
 from tepui.backend.code.flow import Ages, keep_youngest, run_forward
 
 _QUEUE_BITS: Final = 4  # a key of `Ages` is `register << _QUEUE_BITS | queue`
@@ -134,9 +134,9 @@ def _await(board: Scoreboard, step: Effects, touched: int) -> None:
         return
     needed = [board.any_access] if step.drains else []
     if step.loads or step.stores:
-        _append_bits(needed, step.loads | step.stores, _STORED)
-        _append_bits(needed, step.stores, _LOADED)
-    _append_bits(needed, touched, 0)
+        append_bits(needed, step.loads | step.stores, _STORED)
+        append_bits(needed, step.stores, _LOADED)
+    append_bits(needed, touched)
     for register in needed:
         wait |= holders[register]
     for register in needed:
@@ -149,20 +149,12 @@ def _await(board: Scoreboard, step: Effects, touched: int) -> None:
 
 
 def _send(board: Scoreboard, step: Effects, depth: int) -> None:
-    held: list[int] = []
-    _append_bits(held, step.results, 0)
-    _append_bits(held, step.staged, _STAGED)
-    _append_bits(held, step.loads, _LOADED)
-    _append_bits(held, step.stores, _STORED)
+    held = append_bits([], step.results)
+    append_bits(held, step.staged, _STAGED)
+    append_bits(held, step.loads, _LOADED)
+    append_bits(held, step.stores, _STORED)
     for place in range(_PLACES, _PLACES + depth):
         if not board.holders[place] >> step.slot & 1:
             held.append(place)
             break
     board.issue(step.slot, held)
-
-
-def _append_bits(registers: list[int], mask: int, first: int) -> None:
-    while mask:
-        position = mask.bit_length() - 1
-        registers.append(first + position)
-        mask ^= 1 << position

@@ -16,6 +16,7 @@ from tepui.sim.adreno.lanes import Lanes, Reader
 from tepui.sim.adreno.step import Step
 from tepui.sim.adreno.texels import AXES, from_registers, to_registers
 from tepui.sim.arrays import Array, Bytes, Mask
+from tepui.sim.machine.access import stray_text
 from tepui.sim.machine.lanes import word
 from tepui.sim.machine.memory import Window, in_lane_order
 from tepui.sim.machine.watch import Kind
@@ -78,7 +79,7 @@ class _Bytes:
     def _elements(self, kind: Kind, count: int, inside: Mask) -> Array:
         """Reports the first lane that strayed, and gives the places of all those lanes' elements."""
         stray = self.places[~inside]
-        self.lanes.report(f"{kind} of {count * self.size} bytes at {self._describe(int(stray[0]))}")
+        self.lanes.report(stray_text(kind, count * self.size, self._describe(int(stray[0]))))
         elements: Array = (stray[:, None] + self.size * np.arange(count)).reshape(-1)
         return elements
 
@@ -160,9 +161,7 @@ class _InWindow(_Bytes):
         return self.window.store(self._flat(places, rows.shape[1]), rows)
 
     def _tell(self, kind: Kind, lanes: Array, size: int) -> None:
-        window, inside = self.window, self._flat(self.places, size) >= 0
-        offsets = self.places[inside] & _WORD
-        self.lanes.batch.probe.private(window.space, kind, window.name, lanes[inside], offsets, size)
+        self.lanes.batch.probe.reached(kind, self.window, lanes, self._flat(self.places, size), size)
 
     def _describe(self, place: int) -> str:
         return self.window.describe(place & _WORD)

@@ -16,6 +16,7 @@ from tepui.sim.amd.lanes import LANES
 from tepui.sim.amd.waves import Action, Waves, reader
 from tepui.sim.arrays import Array, Bytes, Mask
 from tepui.sim.attributes import unpacked
+from tepui.sim.machine.access import stray_text
 from tepui.sim.machine.fault import Fault
 from tepui.sim.machine.memory import Window
 from tepui.sim.machine.watch import Kind
@@ -211,7 +212,7 @@ def _locator(inst: Inst) -> _Locator:
 
 def _report(inst: Inst, waves: Waves, places: _Places, in_range: Mask, kind: Kind, size: int) -> None:
     if not in_range.all():
-        waves.batch.report(inst, f"{kind} of {size} bytes at {places.describe(int(in_range.argmin()))}")
+        waves.batch.report(inst, stray_text(kind, size, places.describe(int(in_range.argmin()))))
 
 
 def _note(inst: Inst, waves: Waves, places: _Places, in_range: Mask, kind: Kind, size: int) -> None:
@@ -221,15 +222,13 @@ def _note(inst: Inst, waves: Waves, places: _Places, in_range: Mask, kind: Kind,
     if not probe.watchers or not in_range.any():
         return
     lanes, addresses = waves.lane_numbers(waves.active)[in_range], places.addresses[in_range]
-    if isinstance(memory, Window):
-        probe.private(memory.space, kind, memory.name, lanes, addresses % memory.size, size)
-    elif 0 <= addresses[0] - batch.scratch_address < len(batch.scratch.data):
+    if memory is batch.space and 0 <= addresses[0] - batch.scratch_address < len(batch.scratch.data):
         # Scratch memory as a swizzled buffer, in which the lanes of a wave take a dword each in turn.
         within = (addresses - batch.scratch_address) % batch.launch.scratch_bytes
         offsets = within // (4 * waves.width) * 4 + within % 4
         probe.private(batch.scratch.space, kind, batch.scratch.name, lanes, offsets, size)
     else:
-        probe.addressed(kind, memory, lanes, addresses, size)
+        probe.reached(kind, memory, lanes, addresses, size)
 
 
 def _element(op: o.Opcode) -> tuple[int, bool]:

@@ -15,6 +15,10 @@ from tepui.sim.machine.watch import Kind
 from tepui.sim.memory import AddressSpace
 
 
+def stray_text(kind: Kind, size: int, place: str) -> str:
+    return f"{kind} of {size} bytes at {place}"
+
+
 class MemoryAccess:
     """`size` bytes for each lane. What strays is given to `report`: it reads zero, and is not written."""
 
@@ -35,13 +39,7 @@ class MemoryAccess:
         self._given, self.places = offsets, np.where(inside, owners * window.size + offsets, -1)
 
     def tell(self, probe: Probe, lanes: Array) -> None:
-        memory, places = self.memory, np.broadcast_to(self.places, lanes.shape)
-        if isinstance(memory, Window):
-            inside = places >= 0
-            offsets = places[inside] % memory.size
-            probe.private(memory.space, self.kind, memory.name, lanes[inside], offsets, self.size)
-        else:
-            probe.addressed(self.kind, memory, lanes, places, self.size)
+        probe.reached(self.kind, self.memory, lanes, np.broadcast_to(self.places, lanes.shape), self.size)
 
     def load(self) -> Bytes:
         rows, inside = self.memory.load(self.places, self.size)
@@ -66,4 +64,4 @@ class MemoryAccess:
     def _strayed(self, inside: Mask) -> None:
         if self._report is not None:
             first = int(np.broadcast_to(self._given, inside.shape)[~inside][0])
-            self._report(f"{self.kind} of {self.size} bytes at {self._describe(first)}")
+            self._report(stray_text(self.kind, self.size, self._describe(first)))

@@ -15,6 +15,7 @@ import numpy as np
 from tepui.sim.arrays import Array, Mask
 from tepui.sim.executable import Monitor, OutOfRange
 from tepui.sim.machine.launch import Layout
+from tepui.sim.machine.memory import Window
 from tepui.sim.machine.trace import Tracer
 from tepui.sim.machine.watch import Access, Kind, Moment, Scope, Site, Space, State, Watcher
 from tepui.sim.memory import AddressSpace
@@ -76,6 +77,16 @@ class Probe:
         """An access by address. It is told once for each region that it reaches."""
         for _, data, chosen, offsets in memory.split(addresses):
             self.within(kind, data, lanes[chosen], offsets, size)
+
+    def reached(
+        self, kind: Kind, memory: AddressSpace | Window, lanes: Array, places: Array, size: int
+    ) -> None:
+        """An access to either. In a window, a lane that strayed has a negative place."""
+        if isinstance(memory, Window):
+            inside = places >= 0
+            self.private(memory.space, kind, memory.name, lanes[inside], places[inside] % memory.size, size)
+        else:
+            self.addressed(kind, memory, lanes, places, size)
 
     def within(self, kind: Kind, data: Array, lanes: Array, offsets: Array, size: int) -> None:
         """An access to an array of bytes: a buffer's, an image's, or else one of the driver's."""

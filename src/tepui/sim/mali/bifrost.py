@@ -18,12 +18,12 @@ from tepui.sim.mali.operands import key_of, reader, writer
 from tepui.sim.mali.program import EXIT, Action, Block, Operation, Step, register_mask
 from tepui.targets.mali import instruction as isa
 from tepui.targets.mali.abi import Launch
-from tepui.targets.mali.bifrost.isa.clause import BARRIER_SLOT, END, Clause, Tuple, is_branch, slot_address
+from tepui.targets.mali.bifrost.isa.clause import END, Clause, Tuple, is_branch, slot_address
 from tepui.targets.mali.bifrost.isa.decoder import decode
 from tepui.targets.mali.bifrost.isa.printer import format_header, format_instruction
 from tepui.targets.mali.bifrost.isa.staging import dual_reads
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, message_type
-from tepui.targets.mali.instruction import Instruction
+from tepui.targets.mali.instruction import BARRIER_SLOT, Instruction
 
 _FMA_RESULTS: Final = (isa.T, isa.T0)
 _ADD_RESULT: Final = isa.T1

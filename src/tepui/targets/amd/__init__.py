@@ -1,1 +1,1 @@
-"""AMD RDNA2 and RDNA3."""
+"""AMD RDNA 2, RDNA 3 and RDNA 4."""

@@ -8,10 +8,8 @@ from typing import Final
 from tepui.ir.interface import BASIC_STAGES, GEOMETRY, MESH_STAGES, PRIMITIVE_STAGES, RAY_STAGES, TESS_CONTROL
 from tepui.targets import description as shared
 from tepui.targets import features
-from tepui.targets.amd.radv import posing_as
+from tepui.targets.amd.radv import MOST_WAVES, posing_as
 from tepui.targets.description import Description, Figures, Statistic
-
-_MOST_WAVES: Final = 16
 
 _STATISTICS: Final = (
     shared.INSTRUCTIONS,
@@ -28,7 +26,7 @@ _STATISTICS: Final = (
     ),
     shared.SPILLS._replace(from_peer=lambda peer: peer["spilled_vgprs"] + peer.get("spilled_sgprs", 0)),
     shared.OCCUPANCY._replace(
-        aside="{waves_per_simd} waves a SIMD", from_peer=lambda peer: peer["waves_per_simd"] / _MOST_WAVES
+        aside="{waves_per_simd} waves a SIMD", from_peer=lambda peer: peer["waves_per_simd"] / MOST_WAVES
     ),
     shared.CODE_BYTES,
     Statistic("wave", "lanes", "the wave size"),

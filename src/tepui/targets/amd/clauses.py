@@ -6,7 +6,7 @@ from typing import Final
 
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.inst import Inst, marker
 from tepui.targets.amd.isa.table import opcode
 
 _CLAUSE: Final = opcode("s_clause")
@@ -35,7 +35,6 @@ def mark_clauses(insts: list[Inst], chip: Chip) -> list[Inst]:
             ):
                 end += 1
             if end - position > 1:
-                out.append(Inst(_CLAUSE, imm=end - position - 1))
-                out[-1].line = inst.line
+                out.append(marker(_CLAUSE, end - position - 1, inst.line))
         out.append(inst)
     return out

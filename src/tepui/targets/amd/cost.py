@@ -27,6 +27,7 @@ EXPORT: Final = 5
 VMEM: Final = 6
 BRANCH: Final = 7
 CONTROL: Final = 8
+_LATENCIES: Final = [0, 10, 2, 0, 20, 16, 320, 0, 0]  # by unit, where the opcode makes no difference
 
 _S_BRANCH: Final = opcode("s_branch")
 _S_ENDPGM: Final = opcode("s_endpgm")
@@ -58,7 +59,7 @@ def result_latency(op: o.Opcode, chip: Chip, variable_offset: bool = False) -> i
         return 7
     if unit == SMEM:
         return 200 if variable_offset and op.src_bits[0] == 128 else 30
-    return [0, 10, 2, 0, 20, 16, 320, 0, 0][unit]
+    return _LATENCIES[unit]
 
 
 def _is_scalar_transcendental(op: o.Opcode) -> bool:

@@ -12,7 +12,7 @@ from tepui.targets.amd.cost import TRANSCENDENTAL, result_latency, unit_of
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
+from tepui.targets.amd.isa.inst import Inst, marker, registers_read, registers_written
 from tepui.targets.amd.isa.operands import M0, VCC
 from tepui.targets.amd.isa.table import opcode
 
@@ -49,8 +49,7 @@ def add_delays(insts: list[Inst], chip: Chip) -> list[Inst]:
                     open_hint = -1
                 else:
                     open_hint = len(out)
-                    out.append(Inst(_DELAY, imm=dependency))
-                    out[-1].line = inst.line
+                    out.append(marker(_DELAY, dependency, inst.line))
             if unit_of(op) == TRANSCENDENTAL:
                 transcendentals += 1
                 result = _Result(now + result_latency(op, chip), f.DELAY_TRANS, transcendentals)

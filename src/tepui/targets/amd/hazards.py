@@ -10,7 +10,7 @@ from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written, source_dwords
+from tepui.targets.amd.isa.inst import Inst, marker, registers_read, registers_written, source_dwords
 from tepui.targets.amd.isa.operands import EXEC, EXEC_HI, M0, NULL, REGISTER_CODES, VCC, VGPR, ZERO
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.sgpr_hazard import separate_sgpr_reads
@@ -97,9 +97,7 @@ def avoid_hazards(blocks: list[CodeBlock[Inst]], chip: Chip, entered_by_jump: bo
 
 
 def _cure(hazard: _Hazard, line: int) -> Inst:
-    inst = Inst(hazard.cure, imm=hazard.counters)
-    inst.line = line
-    return inst
+    return marker(hazard.cure, hazard.counters, line)
 
 
 def _writes_exec(written: list[int]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from tepui.targets.posing import Executable, Posing
 
-_MOST_WAVES: Final = 16
+MOST_WAVES: Final = 16
 _KEYS: Final = {
     "Instructions": "instructions", "Code size": "code_bytes", "VGPRs": "vgprs", "SGPRs": "sgprs",
     "Pre-Sched VGPRs": "presched_vgprs", "Pre-Sched SGPRs": "presched_sgprs",
@@ -32,7 +32,7 @@ def _figures(programs: list[Executable]) -> dict[str, Any]:
         key: int(program.statistics[name]) for name, key in _KEYS.items() if name in program.statistics
     }
     # RADV counts a wave64 as two. Older versions also let a SIMD have twice the wave32s that it can.
-    figures["waves_per_simd"] = min(figures["waves_per_simd"] // (program.wave // 32), _MOST_WAVES)
+    figures["waves_per_simd"] = min(figures["waves_per_simd"] // (program.wave // 32), MOST_WAVES)
     assembly = program.texts.get("Assembly", "").partition("/* constant data */")[0]
     if "s_endpgm" in assembly or "s_setpc" in assembly:  # a Mesa built without LLVM has no disassembler
         for bank in "vs":

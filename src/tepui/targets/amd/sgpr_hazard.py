@@ -14,7 +14,7 @@ from tepui.backend.code.flow import Ages, rewrite_by_ages
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.isa.inst import Inst
+from tepui.targets.amd.isa.inst import Inst, marker
 from tepui.targets.amd.isa.operands import TTMP, VCC
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.operand_walk import OperandWalk
@@ -107,8 +107,7 @@ class _Separator(OperandWalk):
                 wait &= f.DEPCTR_SALU_RESULTS
         if wait != _NO_WAIT:
             wait &= f.DEPCTR_SALU_RESULTS  # which is quick, and may save a later wait
-            out.append(Inst(_WAIT, imm=wait))
-            out[-1].line = inst.line
+            out.append(marker(_WAIT, wait, inst.line))
         if not vector:  # it waits by itself for vector writes to registers like those that it names
             for register in self.reads + self.writes:
                 wait &= _wait_for(register)

@@ -44,8 +44,9 @@ def _choose_groups(blocks: list[CodeBlock[Step]]) -> bool:
         for step in block.insts:
             step.drains = step.drains or step.name in _DRAINING
             since += 1
-            for each in range(_GROUPS if found else 0):
-                if step.drains or results[each] & (step.reads | step.writes):
+            touched = step.reads | step.writes if results[0] or results[1] else 0
+            for each in range(_GROUPS):
+                if step.drains or results[each] & touched:
                     results[each] = counts[each] = 0
             if step.name in _ASYNCHRONOUS:
                 if counts[group] == GROUP_DEPTH or (

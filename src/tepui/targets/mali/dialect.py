@@ -12,7 +12,6 @@ from tepui.targets.mali.instruction import Source
 from tepui.targets.mali.operation import REGISTER_FILES, Operation
 
 _KINDS: Final = ["u", "#", "special"]  # by a source's kind, after REGISTER
-_SIGNS: Final = {"neg": isa.NEG, "abs": isa.ABS, "not": isa.NOT}
 _NUMBERS: Final = ["staged", "pairs"]
 _FLAGS: Final = ["is_message", "crosses_lanes", "needs_helpers"]
 
@@ -30,9 +29,9 @@ def read_source(text: str, register: str = "%") -> isa.Source:
         raise ValueError(f"expected a source, not {text!r}")
     source = [register, *_KINDS].index(found[1]) | integer(found[2]) << isa.VALUE_SHIFT
     for word in found[3].split(".")[1:]:
-        if word not in _SIGNS and (word not in isa.SWIZZLES or source & isa.SWIZZLE_MASK):
+        if word not in isa.FLAGS_BY_NAME and (word not in isa.SWIZZLES or source & isa.SWIZZLE_MASK):
             raise ValueError(f"{text} cannot take {word!r}")
-        source |= _SIGNS[word] if word in _SIGNS else isa.swizzle(word)
+        source |= isa.FLAGS_BY_NAME[word] if word in isa.FLAGS_BY_NAME else isa.swizzle(word)
     return isa.Source(source)
 
 

@@ -32,7 +32,7 @@ from tepui.targets.mali.instruction import (
     modified,
     register,
 )
-from tepui.targets.mali.operation import Operation, in_register
+from tepui.targets.mali.operation import Operation, in_register, operation_of
 from tepui.targets.mali.valhall.isa.fields import CONSTANT_INDEX
 
 
@@ -117,8 +117,7 @@ class _Expander(Expander[Step]):
     # Instructions
 
     def instruction(self, instr: MachineInstr) -> None:
-        operation = instr.payload
-        assert isinstance(operation, Operation)
+        operation = operation_of(instr)
         name, results = operation.name, instr.result_registers
         sources = _sources(instr, operation)
         dest = results[0] if results else NO_REGISTER
@@ -208,8 +207,7 @@ class _Expander(Expander[Step]):
         if block.end_of_body() == len(block.instrs):
             return
         instr = block.instrs[block.end_of_body()]
-        operation = instr.payload
-        assert isinstance(operation, Operation)
+        operation = operation_of(instr)
         self.moves(instr.moves)
         self.take_line(instr)
         jumps = operation.name == pseudo.JUMP

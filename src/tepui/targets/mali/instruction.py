@@ -28,6 +28,7 @@ SWIZZLE_SHIFT: Final = 7
 SWIZZLE_MASK: Final = 63 << SWIZZLE_SHIFT
 MODIFIER_MASK: Final = NEG | ABS | NOT | SWIZZLE_MASK
 VALUE_SHIFT: Final = 13
+FLAGS_BY_NAME: Final = {"abs": ABS, "neg": NEG, "not": NOT}
 
 # Lanes are named lowest first. No swizzle leaves a source as it is, and where an operand is narrower
 # than a register takes the lowest lanes.
@@ -46,7 +47,9 @@ SPECIALS: Final = (
 
 ACCESS_BITS: Final = (8, 16, 24, 32, 48, 64, 96, 128)  # of a load or a store
 
+REGISTER_COUNT: Final = 64
 NO_REGISTER: Final = -1
+BARRIER_SLOT: Final = 7  # of the scoreboard
 LOW_HALF: Final = 1
 HIGH_HALF: Final = 2
 BOTH_HALVES: Final = 3
@@ -115,7 +118,7 @@ def swizzle_name(source: int) -> str:
 
 def modifier_suffix(source: Source) -> str:
     """A source's modifiers as assembly, such as `.abs.neg.h1`."""
-    words = [word for word, flag in (("abs", ABS), ("neg", NEG), ("not", NOT)) if source & flag]
+    words = [word for word, flag in FLAGS_BY_NAME.items() if source & flag]
     if source & SWIZZLE_MASK:
         words.append(swizzle_name(source))
     return "".join(["." + word for word in words])

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.backend.mir import VECTOR, RegisterFile
-from tepui.targets.mali.instruction import KIND_MASK, MODIFIER_MASK, REGISTER, Source
+from tepui.backend.mir import VECTOR, MachineInstr, RegisterFile
+from tepui.targets.mali.instruction import KIND_MASK, MODIFIER_MASK, REGISTER, REGISTER_COUNT, Source
 
-REGISTER_FILES: Final = [RegisterFile(VECTOR, "r", 64)]
+REGISTER_FILES: Final = [RegisterFile(VECTOR, "r", REGISTER_COUNT)]
 WORD: Final = REGISTER_FILES[VECTOR].add_class("r", 32)
 
 # A state bit for scheduling, beside the memories in `code`: which lanes are alive.
@@ -51,6 +51,12 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"{self.name}.{self.modifiers}" if self.modifiers else self.name
+
+
+def operation_of(instr: MachineInstr) -> Operation:
+    operation = instr.payload
+    assert isinstance(operation, Operation)
+    return operation
 
 
 def in_register(source: Source) -> bool:

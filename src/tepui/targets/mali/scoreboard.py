@@ -7,10 +7,10 @@ from typing import Final
 from tepui.backend.code.blocks import CodeBlock
 from tepui.backend.code.scoreboard import find_waits
 from tepui.targets.mali.code import SAMPLE_POSITION, Step
+from tepui.targets.mali.instruction import BARRIER_SLOT
 
 DEPTH_SLOT: Final = 1 << 6  # masks of the two slots that order a pixel's fragments
 COLOUR_SLOT: Final = 1 << 7
-BARRIER_SLOT: Final = 7
 
 _FIXED_SLOTS: Final = {"ATEST": 0, "ZS_EMIT": 0, "BARRIER": BARRIER_SLOT}
 _AWAITED_FIRST: Final = {

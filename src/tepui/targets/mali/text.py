@@ -16,10 +16,9 @@ from tepui.backend.mir.dialect import split_fields, with_fields
 from tepui.backend.mir.parser import Fields, integer
 from tepui.targets.mali.code import Step
 from tepui.targets.mali.dialect import read_source, show_source
-from tepui.targets.mali.instruction import NO_REGISTER, VALUE_SHIFT, Instruction
+from tepui.targets.mali.instruction import NO_REGISTER, REGISTER_COUNT, VALUE_SHIFT, Instruction
 from tepui.targets.mali.operation import in_register
 
-_REGISTERS: Final = 64
 _FLAGS: Final = ["is_message", "crosses_lanes", "needs_helpers", "leads"]
 # Masks that may hold more registers than the instruction names: a pair's second, or a blend shader's.
 _MASKS: Final = ["reads", "writes", "staged"]
@@ -67,8 +66,8 @@ def read(line: str) -> Step:
     instruction.reads, instruction.writes = fields.number("reads"), fields.number("writes")
     ends = [instruction.staging + instruction.reads, instruction.dest + max(instruction.writes, 1)]
     ends += [(source >> VALUE_SHIFT) + 1 for source in instruction.sources if in_register(source)]
-    if max(ends) > _REGISTERS:
-        raise ValueError(f"there are only {_REGISTERS} registers")
+    if max(ends) > REGISTER_COUNT:
+        raise ValueError(f"there are only {REGISTER_COUNT} registers")
     step = Step(instruction, 0)
     step.loads, step.stores = fields.number("loads"), fields.number("stores")
     for key in _MASKS:

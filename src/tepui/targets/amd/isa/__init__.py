@@ -1,1 +1,1 @@
-"""The RDNA 2 and RDNA 3 instruction sets: one table, and the encoder, decoder and printer that it drives."""
+"""The instruction sets of RDNA 2 to 4: one table, and the encoder, decoder and printer that it drives."""

@@ -53,9 +53,8 @@ class Chip:
         self.buffer_reach = [1 << 12, 1 << 12, 1 << 23][gen]  # of a buffer instruction's offset
         self.scalar_offset_bits = [21, 21, 24][gen]  # the signed offset of scalar loads
         self.has_constant_buffer_offset = [True, True, False][gen]  # else the scalar offset is a register
-        self.has_scopes = [False, False, True][
-            gen
-        ]  # an access says who must see it, not which caches it passes
+        # An access says who must see it, not which caches it passes.
+        self.has_scopes = [False, False, True][gen]
         self.has_split_counters = [False, False, True][gen]  # see `counters`
         self.has_split_barrier = [False, False, True][gen]  # s_barrier_signal, then s_barrier_wait
         self.loads_write_in_order = [True, True, False][gen]
@@ -69,13 +68,11 @@ class Chip:
         # Images.
         # A multisampled image may hold fewer colours than samples, with a mask that says which is whose.
         self.has_fmask = [True, False, False][gen]
-        self.truncates_gathers = [True, False, False][
-            gen
-        ]  # a sampler's truncation bit also moves a gather's texels
+        # A sampler's truncation bit also moves a gather's texels.
+        self.truncates_gathers = [True, False, False][gen]
         self.rounds_layers = [False, True, True][gen]  # the sampler rounds an array's layer to the nearest
-        self.has_partial_nsa = [False, True, True][
-            gen
-        ]  # the last scattered address may begin a run of the rest
+        # The last scattered address may begin a run of the rest.
+        self.has_partial_nsa = [False, True, True][gen]
 
         # Rays.
         self.bvh_width = [4, 4, 8][gen]  # the children of a box node, in the format that RADV builds
@@ -89,9 +86,8 @@ class Chip:
         self.has_parameter_loads = [False, True, True][gen]
         self.has_compressed_export = [True, False, False][gen]  # a flag says that an export is packed
         self.has_null_export = [True, False, False][gen]
-        self.has_valid_mask = [True, False, False][
-            gen
-        ]  # the last export must say that exec has the live pixels
+        # The last export must say that exec has the live pixels.
+        self.has_valid_mask = [True, False, False][gen]
         self.has_dealloc_message = [False, True, True][gen]
         # A mesh workgroup is launched as a compute one is, and each export names its row of threads.
         self.exports_rows = [False, True, True][gen]
@@ -103,12 +99,10 @@ class Chip:
         # Encodings. Bit positions are in `fields`.
         self.has_wide_accesses = [False, False, True][gen]  # vector memory instructions take three dwords
         self.swaps_m0_and_null = [False, True, True][gen]
-        self.compares_first_in_lds = [True, False, False][
-            gen
-        ]  # ds_cmpstore's expected value precedes the new one
-        self.has_scratch_vgpr_bit = [False, True, True][
-            gen
-        ]  # else the scalar base says if there is a VGPR address
+        # ds_cmpstore's expected value precedes the new one.
+        self.compares_first_in_lds = [True, False, False][gen]
+        # A bit, and not the scalar base, says whether a scratch access has a VGPR address.
+        self.has_scratch_vgpr_bit = [False, True, True][gen]
 
         # Hazards, which `hazards` describes.
         self.has_nsa_hazard = [True, False, False][gen]

@@ -159,7 +159,8 @@ class _Decoder:
         elif op.sources > 1:
             inst.src1 = _vgpr(field)
             if op.sources == 3:
-                inst.src2 = inst.dst if op.traits & o.ACCUMULATES else VCC if op.src_bits[2] == 1 else LITERAL
+                implied = VCC if op.src_bits[2] == o.MASK_BITS else LITERAL
+                inst.src2 = inst.dst if op.traits & o.ACCUMULATES else implied
         if op.traits & o.CARRY_OUT:
             inst.sdst = VCC
 

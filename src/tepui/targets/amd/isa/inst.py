@@ -101,6 +101,13 @@ class Inst:
         return self.address + 4 + 4 * ((self.imm ^ 0x8000) - 0x8000)
 
 
+def marker(op: Opcode, imm: int, line: int) -> Inst:
+    """A wait or a hint, which takes the line of the instruction that it serves."""
+    inst = Inst(op, imm=imm)
+    inst.line = line
+    return inst
+
+
 def _dwords(bits: int, chip: Chip) -> int:
     return chip.mask_dwords if bits == o.MASK_BITS else (bits + 31) >> 5
 

@@ -359,9 +359,9 @@ def _parameter(inst: Inst, chip: Chip) -> str:
 
 def _dual_half(inst: Inst, chip: Chip) -> str:
     operands = _valu_operands(inst, chip, False)
-    return _line(
-        "v_dual" + inst.op.names[chip.gen][1:], operands[:3] if inst.op.src_bits[2] == 1 else operands, []
-    )
+    if inst.op.src_bits[2] == o.MASK_BITS:  # its vcc is implied
+        operands = operands[:3]
+    return _line("v_dual" + inst.op.names[chip.gen][1:], operands, [])
 
 
 def _line(name: str, operands: list[str], modifiers: list[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tepui.ir.builder import Builder
-from tepui.ir.nodes import Instr
+from tepui.ir.nodes import NEVER, Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.rewrite import rewrite
 from tepui.opt.manager import Context
@@ -31,9 +31,9 @@ def _shuffle_lane_by_lane(b: Builder, instr: Instr) -> Instr | None:
     in_own_half = b.alu(alu.BIT_SELECT, b.u32(31), wanted, own)
     b.write(result, b.emit(subgroup.SHUFFLE, instr.bits, 1, [value, in_own_half], 0))
     crosses = b.alu_with(alu.UGE, b.alu(alu.IXOR, own, wanted), 32)
-    b.begin_if(b.emit(subgroup.VOTE_ANY, 1, 1, [crosses], 0), -1)
+    b.begin_if(b.emit(subgroup.VOTE_ANY, 1, 1, [crosses], 0), NEVER)
     b.write(counter, b.u32(0))
-    b.begin_loop(-1)
+    b.begin_loop(NEVER)
     lane = b.read(counter)
     offered = b.emit(subgroup.READ_LANE, instr.bits, 1, [value, lane], 0)
     b.write(result, b.alu(alu.BCSEL, b.alu(alu.IEQ, wanted, lane), offered, b.read(result)))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from tepui.ir.nodes import Instr
+from tepui.ir.nodes import NEVER, Instr
 from tepui.ir.ops import alu, subgroup
 from tepui.targets.amd import ops as amd
 from tepui.targets.amd.rays.convention import CARRIED
 from tepui.targets.amd.rays.payloads import Carried
-from tepui.targets.amd.rays.search import NEVER
 from tepui.targets.amd.rays.words import joined, load_words, plus, pointed_at
 from tepui.targets.amd.stages.hardware import Hardware
 
@@ -37,9 +36,8 @@ def call_each(
     b = h.b
     b.begin_if(b.alu_with(alu.INE, target, 0), NEVER)
     b.begin_loop(NEVER)
-    first = b.emit(
-        subgroup.READ_FIRST, 32, 1, [target], subgroup.WITH_HELPERS.of(1)
-    )  # as a descriptor's loop
+    with_helpers = subgroup.WITH_HELPERS.of(1)  # as in a descriptor's loop
+    first = b.emit(subgroup.READ_FIRST, 32, 1, [target], with_helpers)
     b.begin_if(b.alu(alu.IEQ, first, target), NEVER)
     for variable, value in zip(results, call(h, first, carried, rest, arguments, len(results)), strict=True):
         b.write(variable, value)

@@ -12,7 +12,7 @@ from typing import Final, final
 from tepui.backend.select.addresses import Arrays
 from tepui.ir import interface as io
 from tepui.ir.builder import Builder
-from tepui.ir.nodes import Instr, Shader
+from tepui.ir.nodes import NEVER, Instr, Shader
 from tepui.ir.ops import alu, core, memory, rays, stage
 from tepui.ir.ops.op import Op
 from tepui.ir.rewrite import rewrite_only
@@ -23,7 +23,6 @@ from tepui.targets.amd.profile import make_profile
 from tepui.targets.amd.rays import bvh, convention
 from tepui.targets.amd.rays.calls import call, call_each, record_at
 from tepui.targets.amd.rays.payloads import Carried
-from tepui.targets.amd.rays.search import NEVER
 from tepui.targets.amd.rays.words import (
     choose,
     halves,

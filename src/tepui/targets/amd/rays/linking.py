@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from tepui.ir import interface as io
-from tepui.ir.nodes import Instr, Shader
+from tepui.ir.nodes import NEVER, Instr, Shader
 from tepui.ir.ops import alu, rays
 from tepui.targets.amd import ops as amd
 from tepui.targets.amd.abi import launch_for
@@ -15,7 +15,7 @@ from tepui.targets.amd.rays import bvh, convention
 from tepui.targets.amd.rays.calls import call_each, record_at
 from tepui.targets.amd.rays.functions import finish_function, lower_function
 from tepui.targets.amd.rays.payloads import Carried
-from tepui.targets.amd.rays.search import BOX_HIT, NEVER, NO_HIT, Search, Searches
+from tepui.targets.amd.rays.search import BOX_HIT, NO_HIT, Search, Searches
 from tepui.targets.amd.rays.words import choose, halves, has_bits, joined, load_words
 from tepui.targets.amd.stages.hardware import Hardware
 from tepui.targets.base import Binary

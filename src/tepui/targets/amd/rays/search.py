@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.ir.builder import Builder
-from tepui.ir.nodes import SEARCHES, Instr
+from tepui.ir.nodes import NEVER, SEARCHES, Instr
 from tepui.ir.ops import alu, core, memory, rays
 from tepui.targets.amd import ops as amd
 from tepui.targets.amd.rays import bvh, convention
@@ -29,7 +29,6 @@ from tepui.targets.amd.rays.words import (
     transformed,
 )
 
-NEVER: Final = -1  # as a hint to unroll or flatten
 # A hit's type. A query numbers its candidate's one lower.
 NO_HIT: Final = 0
 TRIANGLE_HIT: Final = 1

@@ -131,7 +131,7 @@ class _Geometry:
         hw.run_shader()
         b.end_if()
         hw.barrier()
-        hw.allocate(count, count)
+        hw.allocate(hw.wave_index(), count, count)
         hw.begin_lanes(exports)
         values = [hw.load_shared(1, own, 4 * n) for n in range(len(self.vertex.words) + 1)]
         hw.export_primitive([self._primitive(values.pop())])

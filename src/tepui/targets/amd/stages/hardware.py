@@ -169,12 +169,12 @@ class Hardware:
     def send(self, message: int, payload: Instr) -> None:
         self.b.emit(ops.SEND_MESSAGE, 0, 0, [payload], message)
 
-    def allocate(self, vertices: Instr, primitives: Instr) -> None:
+    def allocate(self, wave: Instr, vertices: Instr, primitives: Instr) -> None:
         """The group's first wave asks for room, which NGG needs before any export. Threads 0 to
         `vertices` - 1 must then each export a vertex, and likewise for primitives.
         """
         b = self.b
-        b.begin_if(b.alu_with(alu.IEQ, self.wave_index(), 0))
+        b.begin_if(b.alu_with(alu.IEQ, wave, 0))
         self.send(f.MSG_GS_ALLOC_REQ, b.alu(alu.IOR, b.alu_with(alu.ISHL, primitives, 12), vertices))
         b.end_if()
 

@@ -12,7 +12,7 @@ from tepui.analysis.motion import is_readonly
 from tepui.errors import UnsupportedError
 from tepui.ir import interface as io
 from tepui.ir.builder import Builder
-from tepui.ir.nodes import If, Instr, Shader
+from tepui.ir.nodes import NEVER, If, Instr, Shader
 from tepui.ir.ops import alu, core, memory, meshes, primitives, stage, subgroup
 from tepui.ir.ops.op import (
     DIVERGENT,
@@ -26,14 +26,13 @@ from tepui.ir.ops.op import (
 from tepui.targets.amd import ops
 from tepui.targets.amd.abi import MESH_LAYER_AT, MESH_RATE_AT, MESH_VIEWPORT_AT, Launch
 from tepui.targets.amd.isa import fields as f
+from tepui.targets.amd.patches import GROUP_THREADS
 from tepui.targets.amd.stages.hardware import Hardware
 from tepui.targets.amd.stages.mesh_outputs import MeshOutputs
 from tepui.targets.amd.stages.task import in_ring, open_payload, uses_payload
 from tepui.targets.base import Binary
 
-_MOST_THREADS: Final = 256
 _MOST_LDS: Final = 32 << 10  # that NGG can address
-_NEVER: Final = -1  # as a hint to unroll
 _BUFFERS: Final = SPACE_SSBO | SPACE_GLOBAL | SPACE_IMAGE
 _IDS: Final = [stage.LOCAL_ID, stage.WORKGROUP_ID, stage.SUBGROUP_ID]
 
@@ -93,8 +92,8 @@ class _Mesh:
         self.chip = chip = launch.chip
         self.invocations = interface.invocations()
         self.threads = launch.workgroup_size[0]
-        if self.threads > _MOST_THREADS:
-            raise UnsupportedError(f"a mesh workgroup has {_MOST_THREADS} invocations at most on {chip.name}")
+        if self.threads > GROUP_THREADS:
+            raise UnsupportedError(f"a mesh workgroup has {GROUP_THREADS} invocations at most on {chip.name}")
         self.own_waves = -(-self.invocations // chip.wave)  # those that run the shader
         self.waves = self.threads // chip.wave
         self.instrs = [instr for block in shader.layout() for instr in block.instrs]
@@ -119,9 +118,7 @@ class _Mesh:
         self._from_first_thread([b.u32(0)], last_barrier)
         self._run_invocations()
         vertices, count = self._meet(last_barrier)
-        b.begin_if(b.alu_with(alu.IEQ, self._wave(), 0))
-        h.send(f.MSG_GS_ALLOC_REQ, b.alu(alu.IOR, b.alu_with(alu.ISHL, count, 12), vertices))
-        b.end_if()
+        h.allocate(self._wave(), vertices, count)
         self._export_each(vertices, self.interface.output_vertices, None)
         self._export_each(count, self.interface.output_primitives, vertices)
         if self.lds_end > _MOST_LDS:
@@ -177,7 +174,7 @@ class _Mesh:
         for variable, value in zip(ids, [_first(b, flat), b.u32(0), b.u32(0)], strict=True):
             b.write(variable, value)
         grid = [b.emit(stage.NUM_WORKGROUPS, 32, 1, [], axis) for axis in range(3)]
-        b.begin_if(b.alu_with(alu.INE, b.alu(alu.IOR, grid[1], grid[2]), 1), _NEVER)  # dividing is dear
+        b.begin_if(b.alu_with(alu.INE, b.alu(alu.IOR, grid[1], grid[2]), 1), NEVER)  # dividing is dear
         for axis in range(2):
             whole = b.read(ids[axis])
             b.write(ids[axis + 1], b.alu(alu.UDIV, whole, grid[axis]))
@@ -251,13 +248,13 @@ class _Mesh:
     def _meet_idle_waves(self, place: int, spaces: int) -> None:
         """The first thread says which barrier is the last, just before it. Idle waves look after each."""
         h, b = self.h, self.h.b
-        b.begin_if(b.alu_with(alu.ULT, self._wave(), self.own_waves), _NEVER)
+        b.begin_if(b.alu_with(alu.ULT, self._wave(), self.own_waves), NEVER)
         self._from_first_thread([h.read(self.barriers)], place)
         self._barrier(spaces)
         b.begin_else()
         met = b.variable(32)
         b.write(met, b.u32(0))
-        b.begin_loop(_NEVER)
+        b.begin_loop(NEVER)
         self._barrier(SPACE_SHARED)
         b.write(met, b.alu_with(alu.IADD, b.read(met), 1))
         b.break_if(b.alu(alu.IEQ, _first(b, h.load_shared(1, b.u32(0), place)), b.read(met)))
@@ -307,7 +304,7 @@ class _Mesh:
         element, row = b.variable(32), b.variable(32)
         b.write(element, self._thread())
         b.write(row, self._wave())
-        b.begin_loop(_NEVER)
+        b.begin_loop(NEVER)
         b.break_if(b.alu(alu.UGE, b.read(element), count))
         self._export(b.read(element), b.read(row), vertices)
         b.write(element, b.alu_with(alu.IADD, b.read(element), self.threads))

@@ -17,11 +17,11 @@ from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, core, memory, primitives, stage
 from tepui.ir.varyings import data_of, offset_of
 from tepui.targets.amd import ops, rings
+from tepui.targets.amd.patches import SLOT_BYTES
 from tepui.targets.amd.stages.hardware import Hardware
 
 _MOST_PARAMETERS: Final = 32
 _ONLY_EXPORTED: Final = [io.POSITION, io.POINT_SIZE, io.SHADING_RATE, io.PRIMITIVE_INDICES, io.CULL_PRIMITIVE]
-_SLOT_BYTES: Final = 16
 
 
 @final
@@ -60,7 +60,7 @@ class MeshOutputs:
         if len(read) > _MOST_PARAMETERS:
             raise UnsupportedError(f"more than {_MOST_PARAMETERS} output locations")
         if read and h.chip.needs_ngg:
-            self._ring = memory.BINDING.get(h.ring(rings.attribute_ring(_SLOT_BYTES * len(read))))
+            self._ring = memory.BINDING.get(h.ring(rings.attribute_ring(SLOT_BYTES * len(read))))
             offset = h.b.alu_with(alu.ISHL, h.bits(h.scalar("attribute_offset"), 0, 15), 9)
             h.b.emit(ops.OPEN_RING, 0, 0, [offset], self._ring)
         kept = [at for at in sorted(self._outputs) if self._is_exported(at)]
@@ -99,11 +99,11 @@ class MeshOutputs:
         ]
         if not outputs:
             return
-        start, stride = self.lds_end + -self.lds_end % _SLOT_BYTES, 0
+        start, stride = self.lds_end + -self.lds_end % SLOT_BYTES, 0
         for output in outputs:
             output.place = start + stride
             stride += 4 * output.words
-        stride += -stride % _SLOT_BYTES if outputs[0].words > 2 else 0
+        stride += -stride % SLOT_BYTES if outputs[0].words > 2 else 0
         for output in outputs:
             output.stride = stride
         self.lds_end = start + stride * count
@@ -118,9 +118,9 @@ class MeshOutputs:
     def store(self, b: Builder, store: Instr) -> None:
         h, location, first = self.h, store.get(stage.LOCATION), store.get(core.COMPONENT)
         output, data = self._outputs[location], data_of(store)
-        further = b.alu_with(alu.IMUL, offset_of(store), _SLOT_BYTES)
+        further = b.alu_with(alu.IMUL, offset_of(store), SLOT_BYTES)
         if self._ring >= 0 and location in h.launch.params:
-            base = _SLOT_BYTES * h.launch.params.index(location) + 4 * first
+            base = SLOT_BYTES * h.launch.params.index(location) + 4 * first
             fields = memory.BINDING.of(self._ring) | memory.BASE.of(base)
             b.emit(ops.STORE_PARAMETER, 0, 0, [store.args[0], further, *data], fields)
         if output.place >= 0:
@@ -150,5 +150,5 @@ class MeshOutputs:
 
 
 def _alignment(output: _Output, component: int) -> int:
-    both = output.place + 4 * component | output.stride | _SLOT_BYTES
+    both = output.place + 4 * component | output.stride | SLOT_BYTES
     return (both & -both).bit_length() - 1

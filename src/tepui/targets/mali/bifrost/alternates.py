@@ -74,15 +74,11 @@ def _has_modifiers(sources: list[Source]) -> bool:
 def _mux(select: Instruction) -> Instruction | None:
     """A selection on how a value compares with zero."""
     tested, _, chosen, other = select.sources
-    if select.modifiers == "eq" or select.modifiers == "lt":
-        return Instruction(
-            "MUX.i32", "neg" if select.modifiers == "lt" else "", select.dest, [chosen, other, tested]
-        )
-    if select.modifiers == "ne" or select.modifiers == "ge":
-        return Instruction(
-            "MUX.i32", "neg" if select.modifiers == "ge" else "", select.dest, [other, chosen, tested]
-        )
-    return None
+    condition = select.modifiers
+    if condition not in ("eq", "ne", "lt", "ge"):
+        return None
+    sources = [chosen, other, tested] if condition in ("eq", "lt") else [other, chosen, tested]
+    return Instruction("MUX.i32", "neg" if condition in ("lt", "ge") else "", select.dest, sources)
 
 
 def _scaling(product: Instruction) -> Instruction | None:

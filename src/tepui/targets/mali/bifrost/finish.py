@@ -13,6 +13,7 @@ from tepui.targets.mali.bifrost.isa.table import FMA
 from tepui.targets.mali.bifrost.tuples import Pairing, schedule
 from tepui.targets.mali.code import SAMPLE_POSITION, Step
 from tepui.targets.mali.instruction import (
+    BARRIER_SLOT,
     KIND_MASK,
     MODIFIER_MASK,
     NO_REGISTER,
@@ -126,7 +127,7 @@ def _set_waits(blocks: list[CodeBlock[Step]], clauses: list[Clause], starts: lis
             clause = clauses[starts[block.index] + index]
             clause.slot = max(effect.slot, 0)
             branches_after_varying = effect.loads & effect.stores & SAMPLE_POSITION
-            if effect.slot == scoreboard.BARRIER_SLOT or branches_after_varying:
+            if effect.slot == BARRIER_SLOT or branches_after_varying:
                 clause.wait |= 1 << effect.slot
             if index:
                 _await_after(clauses[starts[block.index] + index - 1], effect)

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.backend.code.effects import append_bits
 from tepui.errors import InternalError
 from tepui.targets.mali.bifrost import alternates
 from tepui.targets.mali.bifrost.isa.constants import FauUse
 from tepui.targets.mali.bifrost.isa.table import ADD, FMA, NO_MESSAGE, Placement, placement
 from tepui.targets.mali.code import Step
-from tepui.targets.mali.instruction import KIND_MASK, MODIFIER_MASK, REGISTER, VALUE_SHIFT, Instruction
+from tepui.targets.mali.instruction import (
+    KIND_MASK,
+    MODIFIER_MASK,
+    REGISTER,
+    REGISTER_COUNT,
+    VALUE_SHIFT,
+    Instruction,
+)
 
 # How soon a node may follow one that it depends on.
 SAME_TUPLE: Final = 0
@@ -17,7 +25,6 @@ LATER_TUPLE: Final = 1
 LATER_CLAUSE: Final = 2
 
 LONG_AGO: Final = -2  # as a tuple's position: out of reach of any bypass
-_REGISTERS: Final = 64
 
 
 @final
@@ -82,21 +89,12 @@ class Node:
             follower.waiting += 1
 
 
-def _registers(mask: int) -> list[int]:
-    numbers: list[int] = []
-    while mask:
-        number = mask.bit_length() - 1
-        numbers.append(number)
-        mask ^= 1 << number
-    return numbers
-
-
 @final
 class _Builder:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.values: list[Value | None] = [None] * _REGISTERS
-        self.staged_by: list[Node | None] = [None] * _REGISTERS
+        self.values: list[Value | None] = [None] * REGISTER_COUNT
+        self.staged_by: list[Node | None] = [None] * REGISTER_COUNT
         self.message: Node | None = None
         self.discard: Node | None = None
         self.crossing: list[Node] = []  # since the last discard
@@ -177,10 +175,10 @@ class _Builder:
         return value
 
     def _send(self, node: Node, step: Step) -> None:
-        for register in _registers(step.staged):
+        for register in append_bits([], step.staged):
             self._read(node, register, LATER_TUPLE).kept = True
             self.staged_by[register] = node
-        for register in _registers(step.writes):
+        for register in append_bits([], step.writes):
             self._write(node, register)
         if self.message is not None:
             self.message.precede(node, LATER_CLAUSE)
@@ -199,7 +197,7 @@ def build_graph(steps: list[Step], live_out: int, ends_in_branch: bool) -> list[
         if not step.leads:
             builder.add(leader, step)
         leader = step if step.leads else None
-    for register in _registers(live_out):
+    for register in append_bits([], live_out):
         value = builder.values[register]
         if value is not None:
             value.kept = True

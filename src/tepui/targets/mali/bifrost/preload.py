@@ -11,7 +11,7 @@ from typing import Final
 from tepui.backend.dead_code import remove_dead_code
 from tepui.backend.mir import MachineInstr
 from tepui.targets.mali.abi import Preload
-from tepui.targets.mali.operation import Operation
+from tepui.targets.mali.operation import Operation, operation_of
 from tepui.targets.mali.select.emitter import Emitter
 
 _PRELOADS: Final = 2
@@ -29,7 +29,7 @@ def preload_messages(e: Emitter) -> None:
         instr for instr in entry.instrs if _is_plain_varying(instr) or _name(instr).startswith("VAR_TEX")
     ]
     for instr in candidates[:_PRELOADS]:
-        operation = _operation(instr)
+        operation = operation_of(instr)
         preload = Preload(operation.immediates[0], len(instr.results))
         if operation.name.startswith("VAR_TEX"):
             preload.components, preload.half = 4, operation.name.endswith("f16")
@@ -39,17 +39,12 @@ def preload_messages(e: Emitter) -> None:
         entry.instrs.remove(instr)
 
 
-def _operation(instr: MachineInstr) -> Operation:
-    assert isinstance(instr.payload, Operation)
-    return instr.payload
-
-
 def _name(instr: MachineInstr) -> str:
     return instr.payload.name if isinstance(instr.payload, Operation) else ""
 
 
 def _is_plain_varying(instr: MachineInstr) -> bool:
-    return _name(instr) == "LD_VAR_IMM" and _operation(instr).modifiers.startswith("f32.center")
+    return _name(instr) == "LD_VAR_IMM" and operation_of(instr).modifiers.startswith("f32.center")
 
 
 def _fuse_varyings_with_textures(e: Emitter) -> bool:
@@ -69,7 +64,7 @@ def _fuse_varyings_with_textures(e: Emitter) -> bool:
 
 
 def _fuse(read: MachineInstr, varying: MachineInstr) -> bool:
-    operation, slot = _operation(read), _operation(varying).immediates[0]
+    operation, slot = operation_of(read), operation_of(varying).immediates[0]
     texture, sampler = operation.immediates
     if (
         read.operands != varying.results[:2]

@@ -30,7 +30,7 @@ from tepui.targets.mali.select.addresses import LARGEST_ATOMIC_OFFSET, LARGEST_O
 from tepui.targets.mali.select.context import Selection
 from tepui.targets.mali.select.emitter import results_of
 from tepui.targets.mali.select.sizes import pack_word
-from tepui.targets.mali.select.values import Values, part_of
+from tepui.targets.mali.select.values import Values, part_of, split_words
 
 _ATOMICS: Final = {
     "add": "aadd",
@@ -132,14 +132,8 @@ def _load(s: Selection, instr: Instr) -> None:
         )
     else:
         message = _transfer(s, instr, f"LOAD.i{bits}", "unsigned", [], words)
-    s.v.define_components(instr, split_words(results_of(ordered(s, message, instr, False)), instr, count))
-
-
-def split_words(words: list[Source], instr: Instr, count: int) -> list[Source]:
-    """The components of `instr`, of which the first `count` are packed in these words."""
-    size = instr.bits // 8
-    parts = [part_of(words[at * size // 4], at * size % 4, instr.bits) for at in range(count)]
-    return parts + [NO_SOURCE] * (instr.comps - count)
+    ordered(s, message, instr, False)
+    s.v.define_components(instr, split_words(results_of(message), instr.bits, count))
 
 
 def _constant_offset(instr: Instr) -> int:

@@ -235,6 +235,7 @@ def _address(words: list[Source]) -> Address:
 
 
 def _place_key(instr: Instr) -> int:
+    """Equal for accesses with one space, binding and variable offset. It is packed to be a quick key."""
     op = instr.op
     offset = instr.args[op.offset_operand]
     key = (0 if offset.op is CONST else offset.id + 1) << 12 | instr.imm & memory.BINDING.mask

@@ -41,7 +41,7 @@ def _kill(s: Selection, instr: Instr) -> None:
         leave = Operation(EXIT_IF, "", [e.in_register(s.v.word(condition))], NO_IMMEDIATES)
         e.append(leave, [], []).flags = KEEP | PINNED
     elif s.demoted is not None:
-        either = idioms.shift_logic(e, "LSHIFT_OR.i32", "", s.v.word(condition), ZERO, register(s.demoted.id))
+        either = idioms.bit_or(e, s.v.word(condition), register(s.demoted.id))
         e.block.instrs.append(copy(s.demoted, e.operand(either), e.line))
 
 

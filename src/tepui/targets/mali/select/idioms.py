@@ -21,7 +21,15 @@ from tepui.targets.mali.instruction import (
     swizzle,
     swizzled,
 )
-from tepui.targets.mali.operation import ADDRESS, LIVE_LANES, NO_IMMEDIATES, Operation, bare, in_register
+from tepui.targets.mali.operation import (
+    ADDRESS,
+    LIVE_LANES,
+    NO_IMMEDIATES,
+    Operation,
+    bare,
+    in_register,
+    operation_of,
+)
 from tepui.targets.mali.select.emitter import Emitter, results_of
 from tepui.targets.mali.select.sources import (
     ALL_ONES,
@@ -63,9 +71,8 @@ def scale(e: Emitter, a: Source, factor: int) -> Source:
         return constant((a >> VALUE_SHIFT) * factor & ALL_ONES)
     if factor <= 2:
         return a if factor == 1 else add(e, a, a)
-    if factor & factor - 1 or (
-        not e.arch.has_clauses and not in_register(a)
-    ):  # a shift would read three words
+    shift_reads_too_much = not e.arch.has_clauses and not in_register(a)  # three words, where two fit
+    if factor & factor - 1 or shift_reads_too_much:
         return e.op("IMUL.i32", "", [a, constant(factor)])
     return shift_left(e, a, factor.bit_length() - 1)
 
@@ -89,6 +96,10 @@ def bit_field(e: Emitter, value: Source, offset: int, width: int) -> Source:
 
 def bit_and(e: Emitter, a: Source, b: Source) -> Source:
     return shift_logic(e, "LSHIFT_AND.i32", "", a, ZERO, b)
+
+
+def bit_or(e: Emitter, a: Source, b: Source) -> Source:
+    return shift_logic(e, "LSHIFT_OR.i32", "", a, ZERO, b)
 
 
 def highest_bit(e: Emitter, value: Source) -> Source:
@@ -226,8 +237,7 @@ def across_lanes(
     """An instruction whose result depends on which lanes are active."""
     result = e.op(name, modifiers, sources, immediates)
     instr = e.block.instrs[-1]
-    operation = instr.payload
-    assert isinstance(operation, Operation)
+    operation = operation_of(instr)
     operation.crosses_lanes = operation.needs_helpers = True
     instr.reads = LIVE_LANES
     return result

@@ -16,7 +16,7 @@ from tepui.ir.ops.op import Op
 from tepui.ir.state import is_in_tile
 from tepui.ir.texture_operands import TextureOperands, axis_count, texture_operands
 from tepui.targets.mali import abi
-from tepui.targets.mali.instruction import NO_SOURCE, ZERO, Source, constant, modified
+from tepui.targets.mali.instruction import ZERO, Source, constant, modified
 from tepui.targets.mali.operation import NO_IMMEDIATES, TYPE_LETTERS, Operation, vector_size
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.accesses import atomic_at, ordered
@@ -82,7 +82,7 @@ def _load(s: Selection, instr: Instr) -> None:
     modifiers = f"{TYPE_LETTERS[sampled_type(binding)]}32{vector_size(count)}"
     operation = _message(s, instr, texture_operands(instr), "LD", modifiers)
     words = results_of(ordered(s, s.e.message(operation, [], count), instr, False))
-    s.v.define_components(instr, words + [NO_SOURCE] * (instr.comps - count))
+    s.v.define_components(instr, words)
 
 
 def _texel_address(s: Selection, instr: Instr, operands: TextureOperands) -> list[Source]:

@@ -89,9 +89,8 @@ def _position(s: Selection, instr: Instr) -> tuple[str, Source]:
         ]
         return "explicit", idioms.pack_halves(e, x, y)
     sampling = instr.get(stage.SAMPLING)
-    return _SAMPLINGS[sampling], e.preloaded(
-        abi.SAMPLE
-    ) if e.arch.has_valhall_forms or sampling != stage.AT_CENTER else ZERO
+    names_sample = e.arch.has_valhall_forms or sampling != stage.AT_CENTER
+    return _SAMPLINGS[sampling], e.preloaded(abi.SAMPLE) if names_sample else ZERO
 
 
 def _varying(s: Selection, instr: Instr, first: int, count: int, half: bool) -> list[Source]:
@@ -138,7 +137,7 @@ def _load_input(s: Selection, instr: Instr) -> None:
                 words = _times_w(s, instr, words)
         if floats and instr.bits == 16:
             words = [e.op("V2F32_TO_V2F16", "", [word, word]) for word in words]
-    s.v.define_components(instr, (words[start:end] + [NO_SOURCE] * instr.comps)[: instr.comps])
+    s.v.define_components(instr, words[start:end][: instr.comps])
 
 
 def is_float(varyings: list[Varying], location: int) -> bool:

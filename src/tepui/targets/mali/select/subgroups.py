@@ -65,7 +65,7 @@ def _masked_lane(s: Selection, mask: int) -> Source:
 
 
 def _lane_with(s: Selection, bit: int) -> Source:
-    return idioms.shift_logic(s.e, "LSHIFT_OR.i32", "", _lane_id(s), ZERO, constant(bit))
+    return idioms.bit_or(s.e, _lane_id(s), constant(bit))
 
 
 def _lane_below(s: Selection, distance: int) -> Source:
@@ -117,8 +117,8 @@ def _ballot(s: Selection, instr: Instr) -> None:
 
 def _count_below(s: Selection, instr: Instr) -> None:
     e = s.e
-    from_here_up = idioms.shift_logic(e, "LSHIFT_OR.i32", "not_result", TRUE, _lane_id(s), ZERO)
-    s.v.define(instr, e.op("POPCOUNT.i32", "", [idioms.bit_and(e, from_here_up, s.v.word(instr.args[0]))]))
+    lanes_below = idioms.shift_logic(e, "LSHIFT_OR.i32", "not_result", TRUE, _lane_id(s), ZERO)
+    s.v.define(instr, e.op("POPCOUNT.i32", "", [idioms.bit_and(e, lanes_below, s.v.word(instr.args[0]))]))
 
 
 def _read_first(s: Selection, instr: Instr) -> None:

@@ -104,7 +104,7 @@ def _is_helper(s: Selection, instr: Instr) -> None:
     e = s.e
     uncovered = idioms.compare(e, "u32", "eq", idioms.widen_half(e, e.preloaded(abi.SAMPLE)), ZERO)
     if s.demoted is not None:
-        uncovered = idioms.shift_logic(e, "LSHIFT_OR.i32", "", uncovered, ZERO, register(s.demoted.id))
+        uncovered = idioms.bit_or(e, uncovered, register(s.demoted.id))
     s.v.define(instr, uncovered)
 
 

@@ -10,7 +10,7 @@ from tepui.ir.nodes import Instr
 from tepui.ir.texture_operands import texture_operands
 from tepui.limits import COLOUR_TARGETS
 from tepui.targets.mali import abi
-from tepui.targets.mali.instruction import NO_SOURCE, constant
+from tepui.targets.mali.instruction import constant
 from tepui.targets.mali.operation import NO_IMMEDIATES, TYPE_LETTERS, Operation, vector_size
 from tepui.targets.mali.select import idioms
 from tepui.targets.mali.select.context import Selection
@@ -39,4 +39,4 @@ def load_tile(s: Selection, instr: Instr) -> None:
     modifiers = (kind + vector_size(count)).lstrip(".")
     message = e.message(Operation("LD_TILE", modifiers, sources, NO_IMMEDIATES), [], count)
     message.flags |= PINNED  # before every BLEND
-    s.v.define_components(instr, results_of(message) + [NO_SOURCE] * (instr.comps - count))
+    s.v.define_components(instr, results_of(message))

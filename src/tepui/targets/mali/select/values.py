@@ -56,6 +56,8 @@ class Values:
         self.sources[instr.id], self.views[instr.id], self.view_kinds[instr.id] = plain, view, kind
 
     def define_components(self, instr: Instr, components: list[Source]) -> None:
+        """Unused ones may be left off the end."""
+        components = components + [NO_SOURCE] * (instr.comps - len(components))
         self.sources[instr.id] = components[0]
         if instr.comps > 1:
             self.vectors[instr.id] = components
@@ -139,3 +141,9 @@ def part_of(source: Source, byte: int, bits: int) -> Source:
     lanes = source & SWIZZLE_MASK
     byte += 2 if lanes == H1 else BYTES.index(lanes) if lanes in BYTES else 0
     return modified(bare(source), 0 if byte == 0 else H1 if bits == 16 else BYTES[byte])
+
+
+def split_words(words: list[Source], bits: int, count: int) -> list[Source]:
+    """The first `count` components that are packed in these words."""
+    size = bits // 8
+    return [part_of(words[at * size // 4], at * size % 4, bits) for at in range(count)]

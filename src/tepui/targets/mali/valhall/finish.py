@@ -13,6 +13,7 @@ from tepui.backend.code.effects import first_step_without_helpers, last_block_wi
 from tepui.targets.mali import abi, scoreboard
 from tepui.targets.mali.code import Step
 from tepui.targets.mali.instruction import (
+    BARRIER_SLOT,
     KIND_MASK,
     LAST_USE,
     NO_REGISTER,
@@ -86,7 +87,7 @@ def _place_waits(block: CodeBlock[Step]) -> None:
         previous = step.instruction
         if step.is_message:
             previous.slot = step.slot
-            if step.slot == scoreboard.BARRIER_SLOT:
+            if step.slot == BARRIER_SLOT:
                 previous.flow = fields.WAIT_ALL
             elif previous.name == "ATEST":
                 _add_wait(previous, 1 << step.slot)

@@ -13,8 +13,6 @@ END: Final = 0
 RECONVERGE: Final = 2
 CONTINUE: Final = 3
 
-BARRIER_SLOT: Final = 7
-
 
 def slot_address(clause_address: int, slot: int) -> int:
     """Instructions have no addresses of their own, so listings and traces number them from their clause's."""

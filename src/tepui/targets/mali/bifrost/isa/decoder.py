@@ -32,11 +32,9 @@ from tepui.targets.mali.bifrost.isa.table import (
     placement,
 )
 from tepui.targets.mali.instruction import (
-    ABS,
+    FLAGS_BY_NAME,
     KIND_MASK,
-    NEG,
     NO_REGISTER,
-    NOT,
     T0,
     T1,
     TARGET,
@@ -53,7 +51,6 @@ from tepui.targets.mali.instruction import (
     uniform,
 )
 
-_FLAGS: Final = {"neg": NEG, "abs": ABS, "not": NOT}
 _UNIT_NAMES: Final = ("FMA", "ADD")
 _RESERVED_HEADER_BITS: Final = 0x401F
 _FLOAT_MODE_BITS: Final = 0x7A0  # all but the one flush-to-zero mode that is modelled
@@ -70,7 +67,7 @@ class _Operation:
         for word in words:
             name, _, index = word.partition(":")
             if index:
-                self.source_modifiers[int(index)] |= _FLAGS[name] if name in _FLAGS else swizzle(name)
+                self.source_modifiers[int(index)] |= FLAGS_BY_NAME.get(name) or swizzle(name)
 
 
 @final

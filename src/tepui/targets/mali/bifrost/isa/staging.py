@@ -6,6 +6,20 @@ from typing import Final, final
 
 from tepui.targets.mali.instruction import CONSTANT, KIND_MASK, NO_REGISTER, VALUE_SHIFT, Instruction
 
+# Where each field of TEXC's word starts.
+INDEX_AT: Final = 4  # of the texture
+BOTH_INDICES_AT: Final = 11  # a flag: the low four bits are the sampler's index
+OPERATION_AT: Final = 12
+OFFSETS_AT: Final = 15
+SHADOW_AT: Final = 16
+ARRAY_AT: Final = 17
+DIMENSIONS_AT: Final = 18
+MODE_AT: Final = 20
+FORMAT_AT: Final = 24
+MASK_AT: Final = 28
+NO_BIAS_AT: Final = OFFSETS_AT  # what a gradient reads those two flags as
+NO_CLAMP_AT: Final = SHADOW_AT
+
 # TEXC operations.
 GRADIENT_FROM_DERIVATIVES: Final = 4
 GRADIENT_FROM_QUAD: Final = 5
@@ -30,20 +44,20 @@ class TextureOperation:
     """TEXC's third source."""
 
     def __init__(self, word: int) -> None:
-        index = word >> 4 & 127
-        if word >> 11 & 1:
+        index = word >> INDEX_AT & 127
+        if word >> BOTH_INDICES_AT & 1:
             self.texture, self.sampler = index, word & 15
         else:
             self.texture = IN_REGISTER if word & 1 else index
             self.sampler = IN_REGISTER if word & 2 else index
-        self.operation = word >> 12 & 7
-        self.offsets = word >> 15 & 1 != 0  # a gradient reads this as: no bias
-        self.shadow = word >> 16 & 1 != 0  # and this as: no clamp
-        self.array = word >> 17 & 1 != 0
-        self.dimensions = word >> 18 & 3
-        self.mode = word >> 20 & 7
-        self.format = word >> 24 & 15
-        self.mask = word >> 28
+        self.operation = word >> OPERATION_AT & 7
+        self.offsets = word >> OFFSETS_AT & 1 != 0
+        self.shadow = word >> SHADOW_AT & 1 != 0
+        self.array = word >> ARRAY_AT & 1 != 0
+        self.dimensions = word >> DIMENSIONS_AT & 3
+        self.mode = word >> MODE_AT & 7
+        self.format = word >> FORMAT_AT & 15
+        self.mask = word >> MASK_AT
 
     def is_half(self) -> bool:
         return self.format < 4 or self.format in (12, 13)
