@@ -29,6 +29,13 @@ def test_ir_text_compiles_again(cli, spirv, tmp_path):
     assert "s_barrier" in cli("compile", tmp_path / "blur.tir", "-t", "gfx1030").stdout
 
 
+@pytest.mark.parametrize("option", ["--no-mediump", "--mediump", "-DA"])
+def test_records_take_no_option_for_compiling(cli, root, option):
+    records = root / "tests/samples/records-1.jsonl"
+    result = cli("diff", records, records, option)
+    assert result.exit_code == 2 and "records are compiled already" in result.stderr
+
+
 def test_elf_is_for_amd_only(cli, spirv):
     assert cli("compile", spirv, "-t", "gfx1030", "--emit", "elf").stdout_bytes.startswith(b"\x7fELF")
     assert cli("compile", spirv, "-t", "mali-g610", "--emit", "elf").exit_code == 2

@@ -72,6 +72,20 @@ def test_a_file_saved_on_windows_reads_the_same(cases, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#!amber\nBUFFER b DATA_TYPE float DATA 1 END\n", "t: AmberScript can only be run"),
+        ("[indices]\n0 1 2\n[indices]\n3\n", "t:3: a script has one [indices] section"),
+        ("[vertex data]\n[test]\n[vertex data]\n", "t:3: a script has one [vertex data] section"),
+    ],
+)
+def test_a_script_that_would_be_misread_is_refused(text, message):
+    with pytest.raises(TepuiError) as caught:
+        parse_script(text, "t")
+    assert str(caught.value).startswith(message)
+
+
+@pytest.mark.parametrize(
     ("line", "message"),
     [
         ("ssbo 0 subdata vec3 0 1 2", "expected a multiple of 3 values, found 2"),

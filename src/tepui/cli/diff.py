@@ -14,6 +14,8 @@ from tepui.errors import UsageError
 if TYPE_CHECKING:
     from tepui.api.corpus import Comparison
 
+_TYPED = click.core.ParameterSource.COMMANDLINE
+
 
 @click.command()
 @click.argument("old", metavar="OLD")
@@ -64,7 +66,7 @@ def command(
     check_output(output, old, new)
     if targets or all(suffix_of(file) in (*SOURCES, *SCRIPTS, ".spv", ".tir") for file in (old, new)):
         comparison, details = _compare_shaders(old, new, targets, settings)
-    elif any(settings.values()):
+    elif any(click.get_current_context().get_parameter_source(name) is _TYPED for name in settings):
         raise UsageError("records are compiled already: options for compiling need two shaders and -t")
     else:
         comparison, details = diff(old, new, allow_removed=allow_removed), {}

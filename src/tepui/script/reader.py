@@ -43,6 +43,10 @@ def parse_script(text: str, file: str = "<script>") -> Script:
     text = clean_text(text, file)
     sections = split_sections(text)
     if not sections:
+        from tepui.script.amber.parser import is_amber
+
+        if is_amber(text):
+            raise TepuiError("AmberScript can only be run: use `tepui run`, or give a .shader_test", file)
         message = "not a shader test: it has no section such as [test], and does not start with #!amber"
         raise TepuiError(message, file)
     for section in sections:
@@ -56,14 +60,21 @@ def parse_script(text: str, file: str = "<script>") -> Script:
         if section.name == "test":
             script.commands += _parse_commands(section, parser, script)
         elif section.name == "vertex data":
-            script.vertex_data = section
+            script.vertex_data = _only(section, script.vertex_data, file)
         elif section.name == "indices":
-            script.indices = section
+            script.indices = _only(section, script.indices, file)
         elif SHADER_SECTION.fullmatch(section.name):
             script.shader_sections.append(section)
         elif section.name not in ("comment", "require"):
             script.unknown_sections.append(section)
     return script
+
+
+def _only(section: Section, earlier: Section | None, file: str) -> Section:
+    if earlier is not None:
+        message = f"a script has one [{section.name}] section, and this is a second"
+        raise TepuiError(message, file, str(section.first_line - 1))
+    return section
 
 
 def _mistyped_headers(section: Section) -> list[Section]:
