@@ -78,7 +78,7 @@ def _lines(block: MachineBlock) -> list[int]:
 
 def _demand(program: Program, units: int) -> Part:
     analyse_liveness(program)
-    part = Part(_origins(program))
+    part, vector_units = Part(_origins(program)), units * program.files[VECTOR].subdivision
     # Of equal peaks, the one deepest in loops explains most.
     highest, where = (0, 0), None
     for block in program.blocks:
@@ -87,12 +87,12 @@ def _demand(program: Program, units: int) -> Part:
         for position, instr in enumerate(block.instrs):
             trace = marks.trace(instr.line)
             part.points.append(
-                Point(trace.line, -(-vectors[position] // units), -(-scalars[position] // units), trace.step)
+                Point(trace.line, -(-vectors[position] // vector_units), -(-scalars[position] // units), trace.step)
             )
             if (vectors[position], block.loop_depth) > highest:
                 highest, where = (vectors[position], block.loop_depth), (block, position)
     if where:
-        part.peak = _peak(program, *where, -(-highest[0] // units), part.origins)
+        part.peak = _peak(program, *where, -(-highest[0] // vector_units), part.origins)
     return part
 
 
@@ -136,7 +136,7 @@ def _peak(
 
 
 def _note_allocation(part: Part, program: Program, units: int) -> None:
-    part.registers = -(-program.registers_used[VECTOR] // units)
+    part.registers = -(-program.registers_used[VECTOR] // (units * program.files[VECTOR].subdivision))
     spilled = [value for value in program.spilled if value.bank == VECTOR]
     part.spilled = [part.origins.get(value.id, value.line) for value in spilled]
     for block in program.blocks:

@@ -51,7 +51,9 @@ class RegisterClass:
 
 @final
 class RegisterFile:
-    """`unit_bits` is 32, 16, or 1 for predicates. A COPY joins only files whose units are alike."""
+    """`unit_bits` is 32, 16, or 1 for predicates. A COPY joins files whose units are alike, or
+    takes one 32-bit unit to a file of halves.
+    """
 
     def __init__(self, bank: int, name: str, units: int, unit_bits: int = 32, edges: int = LOGICAL) -> None:
         if units > MOST_UNITS or unit_bits not in (1, 16, 32) or (bank == VECTOR and edges != LOGICAL):
@@ -62,6 +64,7 @@ class RegisterFile:
         self.unit_bits = unit_bits
         self.word = units_in_word(unit_bits)
         self.edges = edges  # the kind that its values are live along
+        self.subdivision = 1  # its units in one of the target's usual file, if it stands in for that
         self.classes: list[RegisterClass] = []
 
     def add_class(self, name: str, bits: int, align: int = 0, reach: int = MOST_UNITS) -> RegisterClass:

@@ -28,6 +28,7 @@ class Plan:
         self.align = group.align
         self.reach = reach_of(self.members)
         self.base = group.fixed
+        self.whole: Value | None = None  # what its members become, if they are the halves of a register
         self.done = False
 
 
@@ -99,6 +100,14 @@ class Affinities:
 
     def _choose_base(self, plan: Plan, file: FileState, busy: int, needed: int) -> None:
         """Go by a member that has a place already, if the others can join it."""
+        if plan.whole is not None:
+            # A loop's old halves may be there still. They are in time if each dies where its heir is born.
+            home = self.home(plan.whole)
+            vacated = home >= 0 and not needed << home & busy
+            plan.base = home if vacated else self.wish(plan.whole, file, busy)
+            if plan.base >= 0:
+                file.reserved |= window(plan.base, plan.size)
+                return
         offset, in_place = 0, 0
         for member in plan.members:
             if file.holds(member):
@@ -125,6 +134,8 @@ class Affinities:
                 plan = Plan(instr, group)
                 if group.fixed >= 0:
                     self._fixed_plans.append(plan)
+                elif instr.payload is None and plan.members[0].regclass.bits == 16 and plan.size == 2:
+                    plan.whole = instr.results[0]
                 offset = 0
                 for value in plan.members:
                     self._plans[value.id], self._offsets[value.id] = plan, offset

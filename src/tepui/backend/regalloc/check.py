@@ -86,7 +86,10 @@ class _Checker:
             for part in range(move.size):
                 target, source = move.target + part, move.source + part
                 overwritten = state.get(target, _NOTHING)
-                if move.source_bank >= 0:
+                if move.source_bank >= 0 and self.program.files[move.source_bank].unit_bits > unit_bits:
+                    names = states[move.source_bank].get(move.source, _NOTHING)
+                    state[target] = frozenset([(id, 2 * word + part) for id, word in names if id >= 0])
+                elif move.source_bank >= 0:
                     state[target] = states[move.source_bank].get(source, _NOTHING)
                 else:
                     state[target] = frozenset([_fixed_name(move.source_bank, move.source, part, unit_bits)])
@@ -99,6 +102,8 @@ class _Checker:
         for bank, register in ((move.bank, move.target), (move.source_bank, move.source)):
             if bank >= 0:
                 file = self.program.files[bank]
+                if file.unit_bits == 2 * unit_bits:  # one of its units fills a half, or both
+                    continue
                 regclass = file.class_for(move.size * unit_bits)
                 if file.unit_bits != unit_bits or register % move.size or register >= regclass.reach:
                     raise InternalError(

@@ -24,7 +24,16 @@ def _register_files() -> list[RegisterFile]:
     return [vgprs, sgprs]
 
 
+def _halved_vgprs() -> RegisterFile:
+    vgprs = RegisterFile(VECTOR, "v", 512, unit_bits=16)
+    vgprs.subdivision = 2
+    vgprs.add_class("v", 32)
+    vgprs.add_class("h", 16)
+    return vgprs
+
+
 REGISTER_FILES: Final = _register_files()
+HALVED_FILES: Final = [_halved_vgprs(), REGISTER_FILES[SCALAR]]  # once `half_registers/` has narrowed a value
 
 # State that orders instructions. The low bits are the IR's SPACE_ bits.
 SCC_STATE: Final = 1 << 10

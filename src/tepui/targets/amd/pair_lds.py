@@ -67,9 +67,10 @@ def _merge(first: MachineInstr, second: MachineInstr) -> bool:
     merged.payload = Inst(opcode(name), imm=a.imm // unit | b.imm // unit << 8)
     merged.results, merged.operands = first.results + second.results, [first.operands[0], *data]
     merged.groups, merged.address = NO_GROUPS, None
+    align = merged.operands[0].regclass.align  # of a whole VGPR
     if loads:
-        merged.add_group(Group(True, 0, size // 2))
+        merged.add_group(Group(True, 0, size // 2, align))
     elif size == 8:
-        merged.add_group(Group(False, 1, 2))
-        merged.add_group(Group(False, 3, 2))
+        merged.add_group(Group(False, 1, 2, align))
+        merged.add_group(Group(False, 3, 2, align))
     return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import SCALAR, Program
+from tepui.backend.mir import SCALAR, VECTOR, Program
 from tepui.backend.regalloc.fit import Budget, Share, Step
 from tepui.ir.interface import RAY_STAGES
 from tepui.ir.tuning import EARLIER_LOADS, LATE_LOADS
@@ -20,30 +20,37 @@ _HOISTING_SGPRS: Final = 80
 _HOISTING_VGPRS: Final = 128  # at a low occupancy, more than this in flight hides nothing more
 
 
+def vgpr_steps(s: Selector) -> list[int]:
+    """The VGPRs for each number of waves that is worth having, the most waves first."""
+    fewest = fewest_waves(s.launch)
+    most = max(fewest, waves_for_lds(s.launch))
+    if s.shader.tuning.loads == EARLIER_LOADS:
+        most = max(fewest, most // 2)
+    return [vgprs_for_waves(s.chip, waves) for waves in range(most, fewest - 1, -1)]
+
+
 def budget_for(s: Selector) -> Budget:
     launch, chip, whole_wave_vgprs = s.launch, s.chip, s.e.whole_wave_vgprs
+    word = s.program.files[VECTOR].word  # units in a VGPR
 
     def reserved_vgprs(program: Program) -> int:
         """Spilled SGPRs live in the lanes of VGPRs."""
-        return whole_wave_vgprs + -(-program.spill_slots[SCALAR] // chip.wave)
+        return word * (whole_wave_vgprs + -(-program.spill_slots[SCALAR] // chip.wave))
 
-    fewest = fewest_waves(launch)
-    most = max(fewest, waves_for_lds(launch))
-    if s.shader.tuning.loads == EARLIER_LOADS:
-        most = max(fewest, most // 2)
     sgprs = Share(SGPR_LIMIT, _SGPR_SLACK)
     if launch.stage in RAY_STAGES:  # its frame needs a second spare pair
         sgprs = Share(SGPR_LIMIT - 2, _SGPR_SLACK + KEPT.bit_count())
         sgprs.allowed &= ~KEPT
     sgprs.allowed |= ((1 << s.masks.size) - 1) << VCC
     sgprs.load_limit = _HOISTING_SGPRS
-    budget = Budget([Step(vgprs_for_waves(chip, waves)) for waves in range(most, fewest - 1, -1)], [sgprs])
+    budget = Budget([Step(word * vgprs) for vgprs in vgpr_steps(s)], [sgprs])
     budget.reserved = reserved_vgprs
-    budget.granule = allocated_vgprs(chip, 1)
-    budget.fewest = len(launch.vgprs)
+    budget.granule = word * allocated_vgprs(chip, 1)
+    budget.fewest = word * len(launch.vgprs)
     budget.rotate = True
     budget.local_state = SCC_STATE
-    budget.load_limit = 0 if s.shader.tuning.loads == LATE_LOADS else _HOISTING_VGPRS
+    budget.load_limit = 0 if s.shader.tuning.loads == LATE_LOADS else word * _HOISTING_VGPRS
+    budget.load_slack *= word
     if launch.uses_lds:
         budget.after_scheduling = pair_lds_accesses
     return budget

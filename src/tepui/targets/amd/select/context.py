@@ -63,6 +63,7 @@ class Selector:
         self.known = Known(self.e)
         self.descriptors = DescriptorUses()
         self.makes_calls = False
+        self.has_halves = False  # some value has 16 bits
         self.scalar_chains: list[int] = []  # see `scalar_floats.py`
         self.without_helpers: set[int] = set()  # the ids of texture reads that only real lanes need
         self.arguments: dict[str, Value] = {}  # see `arguments.py`

@@ -241,6 +241,8 @@ class _Driver:
         for instr in block.instrs:
             s.e.line = instr.line
             op = instr.op
+            if instr.bits == 16:
+                s.has_halves = True
             self.work_left -= 1 if op.traits & ALU else 1 + _extra_work(instr)
             if op.traits & ALU and instr.bits == 1 and op in _LOGIC:
                 booleans.select_logic(s, instr)
