@@ -87,7 +87,12 @@ def _demand(program: Program, units: int) -> Part:
         for position, instr in enumerate(block.instrs):
             trace = marks.trace(instr.line)
             part.points.append(
-                Point(trace.line, -(-vectors[position] // vector_units), -(-scalars[position] // units), trace.step)
+                Point(
+                    trace.line,
+                    -(-vectors[position] // vector_units),
+                    -(-scalars[position] // units),
+                    trace.step,
+                )
             )
             if (vectors[position], block.loop_depth) > highest:
                 highest, where = (vectors[position], block.loop_depth), (block, position)

@@ -22,6 +22,7 @@ from tepui.ir.interface import RAY_STAGES
 from tepui.targets.amd import machine
 from tepui.targets.amd.constant_bus import operand_bits, source_code
 from tepui.targets.amd.frames import Frame, vgprs_for_calls
+from tepui.targets.amd.half_registers import encode as halves
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst, registers_written
@@ -35,6 +36,10 @@ _S_MOV_PAIR: Final = opcode("s_mov_b64")
 _V_MOV: Final = opcode("v_mov_b32")
 _V_SWAP: Final = opcode("v_swap_b32")
 _V_MOV_PAIR: Final = opcode("v_lshrrev_b64")
+_SPILL: Final = opcode("scratch_store_b32")
+_RELOAD: Final = opcode("scratch_load_b32")
+_SPILL_HALF: Final = opcode("scratch_store_b16")
+_RELOAD_HALF: Final = opcode("scratch_load_u16")
 _BARRIER_WAIT: Final = opcode("s_barrier_wait")
 _WITHOUT_FLAGS: Final = 0x7FFF0000  # added to a descriptor's second word, it leaves a plain address
 JUMP: Final = opcode("s_branch")
@@ -50,7 +55,8 @@ class Emitter(Expander[Inst]):
         self.copies = 0
         self.scratch_start = scratch_start  # of the spill slots, in a lane's scratch memory
         used = s.program.registers_touched
-        self.whole_wave = VGPR + max(used[VECTOR].bit_length(), vgprs_for_calls(s))
+        self.word = s.program.files[VECTOR].word  # units in a VGPR: 2 where halves are allocated
+        self.whole_wave = VGPR + max(-(-used[VECTOR].bit_length() // self.word), vgprs_for_calls(s))
         self.spill_lanes = self.whole_wave + s.e.whole_wave_vgprs
         self.spare = ((used[SCALAR] & (1 << machine.SGPR_LIMIT) - 1).bit_length() + 1) & ~1
         self.frame: Frame | None = None
@@ -62,6 +68,7 @@ class Emitter(Expander[Inst]):
             self.frame = Frame(s, self._add, self.spare, whole_wave, start)
         self.branch: Inst | None = None  # this block's, set aside until the copies are made
         self.last_move: Inst | None = None  # one that a second register could still join
+        self.last_half: tuple[Inst, Move] | None = None  # likewise, one that the other half could
         self.last_widening: Inst | None = None  # the write to exec that brought helper lanes back
         self.scratch_base = 0  # what the spare SGPR is known to hold, if not 0
 
@@ -133,9 +140,12 @@ class Emitter(Expander[Inst]):
             return number
         return self.spare if number == machine.SPARE_SGPRS else self.whole_wave + number - machine.WHOLE_WAVE
 
+    def _vgpr(self, unit: int) -> int:
+        return VGPR + (unit >> self.word - 1)
+
     def _register(self, value: Value, register: int) -> int:
         if value.bank == VECTOR:
-            return VGPR + register
+            return self._vgpr(register)
         return (
             register
             if value.bank == SCALAR
@@ -172,8 +182,10 @@ class Emitter(Expander[Inst]):
             inst.src1 = inst.src1 if second < 0 else inst.source(second)
             inst.src2 = inst.src2 if third < 0 else inst.source(third)
             inst.control = 0
+        if self.word > 1:
+            halves.name_halves(inst, instr, self.s.chip)
         if op.format == o.MIMG:
-            inst.addresses = [VGPR + register for register in instr.operand_registers[position:count]]
+            inst.addresses = [self._vgpr(register) for register in instr.operand_registers[position:count]]
         elif op.format == o.SMEM and inst.src1 == NONE and op.sources:
             inst.src1 = NULL
         if inst.flags & machine.EXACT_ONLY:
@@ -214,10 +226,16 @@ class Emitter(Expander[Inst]):
             return constant_code(move.source)
         if move.source_bank == PHYSICAL:
             return self._physical(move.source)
-        return move.source + (VGPR if move.source_bank == VECTOR else 0)
+        return self._vgpr(move.source) if move.source_bank == VECTOR else move.source
+
+    def _target_of(self, move: Move) -> int:
+        return self._vgpr(move.target) if move.bank == VECTOR else move.target
 
     def copy(self, move: Move) -> None:
-        target, source = move.target + (VGPR if move.bank == VECTOR else 0), self._source_of(move)
+        if move.size < self.word and move.bank == VECTOR:
+            self._copy_half(move)
+            return
+        target, source = self._target_of(move), self._source_of(move)
         insts = self.block.insts
         if insts and insts[-1] is self.last_move and self._widen(insts[-1], target, source):
             self.last_move = None
@@ -227,10 +245,24 @@ class Emitter(Expander[Inst]):
         self.last_move = inst
         self.copies += 1
 
+    def _copy_half(self, move: Move) -> None:
+        insts, last = self.block.insts, self.last_half
+        whole = halves.as_one_move(last[1], move) if last and insts and insts[-1] is last[0] else None
+        if whole is None:
+            self.last_half = self._add(halves.copy_half(move, self._source_of(move), self.s.chip)), move
+            self.copies += 1
+        else:
+            insts.pop()
+            self.copies -= 1
+            self.copy(whole)
+
     def swap(self, move: Move) -> None:
-        a, b = move.target + (VGPR if move.bank == VECTOR else 0), self._source_of(move)
+        a, b = self._target_of(move), self._source_of(move)
         self.copies += 1
-        if a >= VGPR:
+        if a >= VGPR and move.size < self.word:
+            for inst in halves.swap_halves(move, self.s.chip):
+                self._add(inst)
+        elif a >= VGPR:
             self._add(Inst(_V_SWAP, a, b))
         else:  # three XORs would clobber SCC
             for target, source in ((self.spare, a), (a, b), (b, self.spare)):
@@ -265,7 +297,11 @@ class Emitter(Expander[Inst]):
         """A VGPR goes to scratch memory, and an SGPR to a lane of a VGPR."""
         value = spilled_value(instr)
         if value.bank == VECTOR:
-            self._scratch_access(VGPR + register, self.scratch_start + 4 * instr.slot, stores)
+            offset = self.scratch_start + 4 * instr.slot // self.word
+            op = _SPILL if stores else _RELOAD
+            if value.size < self.word:
+                op = halves.access_for(_SPILL_HALF if stores else _RELOAD_HALF, register & 1 != 0)
+            self._scratch_access(op, self._vgpr(register), offset)
             return
         for part in range(value.size):
             holder, lane = divmod(instr.slot + part, self.s.chip.wave)
@@ -278,7 +314,8 @@ class Emitter(Expander[Inst]):
                     Inst(opcode("v_readlane_b32"), register + part, self.spill_lanes + holder, ZERO + lane)
                 )
 
-    def _scratch_access(self, register: int, offset: int, stores: bool) -> None:
+    def _scratch_access(self, op: o.Opcode, register: int, offset: int) -> None:
+        stores = op.traits & o.STORE != 0
         if self.frame is not None:
             self.frame.access(register, 1, offset, stores)
             return
@@ -289,9 +326,9 @@ class Emitter(Expander[Inst]):
             self._add(Inst(_S_MOV, base, LITERAL)).literal = start
             self.scratch_base = start
         if stores:
-            self._add(Inst(opcode("scratch_store_b32"), NONE, NONE, register, base, offset % reach))
+            self._add(Inst(op, NONE, NONE, register, base, offset % reach))
         else:
-            self._add(Inst(opcode("scratch_load_b32"), register, NONE, NONE, base, offset % reach))
+            self._add(Inst(op, register, NONE, NONE, base, offset % reach))
 
 
 def _group_length(instr: MachineInstr, position: int) -> int:

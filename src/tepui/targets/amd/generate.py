@@ -26,7 +26,7 @@ from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.occupancy import waves_for_lds, waves_for_vgprs
-from tepui.targets.amd.registers import budget_for
+from tepui.targets.amd.registers import budget_for, vgpr_steps
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.shader import select
 from tepui.targets.amd.validate import check_booleans
@@ -104,10 +104,10 @@ def generate_lowered(shader: Shader, lowered: Shader, launch: Launch, options: O
 def _generate_code(shader: Shader, launch: Launch, binary: Binary) -> tuple[list[CodeBlock[Inst]], int]:
     """With the waves that fit a SIMD. The machine IR ends here, so that the later steps reuse its memory."""
     s, fitter = _select(shader, launch, binary.options)
-    waves = min(waves_for_vgprs(s.chip, fitter.fit().units), waves_for_lds(launch))
-    program = s.program
+    program, word = s.program, s.program.files[VECTOR].word
+    waves = min(waves_for_vgprs(s.chip, fitter.fit().units // word), waves_for_lds(launch))
     local_bytes = s.arrays.end_of_locals if s.makes_calls or _uses_locals(s.shader) else 0
-    s.launch.scratch_bytes = (local_bytes + 4 * program.spill_slots[VECTOR]) * s.chip.wave
+    s.launch.scratch_bytes = (local_bytes + 4 * -(-program.spill_slots[VECTOR] // word)) * s.chip.wave
     if s.launch.scratch_bytes > _MOST_SCRATCH_BYTES:
         raise UnsupportedError(
             f"{s.launch.scratch_bytes:,} bytes of private memory a wave are more than {s.chip.name} can give"
@@ -119,7 +119,7 @@ def _generate_code(shader: Shader, launch: Launch, binary: Binary) -> tuple[list
     binary.abi = s.launch
     binary.origins.append(Origin(s.shader, program))
     binary.counts = {
-        "presched_vgprs": fitter.selected_peak[VECTOR],
+        "presched_vgprs": -(-fitter.selected_peak[VECTOR] // word),
         "presched_sgprs": fitter.selected_peak[SCALAR],
         "spilled_vgprs": spills.values[VECTOR],
         "spilled_sgprs": spills.values[SCALAR],
@@ -172,6 +172,10 @@ def _select(shader: Shader, launch: Launch, options: Options) -> tuple[Selector,
         s = select(shader, blocks, launch, descriptor_sgprs)
         if options.verify:
             check_booleans(s.program)
+        if s.has_halves and launch.stage not in RAY_STAGES:  # their frames count whole VGPRs
+            from tepui.targets.amd.half_registers.narrow import narrow_values
+
+            narrow_values(s.program, s.chip, vgpr_steps(s))
         budget = budget_for(s)
         fitter = Fitter(s.program, budget, options.verify, options.observe_machine)
         crowded = fitter.peak[SCALAR] > budget.shares[0].limit

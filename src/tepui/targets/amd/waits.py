@@ -91,6 +91,7 @@ class _Waits(OperandWalk):
         self.holders = self.board.holders
         self.needed = [_NOT_NEEDED] * len(_QUEUES)  # the counts that the next wait must reach
         self.sampled: dict[int, int] = {}  # of this block's loads, by register: their `_PATHS`
+        self.filled: dict[int, int] = {}  # likewise, the half that a d16 load fills, if it is the only one
 
     def run_block(self, block: CodeBlock[Inst], ages: Ages) -> tuple[list[Inst], Ages]:
         insts, board = block.insts, self.board
@@ -98,7 +99,7 @@ class _Waits(OperandWalk):
         if not insts and not enters_loop:
             return insts, ages
         board.enter(ages)
-        self.sampled = {}
+        self.sampled, self.filled = {}, {}
         out: list[Inst] = []
         for position, inst in enumerate(insts):
             if inst.flags & FENCE:
@@ -128,6 +129,11 @@ class _Waits(OperandWalk):
             if queue == _EXPORTS
             else registers_written(inst, self.chip)
         )
+        if queue == _VM and inst.op.dst_bits == 16 and not self.holders[inst.dst]:
+            self.filled[inst.dst] = inst.op.traits & o.HIGH_HALF
+        elif self.filled:
+            for register in held:
+                self.filled.pop(register, 0)
         self.board.issue(queue, held)
         if queue == _VM:
             for register in held:
@@ -164,10 +170,14 @@ class _Waits(OperandWalk):
         if self.holders[register]:
             op = self.user.op
             in_order = op.is_vmem and self.sampled.get(register, -1) == op.traits & _PATHS
-            in_order = in_order and self.chip.loads_write_in_order
+            in_order = in_order and (self.chip.loads_write_in_order or self._fills_other_half(register))
             self._need(
                 register, self.queues & ~(1 << _LDS if op.format == o.DS else 1 << _VM if in_order else 0)
             )
+
+    def _fills_other_half(self, register: int) -> bool:
+        half = self.user.op.traits & o.HIGH_HALF
+        return self.user.op.dst_bits == 16 and self.filled.get(register, half) != half
 
     def _look_ahead(self, insts: list[Inst], position: int) -> None:
         """Take now the waits that are about to follow, unless they are for a slower queue."""

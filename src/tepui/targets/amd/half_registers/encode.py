@@ -80,7 +80,9 @@ def copy_half(move: Move, source: int, chip: Chip) -> Inst:
     """`source` is the operand that holds the half."""
     inst = Inst(_MOVE, VGPR + (move.target >> 1), source)
     inst.literal = move.source if source == LITERAL else 0
-    return _narrow(inst, (move.target & 1) << 3 | (move.source & 1 if move.source_bank == VECTOR else 0), chip)
+    return _narrow(
+        inst, (move.target & 1) << 3 | (move.source & 1 if move.source_bank == VECTOR else 0), chip
+    )
 
 
 def as_one_move(first: Move, second: Move) -> Move | None:

@@ -78,7 +78,11 @@ def shifts_high_half_down(instr: MachineInstr) -> bool:
     inst = instr.payload
     if not isinstance(inst, Inst) or inst.op is not SHIFT_DOWN or inst.flags:
         return False
-    return instr.operands[0].bank == CONSTANT and instr.operands[0].number == 16 and instr.operands[1].bank == VECTOR
+    return (
+        instr.operands[0].bank == CONSTANT
+        and instr.operands[0].number == 16
+        and instr.operands[1].bank == VECTOR
+    )
 
 
 def narrows_with_result(instr: MachineInstr, chip: Chip) -> bool:

@@ -86,7 +86,9 @@ class Uses:
             half = HIGH if heir is not None and forms.shifts_high_half_down(instr) else LOW
             for position, value in enumerate(instr.operands):
                 if value.bank == VECTOR:
-                    self._read(value, forms.half_read(instr, position, self.chip) if heir is None else half, now)
+                    self._read(
+                        value, forms.half_read(instr, position, self.chip) if heir is None else half, now
+                    )
             if forms.is_pack(instr):
                 self.packs.append((instr, now))
         for value in block.phi_operands(LOGICAL):

@@ -45,7 +45,10 @@ def swap_sources(inst: Inst) -> bool:
 
 
 def _shorten_fma(inst: Inst, forms: list[o.Opcode], chip: Chip) -> None:
-    if inst.neg | inst.abs | inst.opsel | inst.omod | inst.flags or forms[0].codes[chip.gen] < 0:
+    if inst.neg | inst.abs | inst.omod | inst.flags or forms[0].codes[chip.gen] < 0:
+        return
+    if inst.opsel:
+        _accumulate_in_half(inst, forms[0], chip)
         return
     if inst.op.format == o.VOP3P and (inst.opsel_hi != 7 or ZERO <= min(inst.src0, inst.src1) < LITERAL):
         return
@@ -59,6 +62,14 @@ def _shorten_fma(inst: Inst, forms: list[o.Opcode], chip: Chip) -> None:
         inst.op = forms[2]
     elif len(forms) > 1 and inst.src0 == LITERAL and inst.src2 >= VGPR:
         inst.op, inst.src0, inst.src1 = forms[1], inst.src1, LITERAL
+
+
+def _accumulate_in_half(inst: Inst, accumulating: o.Opcode, chip: Chip) -> None:
+    """v_fmac_f16 can name high halves from RDNA 3 on, and its result's bit then serves for the addend."""
+    in_place = inst.src2 == inst.dst and inst.opsel >> 2 in (0, 3)
+    in_reach = min(inst.src0, inst.src1) >= VGPR and max(inst.dst, inst.src0, inst.src1) < VGPR + 128
+    if chip.has_true16 and inst.op.halves and in_place and in_reach:
+        inst.op, inst.opsel = accumulating, inst.opsel & ~4
 
 
 def _select_halves_by_sdwa(inst: Inst) -> None:
