@@ -3,7 +3,8 @@
 Each 16-bit value has a *home*: the 32-bit word that it is half of, or itself. Two instructions of a
 block pair up if they have one op and their operands have the same homes, for then the packed operands
 cost at most a swizzle, and are all ready where the first of the two stands. A pair is in turn the
-home of its results. Neighbouring loop phis that are advanced alike start as pairs.
+home of its results. Neighbouring loop phis that are advanced alike start as pairs. Other phis
+pair up if every edge brings them the two halves of one home.
 """
 
 from __future__ import annotations
@@ -40,8 +41,13 @@ class _Vectoriser:
             if block.is_header:
                 self._pair_phis(block)
         self.shader.resolve()
+        carried = len(self.phis)
         for block in context.blocks():
+            if not block.is_header:
+                self._pair_merges(block)
             self._pair_instructions(block)
+        if len(self.phis) > carried:
+            self.shader.resolve()
 
     def _pair_phis(self, block: Block) -> None:
         waiting: dict[int, Instr] = {}
@@ -52,20 +58,44 @@ class _Vectoriser:
             first = waiting.pop(op.id, None)
             if first is None:
                 waiting[op.id] = phi
+            else:
+                self._pack_phis(block, first, phi)
+
+    def _pair_merges(self, block: Block) -> None:
+        halves: list[dict[str, Instr]] = [{}, {}]  # the low ones and the high ones, by their operands' homes
+        for phi in list(block.phis):
+            if phi.bits != 16 or phi.comps != 1:
                 continue
-            edges = [
-                self.shader.new(VEC, 16, 2, [first.args[n], phi.args[n]], 0, pred)
-                for n, pred in enumerate(block.preds)
-            ]
-            for edge in edges:
-                edge.block.instrs.append(edge)
-            block.phis.append(self.shader.new(PHI, 16, 2, edges, 0, block))
-            for component, half in enumerate((first, phi)):
-                half.forward = self.shader.new(EXTRACT, 16, 1, [block.phis[-1]], component, block)
-                block.instrs.insert(0, half.forward)
-            self.phis.append(block.phis[-1])
+            places = {self._place(arg.resolved()) for arg in phi.args if not arg.is_floating()}
+            if places == {0} or places == {1}:
+                place, homes = places.pop(), repr([self._home(arg) for arg in phi.args])
+                other = halves[1 - place].pop(homes, None)
+                if other is None:
+                    halves[place][homes] = phi
+                else:
+                    self._pack_phis(block, other if place else phi, phi if place else other)
+
+    def _pack_phis(self, block: Block, low: Instr, high: Instr) -> None:
+        edges = [
+            self.shader.new(VEC, 16, 2, [low.args[n], high.args[n]], 0, pred)
+            for n, pred in enumerate(block.preds)
+        ]
+        for edge in edges:
+            edge.block.instrs.append(edge)
+        block.phis.append(self.shader.new(PHI, 16, 2, edges, 0, block))
+        for component, half in enumerate((low, high)):
+            half.forward = self.shader.new(EXTRACT, 16, 1, [block.phis[-1]], component, block)
+            block.instrs.insert(0, half.forward)
+        self.phis.append(block.phis[-1])
+
+    def _place(self, value: Instr) -> int:
+        """Which half of its home it is."""
+        if value.op is EXTRACT:
+            return value.imm & 1
+        return int(value.op is alu.HIGH_16 or value.id in self._homes)
 
     def _home(self, value: Instr) -> int:
+        value = value.resolved()
         if value.is_floating():
             return _CONSTANT_HOME
         if _is_half(value):

@@ -194,9 +194,22 @@ class Arrangement:
             return False
         self._settle(index, base)
         strangers = file.occupants(surviving & window(base, size))
+        strangers += self._making_way(strangers)
         for value in strangers:
             self._lift(value)
         return self._rehouse(strangers)
+
+    def _making_way(self, strangers: list[Value]) -> list[Value]:
+        """If too few registers are free for them, operands that die and so can change places with them."""
+        found: list[Value] = []
+        if strangers and not self.instr.flags & EARLY_CLOBBER:
+            file, windows = self.file, self.operand_windows | self.result_windows
+            lacking = sum([value.size for value in strangers]) - (file.allowed & ~file.used & ~windows).bit_count()
+            for value in self.killed:
+                if lacking > 0 and not window(file.where[value.id], value.size) & windows:
+                    found.append(value)
+                    lacking -= value.size
+        return found
 
     def _wished_base(self, group: Group, size: int, reach: int, busy: int) -> int:
         offset = 0

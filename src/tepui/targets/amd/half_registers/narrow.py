@@ -110,7 +110,7 @@ class _Choice:
 
 
 def _are_twin_loads(low: Life, high: Life) -> bool:
-    """Loads of one kind may fill the halves of a VGPR with no wait between. Any other use would wait for both."""
+    """Loads of one kind may fill a VGPR's halves with no wait between. Another use would wait for both."""
     if not forms.loads_half(low.maker) or not forms.loads_half(high.maker) or low.block is not high.block:
         return False
     return low.reads == high.reads == 1 and inst_of(low.maker).op.format == inst_of(high.maker).op.format
