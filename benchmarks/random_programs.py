@@ -85,10 +85,10 @@ def is_basic(targets: tuple[str, ...]) -> bool:
 
 
 def run_batch(
-    targets: tuple[str, ...], fragments: bool, doubles: bool, seeds: range
+    targets: tuple[str, ...], fragments: bool, doubles: bool, halves: bool, seeds: range
 ) -> list[tuple[int, str, Verdict]]:
     basic = is_basic(targets)
-    programs = [None if fragments else generate(seed, doubles, basic) for seed in seeds]
+    programs = [None if fragments else generate(seed, doubles, basic, halves) for seed in seeds]
     texts = [
         program.glsl if program else generate_fragment(seed, basic)
         for seed, program in zip(seeds, programs, strict=True)
@@ -101,11 +101,11 @@ def run_batch(
     ]
 
 
-def shader_test(seed: int, fragments: bool, doubles: bool, basic: bool) -> str:
+def shader_test(seed: int, fragments: bool, doubles: bool, halves: bool, basic: bool) -> str:
     return (
         f"[fragment shader]\n{generate_fragment(seed, basic)}"
         if fragments
-        else generate(seed, doubles, basic).shader_test()
+        else generate(seed, doubles, basic, halves).shader_test()
     )
 
 
@@ -120,9 +120,17 @@ def shader_test(seed: int, fragments: bool, doubles: bool, basic: bool) -> str:
 )
 @click.option("--fragments", is_flag=True, help="Fragment shaders, checked as `tepui check` does.")
 @click.option("--doubles", is_flag=True, help="Compute shaders that also use fp64.")
+@click.option("--halves", is_flag=True, help="Compute shaders with many 16-bit variables, loads and stores.")
 @options.jobs
 def main(
-    targets: tuple[str, ...], count: int, first: int, save: Path, fragments: bool, doubles: bool, jobs: int
+    targets: tuple[str, ...],
+    count: int,
+    first: int,
+    save: Path,
+    fragments: bool,
+    doubles: bool,
+    halves: bool,
+    jobs: int,
 ) -> None:
     def lost(seeds: range, why: str) -> list[tuple[int, str, Verdict]]:
         return [(seed, target, Verdict("FAIL", why)) for seed in seeds for target in targets]
@@ -132,7 +140,7 @@ def main(
     ]
     agreed, inconclusive = Counter[str](), Counter[str]()
     for batch in map_isolated(
-        partial(run_batch, targets, fragments, doubles), batches, lost, jobs=jobs, timeout=1800
+        partial(run_batch, targets, fragments, doubles, halves), batches, lost, jobs=jobs, timeout=1800
     ):
         for seed, target, verdict in batch:
             agreed[target] += verdict.status in ("PASS", "INCONCLUSIVE")
@@ -140,7 +148,7 @@ def main(
             if verdict.status in ("MISMATCH", "FAIL"):
                 save.mkdir(parents=True, exist_ok=True)
                 path = save / f"{seed}.shader_test"
-                path.write_text(shader_test(seed, fragments, doubles, is_basic(targets)))
+                path.write_text(shader_test(seed, fragments, doubles, halves, is_basic(targets)))
                 click.echo(f"{verdict.status} {path} on {target}: {verdict.why}")
     for target in targets:
         doubt = f", of which {inconclusive[target]} are inconclusive" * bool(inconclusive[target])

@@ -17,6 +17,7 @@ class Tuning(NamedTuple):
     flattening: int = 1
     hoisting: int = 1
     loads: int = EARLY_LOADS
+    shares_vgprs: bool = False  # AMD: all 16-bit values go two to a register. The target tries this itself.
 
 
-USUAL: Final = Tuning(1, 1, 1, EARLY_LOADS)
+USUAL: Final = Tuning(1, 1, 1, EARLY_LOADS, False)

@@ -204,7 +204,9 @@ class Arrangement:
         found: list[Value] = []
         if strangers and not self.instr.flags & EARLY_CLOBBER:
             file, windows = self.file, self.operand_windows | self.result_windows
-            lacking = sum([value.size for value in strangers]) - (file.allowed & ~file.used & ~windows).bit_count()
+            lacking = (
+                sum([value.size for value in strangers]) - (file.allowed & ~file.used & ~windows).bit_count()
+            )
             for value in self.killed:
                 if lacking > 0 and not window(file.where[value.id], value.size) & windows:
                     found.append(value)

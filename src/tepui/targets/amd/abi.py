@@ -209,6 +209,7 @@ class Launch:
         # Geometry without NGG: the copy shader, where it starts in the code, and its `Binary.counts`.
         self.copy: Launch | None = None
         self.copy_start = 0
+        self.wastes_halves = False  # more waves might fit if all 16-bit values shared VGPRs
         self.copy_counts: dict[str, int] = {}
 
     @property

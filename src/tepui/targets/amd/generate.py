@@ -175,7 +175,7 @@ def _select(shader: Shader, launch: Launch, options: Options) -> tuple[Selector,
         if s.has_halves and launch.stage not in RAY_STAGES:  # their frames count whole VGPRs
             from tepui.targets.amd.half_registers.narrow import narrow_values
 
-            narrow_values(s.program, s.chip, vgpr_steps(s))
+            launch.wastes_halves = narrow_values(s.program, s.chip, vgpr_steps(s), shader.tuning.shares_vgprs)
         budget = budget_for(s)
         fitter = Fitter(s.program, budget, options.verify, options.observe_machine)
         crowded = fitter.peak[SCALAR] > budget.shares[0].limit

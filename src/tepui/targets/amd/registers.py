@@ -16,6 +16,7 @@ from tepui.targets.amd.rays.convention import KEPT
 from tepui.targets.amd.select.context import Selector
 
 _SGPR_SLACK: Final = 8
+_SLACK_AMONG_HALVES: Final = 8  # VGPRs that early loads leave free: scattered halves break up the rest
 _HOISTING_SGPRS: Final = 80
 _HOISTING_VGPRS: Final = 128  # at a low occupancy, more than this in flight hides nothing more
 
@@ -50,7 +51,7 @@ def budget_for(s: Selector) -> Budget:
     budget.rotate = True
     budget.local_state = SCC_STATE
     budget.load_limit = 0 if s.shader.tuning.loads == LATE_LOADS else word * _HOISTING_VGPRS
-    budget.load_slack *= word
+    budget.load_slack = word * (_SLACK_AMONG_HALVES if s.shader.tuning.shares_vgprs else budget.load_slack)
     if launch.uses_lds:
         budget.after_scheduling = pair_lds_accesses
     return budget

@@ -65,9 +65,29 @@ class AmdTarget(Target):
 
     def generate(self, shader: Shader, options: Options) -> Binary:
         chip = self._chip(options, shader.interface.stage)
-        return generate(
-            shader, chip, options if chip.wave == self.wave_size(options) else options.at_wave(chip.wave)
-        )
+        options = options if chip.wave == self.wave_size(options) else options.at_wave(chip.wave)
+        if options.observe_machine is None:
+            binary = generate(shader, chip, options)
+            return self._cheaper_sharing(binary, chip) if _launch(binary).wastes_halves else binary
+        if any([instr.bits == 16 for block in shader.layout() for instr in block.instrs]):
+            unobserved = options.at_wave(options.wave)
+            unobserved.observe_machine = None
+            self.generate(shader, unobserved)  # it settles the tuning, so that only the winner is seen
+        return generate(shader, chip, options)
+
+    def _cheaper_sharing(self, binary: Binary, chip: Chip) -> Binary:
+        """Tries it with two 16-bit values to a VGPR, and leaves the shader with the better tuning."""
+        from tepui.cost.given import Given
+
+        shader, usual = binary.shader, binary.shader.tuning
+        before = self.cost(binary, Given())
+        shader.tuning = usual._replace(shares_vgprs=True)
+        shared = generate(shader, chip, binary.options)
+        after = self.cost(shared, Given())
+        if before is not None and after is not None and after.cost <= before.cost:
+            return shared
+        shader.tuning = usual
+        return binary
 
     def statistics(self, binary: Binary) -> dict[str, object]:
         (_, record), *copies = _measured(binary)

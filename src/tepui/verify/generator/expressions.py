@@ -91,6 +91,28 @@ _WIDE_KINDS: Final = {
     ),
     "y": _forms("float16_t($u & 15u); float16_t($i >> 28); float16_t(float($b)); (-$y); abs($y)"),
 }
+# For programs that are mostly about 16-bit values. `$q` is a pair of `$y`s, and `$z` of `$x`s.
+_NARROW_KINDS: Final = {
+    "q": _forms("f16vec2($y, $y); f16vec2($y, $y); $q.yx; (-$q); min($q, $q); ($b ? $q : $q); f16vec2($y)"),
+    "z": _forms("($q * $q + $q); ($q * $y + $q); ($q - $q); f16vec2($x, $x); max($z, $z)"),
+}
+_NARROW_FORMS: Final = {
+    "y": _forms("""
+        $q.x; $q.y; ($b ? $y : $y); ($b ? $y : 1.0hf); min($y, $y); max($y, max($y, $y)); float16_t(sign($e))
+        clamp($x, -15.0hf, 13.0hf); clamp(floor($y * 0.375hf + $y), -9.0hf, 9.0hf)
+        float16_t(float($y) * float($b) + 0.0); float16_t(int16_t($h & 7us)); round(sqrt(abs($y)))
+    """),
+    "x": _forms(
+        "$z.x; $z.y; ($y * 3.0hf + $y); ($y * $y + 7.0hf); float16_t(float($y) * float($y) + float($y))"
+    ),
+    "h": _forms("""
+        ($h ^ $h); ($h & 0x0ff1us); (~$h); ($b ? $h : 0x3c00us); $p.x; $p.y; uint16_t(int16_t($x)); ($h + 999us)
+        narrow_src[$u & $input]; narrow_src[$u & $input]
+    """),
+    "p": _forms("u16vec2($h, $h); u16vec2(narrow_src[$u & $input], narrow_src[$u & $input])"),
+    "u": _forms("uint(int($x)); uint(int(float($y) * $e)); pack32($p); packFloat2x16(abs($z)); uint($h)"),
+    "b": _forms("($y < $y); ($x >= $y); ($y == 3.0hf)"),
+}
 # Doubles follow the same plan with more bits than a float has: `$g` is a multiple of 1/4 below 2**23.
 _DOUBLE_KINDS: Final = {
     "d": _forms("""
@@ -209,6 +231,8 @@ _LEAVES: Final = {
 } | {
     "p": "unpack16($u)",
     "x": "$y",
+    "q": "f16vec2($y, $y)",
+    "z": "$q",
     "d": "$g",
     "g": "double($u >> 10)",
     "y": "float16_t($u & 15u)",
@@ -239,6 +263,7 @@ class Scope:
     full: bool = False  # and they fill their subgroups
     fragment: bool = False  # rounded floats, textures and derivatives
     doubles: bool = False
+    halves: bool = False  # mostly 16-bit values
 
     def only_uniform(self) -> Scope:
         return Scope(
@@ -262,6 +287,8 @@ def _expression(rng: Random, kind: str, scope: Scope, depth: int) -> str:
     if depth <= 0 or rng.random() < 0.3:
         names = [variable.name for variable in scope.variables if variable.kind == kind]
         return rng.choice(names) if names and rng.random() < 0.9 else fill(rng, _LEAVES[kind], scope, 0)
+    if scope.halves and (kind in _NARROW_KINDS or (kind in _NARROW_FORMS and rng.random() < 0.6)):
+        return fill(rng, rng.choice(_NARROW_KINDS.get(kind) or _NARROW_FORMS[kind]), scope, depth - 1)
     forms = _FORMS.get(kind) or _WIDE_KINDS.get(kind) or _DOUBLE_KINDS.get(kind) or _ROUNDED_KINDS[kind]
     if scope.fragment and kind in _ROUNDED_FORMS and rng.random() < 0.3:
         forms = _ROUNDED_FORMS[kind]

@@ -34,6 +34,8 @@ _AS_WORD: Final = {
     "g": "uint(int({0} * 4.0lf))",
     "h": "uint({0})",
     "p": "pack32({0})",
+    "y": "uint(int({0}))",
+    "q": "packFloat2x16({0} + 16.0hf)",
 }
 
 
@@ -72,8 +74,11 @@ class RandomProgram:
         return "\n".join([*lines, ""])
 
 
-def generate(seed: int, doubles: bool = False, basic: bool = False) -> RandomProgram:
-    """The program for this seed, the same on every machine. A `basic` one has no subgroup operations."""
+def generate(seed: int, doubles: bool = False, basic: bool = False, halves: bool = False) -> RandomProgram:
+    """The program for this seed, the same on every machine. A `basic` one has no subgroup operations.
+
+    With `halves`, most of its variables have 16 bits, and it loads and stores them.
+    """
     rng = Random(seed)
     size = rng.choice(
         [(64, 1, 1)] * 4 + [(8, 8, 1), (4, 4, 4), (128, 1, 1), (32, 1, 1), (20, 1, 1), (5, 3, 3)]
@@ -81,26 +86,29 @@ def generate(seed: int, doubles: bool = False, basic: bool = False) -> RandomPro
     invocations, groups = size[0] * size[1] * size[2], rng.choice((1, 2, 2, 3))
     # Lanes make up subgroups in a known way only along x.
     subgroups, wide, shared = size[1] == 1 and rng.random() < 0.7, rng.random() < 0.25, rng.random() < 0.4
-    subgroups = subgroups and not basic
+    subgroups, wide = subgroups and not basic, wide or halves
     array_length = rng.choice((0, 0, 0, 3, 8, 8, 70))
     statements = Statements(rng, invocations, array_length, shared)
     scope = Scope(
         _built_ins(subgroups), wide, subgroups, converged=True, full=invocations % 64 == 0, doubles=doubles
     )
     code = _functions(rng, statements, scope) + _main(
-        rng, statements, scope, invocations, array_length, shared
+        rng, statements, replace(scope, halves=halves), invocations, array_length, shared
     )
     text = "\n".join(code)
-    head = _declarations(size, subgroups, wide or doubles, shared, array_length)
+    words = groups * invocations * (OWN_WORDS + _RESULT_WORDS)
+    head = _declarations(size, subgroups, wide or doubles, shared, array_length, words if halves else 0)
     return RandomProgram(
         seed,
         "\n".join([*head, *helpers_for(text), text, ""]),
         groups,
         _words(rng, INPUT_WORDS),
-        4 * (_TOTALS + groups * invocations * (OWN_WORDS + _RESULT_WORDS)),
+        4 * (_TOTALS + words) + 2 * words * halves,
         _words(rng, 16),
         _words(rng, UNIFORM_WORDS),
-        _WIDE_FEATURES * (wide or doubles) + ("shaderFloat64",) * doubles,
+        _WIDE_FEATURES * (wide or doubles)
+        + ("shaderFloat64",) * doubles
+        + ("storageBuffer16BitAccess",) * halves,
     )
 
 
@@ -122,8 +130,10 @@ def _built_ins(subgroups: bool) -> list[Variable]:
 
 
 def _declarations(
-    size: tuple[int, int, int], subgroups: bool, wide: bool, shared: bool, length: int
+    size: tuple[int, int, int], subgroups: bool, wide: bool, shared: bool, length: int, halves: int
 ) -> list[str]:
+    """`halves` counts the 16-bit elements of the output."""
+    invocations, narrow = size[0] * size[1] * size[2], f"uint16_t narrow_dst[{halves}]; " * bool(halves)
     extensions = [f"GL_KHR_shader_subgroup_{name}" for name in _SUBGROUP_EXTENSIONS if subgroups]
     extensions += ["GL_EXT_shader_explicit_arithmetic_types"] * wide
     return [
@@ -131,10 +141,12 @@ def _declarations(
         *[f"#extension {name} : require" for name in extensions],
         "layout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;".format(*size),
         "layout(std430, binding = 0) readonly buffer In { uint src[]; };",
-        f"layout(std430, binding = 1) buffer Out {{ uint totals[{_TOTALS}]; uint dst[]; }};",
+        f"layout(std430, binding = 1) buffer Out {{ uint totals[{_TOTALS}]; {narrow}uint dst[]; }};",
         "layout(std140, binding = 2) uniform Table { uvec4 table[4]; };",
         f"layout(push_constant) uniform Push {{ uint push[{UNIFORM_WORDS}]; }};",
-        *[f"shared uint tile[{size[0] * size[1] * size[2]}], tally[4];"] * shared,
+        *[f"shared uint tile[{invocations}], tally[4];"] * shared,
+        *["layout(std430, binding = 0) readonly buffer Halves { uint16_t narrow_src[]; };"] * bool(halves),
+        *[f"shared uint16_t narrow_tile[{invocations}];"] * bool(halves and shared),
         *[f"uint array[{length}];"] * bool(length),
         "uint index, base;",
     ]
@@ -160,6 +172,8 @@ def _variables(rng: Random, scope: Scope) -> list[Variable]:
     uniform = rng.choices((1, 3, 120), (50, 48, 2))[0]
     kinds = ["u"] * varying + rng.choices("bbeeuwhp" if scope.wide else "bbee", k=rng.randint(1, 4))
     kinds += ["g"] * rng.choice((2, 4, 4, 40)) if scope.doubles else []
+    if scope.halves:
+        kinds = [*"uuueh", *rng.choices("yyyyhhqp", k=rng.choices((6, 30, 110, 420), (40, 35, 20, 5))[0])]
     variables = [Variable(f"v{n}", kind) for n, kind in enumerate(kinds)]
     return variables + [
         Variable(f"s{n}", kind, uniform=True)
@@ -180,6 +194,7 @@ def _main(
         length
     )
     body += ["tile[index] = index;", "if (index < 4u) tally[index] = 0u;", "barrier();"] * shared
+    body += ["narrow_tile[index] = 0us;"] * (shared and scope.halves)
     variables = _variables(rng, scope)
     for number, variable in enumerate(variables):
         body.append(f"{TYPES[variable.kind]} {variable.name} = {_first_value(rng, variable, number, scope)};")
@@ -200,6 +215,10 @@ def _main(
 
 
 def _first_value(rng: Random, variable: Variable, number: int, scope: Scope) -> str:
+    if scope.halves and variable.kind in "yhqp":  # the constant keeps two of them from being one
+        mixed = f"(index * {2 * number + 1}u ^ $u)"
+        first = {"y": f"float16_t({mixed} % 13u)", "h": f"uint16_t({mixed})"}.get(variable.kind)
+        return fill(rng, first if first and rng.random() < 0.7 else f"${variable.kind}", scope, 1)
     if variable.kind != "u":
         return fill(rng, f"${variable.kind}", scope.only_uniform() if variable.uniform else scope, 0)
     if variable.uniform:

@@ -18,12 +18,15 @@ TYPES: Final = {
     "w": "uint64_t",
     "h": "uint16_t",
     "p": "u16vec2",
+    "y": "float16_t",
+    "q": "f16vec2",
     "r": "float",
     "v": "vec4",
 }
 # A float is brought back to a multiple of 1/4 below 64.
 _VALUES: Final = {
     "e": "clamp(floor($f * 4.0) * 0.25, -63.0, 63.0)",
+    "q": "clamp($z, -15.0hf, 15.0hf)",
     "g": "(fract(floor($d * 4.0lf) / 16777216.0lf) * 4194304.0lf - 2000000.0lf)",
 }
 _HELPERS: Final = {
@@ -134,6 +137,10 @@ class Statements:
             ["atomicMax(totals[2], $u);"],
             [f"{word} ^= rounded($u, $u);"],
         ]
+        if scope.halves:
+            narrow, half = f"narrow_dst[base + ($u & {OWN_WORDS - 1}u)]", self._target(scope, "h").name
+            choices += [["narrow_tile[index] = $h;"], [f"{half} ^= narrow_tile[index];"]] * self._shared
+            choices += [[f"{narrow} = $h;"], [f"{narrow} = $p.y;"], [f"{half} = {narrow};"]] * 3
         if length:
             choices += [[f"array[$u % {length}u] = $u;"], [f"{word} += array[$u % {length}u];"]] * 2
         if self._shared:

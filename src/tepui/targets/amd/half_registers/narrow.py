@@ -1,8 +1,9 @@
 """Gives 16-bit values half a VGPR each, where that pays, between selection and allocation.
 
-Sharing has a price: the hardware tracks whole registers, so one half waits for the other, and 16-bit
-instructions do not pair in VOPD. So all values are narrowed only if more waves then fit, or fewer spill.
-Otherwise only those are that save an instruction:
+Sharing has a price: the hardware tracks whole registers, so one half waits for the other, 16-bit instructions
+do not pair in VOPD, and scattered halves must move to make room for wide values. So all values are narrowed
+only when the target asks, to see whether more waves or fewer spills repay that. Otherwise only those are
+that save an instruction:
 
     %3 = v_perm_b32 %2, %1, #0x05040100      becomes a join: %1 and %2 are made in the halves of %3
     %2 = v_lshrrev_b32 #16, %1               becomes a split: %2 is the high half of %1, where it lies
@@ -23,15 +24,20 @@ from tepui.targets.amd.machine import HALVED_FILES, inst_of
 from tepui.targets.amd.select.emitter import tie
 
 
-def narrow_values(program: Program, chip: Chip, steps: list[int]) -> None:
-    """`steps` has the VGPR counts above which occupancy falls, the lowest first."""
+def narrow_values(program: Program, chip: Chip, steps: list[int], all_of_them: bool) -> bool:
+    """Says whether narrowing all of them is still worth a try.
+
+    `steps` has the VGPR counts above which occupancy falls, the lowest first.
+    """
     choice = _Choice(Uses(program, chip))
-    if _is_crowded(choice.uses, steps):
+    crowded = not all_of_them and _is_crowded(choice.uses, steps)
+    if all_of_them:
         choice.take_all()
     choice.take_savings()
     if choice.taken:
         _count_in_halves(program)
         _Rewriter(program, choice).run()
+    return crowded
 
 
 def _is_crowded(uses: Uses, steps: list[int]) -> bool:
