@@ -106,8 +106,8 @@ _NARROW_FORMS: Final = {
         "$z.x; $z.y; ($y * 3.0hf + $y); ($y * $y + 7.0hf); float16_t(float($y) * float($y) + float($y))"
     ),
     "h": _forms("""
-        ($h ^ $h); ($h & 0x0ff1us); (~$h); ($b ? $h : 0x3c00us); $p.x; $p.y; uint16_t(int16_t($x)); ($h + 999us)
-        narrow_src[$u & $input]; narrow_src[$u & $input]
+        ($h ^ $h); ($h & 0x0ff1us); (~$h); ($b ? $h : 0x3c00us); $p.x; $p.y; uint16_t(int16_t($x))
+        ($h + 999us); narrow_src[$u & $input]; narrow_src[$u & $input]
     """),
     "p": _forms("u16vec2($h, $h); u16vec2(narrow_src[$u & $input], narrow_src[$u & $input])"),
     "u": _forms("uint(int($x)); uint(int(float($y) * $e)); pack32($p); packFloat2x16(abs($z)); uint($h)"),

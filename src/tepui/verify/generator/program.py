@@ -37,6 +37,13 @@ _AS_WORD: Final = {
     "y": "uint(int({0}))",
     "q": "packFloat2x16({0} + 16.0hf)",
 }
+# A 16-bit variable starts from the one before it, and they are summed in reverse, so all are live at once.
+_CHAINED: Final = {
+    "y": ["clamp({0} * {1} - $y, -15.0hf, 14.0hf)", "max(abs({0}) - abs({1}), $y)", "($b ? {0} : $y)"],
+    "h": ["{0} * {1} + $h", "{0} ^ $h", "{0} - {1} * 7us"],
+    "q": ["clamp({0} * {1}.yx + $q, -15.0hf, 15.0hf)", "f16vec2({0}.y, $y)"],
+    "p": ["{0} * {1}.yx + $p", "u16vec2({0}.x + $h, {1}.y ^ $h)"],
+}
 
 
 @dataclass(frozen=True)
@@ -199,7 +206,8 @@ def _main(
     for number, variable in enumerate(variables):
         body.append(f"{TYPES[variable.kind]} {variable.name} = {_first_value(rng, variable, number, scope)};")
         scope = scope.with_variable(variable)
-    body += statements.block(Place(scope), rng.choice((4, 8, 12, 16, 24)))
+    body += statements.block(Place(scope), rng.choice((4, 8, 12, 16, 24)) * (1 + scope.halves))
+    variables = variables[::-1] if scope.halves else variables
     results = [_AS_WORD[variable.kind].format(variable.name) for variable in variables] + ["scratch"]
     if shared:
         body.append("barrier();")
@@ -215,10 +223,9 @@ def _main(
 
 
 def _first_value(rng: Random, variable: Variable, number: int, scope: Scope) -> str:
-    if scope.halves and variable.kind in "yhqp":  # the constant keeps two of them from being one
-        mixed = f"(index * {2 * number + 1}u ^ $u)"
-        first = {"y": f"float16_t({mixed} % 13u)", "h": f"uint16_t({mixed})"}.get(variable.kind)
-        return fill(rng, first if first and rng.random() < 0.7 else f"${variable.kind}", scope, 1)
+    alike = [known.name for known in scope.variables if known.kind == variable.kind]
+    if scope.halves and variable.kind in _CHAINED and len(alike) > 1:
+        return fill(rng, rng.choice(_CHAINED[variable.kind]).format(alike[-1], rng.choice(alike)), scope, 1)
     if variable.kind != "u":
         return fill(rng, f"${variable.kind}", scope.only_uniform() if variable.uniform else scope, 0)
     if variable.uniform:
