@@ -9,6 +9,10 @@ EARLY_LOADS: Final = 0  # as early as the best occupancy allows
 EARLIER_LOADS: Final = 1  # at the price of up to half the waves
 LATE_LOADS: Final = 2  # only where that takes no more registers
 
+# Which 16-bit values go two to a register on AMD. The target tries the second itself, at any effort.
+FEW_HALVES: Final = 0  # those that save an instruction
+ALL_HALVES: Final = 1
+
 
 class Tuning(NamedTuple):
     """The first three multiply the limits in a target's profile."""
@@ -17,7 +21,7 @@ class Tuning(NamedTuple):
     flattening: int = 1
     hoisting: int = 1
     loads: int = EARLY_LOADS
-    shares_vgprs: bool = False  # AMD: all 16-bit values go two to a register. The target tries this itself.
+    halves: int = FEW_HALVES
 
 
-USUAL: Final = Tuning(1, 1, 1, EARLY_LOADS, False)
+USUAL: Final = Tuning(1, 1, 1, EARLY_LOADS, FEW_HALVES)

@@ -13,6 +13,7 @@ from tepui.errors import InternalError, UnsupportedError
 from tepui.ir.interface import BASIC_STAGES, GEOMETRY, MESH, RAY_STAGES, TESS_CONTROL
 from tepui.ir.nodes import Shader
 from tepui.ir.ops.op import SPACE_LOCAL
+from tepui.ir.tuning import ALL_HALVES
 from tepui.opt.close_loops import close_loops
 from tepui.targets.amd.abi import Launch, launch_for
 from tepui.targets.amd.branches import tidy_branches
@@ -175,7 +176,9 @@ def _select(shader: Shader, launch: Launch, options: Options) -> tuple[Selector,
         if s.has_halves and launch.stage not in RAY_STAGES:  # their frames count whole VGPRs
             from tepui.targets.amd.half_registers.narrow import narrow_values
 
-            launch.wastes_halves = narrow_values(s.program, s.chip, vgpr_steps(s), shader.tuning.shares_vgprs)
+            launch.wastes_halves = narrow_values(
+                s.program, s.chip, vgpr_steps(s), shader.tuning.halves == ALL_HALVES
+            )
         budget = budget_for(s)
         fitter = Fitter(s.program, budget, options.verify, options.observe_machine)
         crowded = fitter.peak[SCALAR] > budget.shares[0].limit

@@ -7,7 +7,7 @@ from typing import Final
 from tepui.backend.mir import SCALAR, VECTOR, Program
 from tepui.backend.regalloc.fit import Budget, Share, Step
 from tepui.ir.interface import RAY_STAGES
-from tepui.ir.tuning import EARLIER_LOADS, LATE_LOADS
+from tepui.ir.tuning import ALL_HALVES, EARLIER_LOADS, LATE_LOADS
 from tepui.targets.amd.isa.operands import VCC
 from tepui.targets.amd.machine import SCC_STATE, SGPR_LIMIT
 from tepui.targets.amd.occupancy import allocated_vgprs, fewest_waves, vgprs_for_waves, waves_for_lds
@@ -51,7 +51,9 @@ def budget_for(s: Selector) -> Budget:
     budget.rotate = True
     budget.local_state = SCC_STATE
     budget.load_limit = 0 if s.shader.tuning.loads == LATE_LOADS else word * _HOISTING_VGPRS
-    budget.load_slack = word * (_SLACK_AMONG_HALVES if s.shader.tuning.shares_vgprs else budget.load_slack)
+    budget.load_slack = word * (
+        _SLACK_AMONG_HALVES if s.shader.tuning.halves == ALL_HALVES else budget.load_slack
+    )
     if launch.uses_lds:
         budget.after_scheduling = pair_lds_accesses
     return budget

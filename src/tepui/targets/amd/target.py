@@ -9,6 +9,7 @@ from tepui.cost.work import Workload
 from tepui.ir.interface import Interface
 from tepui.ir.nodes import Shader
 from tepui.ir.state import in_words
+from tepui.ir.tuning import ALL_HALVES
 from tepui.opt.profile import Profile
 from tepui.targets.amd.abi import Launch
 from tepui.targets.amd.generate import generate
@@ -81,7 +82,7 @@ class AmdTarget(Target):
 
         shader, usual = binary.shader, binary.shader.tuning
         before = self.cost(binary, Given())
-        shader.tuning = usual._replace(shares_vgprs=True)
+        shader.tuning = usual._replace(halves=ALL_HALVES)
         shared = generate(shader, chip, binary.options)
         after = self.cost(shared, Given())
         if before is not None and after is not None and after.cost <= before.cost:

@@ -65,8 +65,8 @@ def _narrow(inst: Inst, high: int, chip: Chip) -> Inst:
         code = constant_code(inst.literal, 16)
         inst.src0 = code if inst.src0 == LITERAL else inst.src0
         inst.src1 = code if inst.src1 == LITERAL else inst.src1
-    narrower = forms.NARROWER[inst.op.index]
-    if narrower.codes[chip.gen] >= 0:
+    narrower = forms.narrower(inst.op, chip)
+    if narrower is not None:
         inst.op, inst.opsel = narrower, high
     elif inst.src0 == LITERAL and inst.op is _MOVE:  # SDWA has no room for it
         inst.op, inst.src1, inst.opsel = opcode("v_add_nc_u16"), ZERO, high

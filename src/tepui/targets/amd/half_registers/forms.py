@@ -3,7 +3,7 @@
                           RDNA 2                              RDNA 3 and RDNA 4
     VOP1, VOP2, VOPC      SDWA, which has no literal          .l or .h; past v127, VOP3 with op_sel
     VOP3, VOP3P           op_sel                              op_sel
-    and, or, xor, not     SDWA on the 32-bit instruction      the 16-bit instruction
+    and, or, xor, mul     SDWA on the 32-bit instruction      the 16-bit instruction
     v_cndmask             no: SDWA would need its mask in vcc v_cndmask_b16
     loads and stores      d16 and d16_hi                      d16 and d16_hi
 
@@ -43,8 +43,8 @@ def _accesses(in_lds: list[tuple[str, str]], others: list[tuple[str, str]]) -> l
     return named + [("ds_" + a, "ds_" + b) for a, b in in_lds]
 
 
-# The low half of these results depends only on the operands' low halves. RDNA 2 has only the last three.
-NARROWER: Final = _by_index([
+# The low half of these results depends only on the operands' low halves.
+_NARROWER: Final = _by_index([
     ("v_mov_b32", "v_mov_b16"), ("v_not_b32", "v_not_b16"), ("v_and_b32", "v_and_b16"),
     ("v_or_b32", "v_or_b16"), ("v_xor_b32", "v_xor_b16"), ("v_cndmask_b32", "v_cndmask_b16"),
     ("v_add_nc_u32", "v_add_nc_u16"), ("v_sub_nc_u32", "v_sub_nc_u16"), ("v_mul_u32_u24", "v_mul_lo_u16"),
@@ -64,6 +64,12 @@ _STORES: Final = _accesses(
 # Where the opcode says which half: the one for the high half.
 FOR_HIGH_HALF: Final = _by_index(_LOAD_TO_HIGH + _STORES + [("v_fma_mixlo_f16", "v_fma_mixhi_f16")])
 _STORE_FROM_LOW: Final = _by_index([(high, low) for low, high in _STORES])
+
+
+def narrower(op: Opcode, chip: Chip) -> Opcode | None:
+    """The 16-bit form that can name its halves. LLVM 19 gives RDNA 2's multiplication no op_sel."""
+    found = _NARROWER[op.index]
+    return found if chip.has_true16 or found.name.endswith("_nc_u16") else None
 
 
 def _selects_halves(inst: Inst, operands: list[Value], chip: Chip) -> bool:
@@ -90,14 +96,14 @@ def narrows_with_result(instr: MachineInstr, chip: Chip) -> bool:
     if instr.kind == PHI or instr.kind == COPY:
         return not any([value.bank == PHYSICAL for value in instr.operands])
     inst = instr.payload
-    if not isinstance(inst, Inst) or inst.op.index not in NARROWER:
+    if not isinstance(inst, Inst) or inst.op.index not in _NARROWER:
         return shifts_high_half_down(instr)
     if inst.flags | inst.neg | inst.abs | inst.omod or instr.groups:
         return False
     for value in instr.operands:  # such a constant would mean other bits to a 16-bit instruction
         if value.bank == CONSTANT and FIRST_FLOAT <= constant_code(value.number) < LITERAL:
             return False
-    if NARROWER[inst.op.index].codes[chip.gen] >= 0:
+    if narrower(inst.op, chip) is not None:
         return True
     return inst.op is not _CHOOSE and not has_literal(inst.op, instr.operands)
 
