@@ -41,7 +41,7 @@ def read_ir(text: str, profile_of: Callable[[Interface], Profile]) -> Shader:
 
 
 def _is_for_driver(shader: Shader) -> bool:
-    ops = (host.PRINTF, host.SPEC_CONSTANT, host.ELEMENT_OFFSET)
+    ops = (host.PRINTF, host.SPEC_CONSTANT, *host.SPELT_OUT)
     found = any(instr.op in ops for block in shader.layout() for instr in block.instrs)
     return found or shader.interface.open_axes != 0
 

@@ -44,13 +44,14 @@ class OpenSize:
 
 
 @final
-class SharedVariable:
-    def __init__(self, variable: int, layout: DataType) -> None:
-        self.variable = variable
+class OwnVariable:
+    """A shared variable or a local array, as it was declared. Its layout is Tepui's own."""
+
+    def __init__(self, layout: DataType) -> None:
         self.layout = layout
+        self.variable = 0  # if it is shared
         self.start = -1  # in shared memory, unless that depends on an open length
-        self.is_open = False  # a length in it is
-        self.open_strides = 0  # how many of its outermost arrays have elements of an open size
+        self.open_lengths: list[int] = []  # of its outermost arrays, up to the last open one. 0 is a fixed one
 
 
 @final
@@ -72,4 +73,5 @@ class Original:
         self.open_locals: dict[int, OpenSize] = {}  # by their place in `Shader.local_arrays`
         self.open_shared: list[OpenSize] = []
         self.fixed_shared_bytes = 0
-        self.shared: list[SharedVariable] = []
+        self.shared: list[OwnVariable] = []
+        self.locals: list[OwnVariable] = []  # in step with `Shader.local_arrays`

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr, Shader
-from tepui.ir.ops import alu, host
+from tepui.ir.ops import host
 from tepui.ir.rewrite import rewrite
+from tepui.ir.terms import meaning_of
+from tepui.opt.matcher import instantiate
 
 
 def settle(shader: Shader) -> None:
@@ -34,6 +36,6 @@ def _frozen(b: Builder, instr: Instr) -> Instr | None:
 def _settled(b: Builder, instr: Instr) -> Instr | None:
     if instr.op is host.PRINTF:
         return b.u32(0)
-    if instr.op is host.ELEMENT_OFFSET:
-        return b.alu(alu.IADD, instr.args[0], b.alu(alu.IMUL, instr.args[1], instr.args[2]))
+    if instr.op in host.SPELT_OUT:
+        return instantiate(b, meaning_of(instr.op, instr.bits, instr.bits), instr.args, [])
     return None

@@ -11,7 +11,7 @@ from tepui.frontend.spirv.context import Context, Handler
 from tepui.frontend.spirv.types import BOOL, FLOAT, INT
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu, stage
+from tepui.ir.ops import alu, host, stage
 from tepui.ir.ops.op import Op
 
 _TO_NEAREST: Final = 0
@@ -136,6 +136,9 @@ def _float_binary(context: Context) -> None:
     parts: list[Instr] = []
     for index in range(result.count):
         x, y = left[index], right[index]
+        if opcode == spv.F_MOD and context.keeps_functions():
+            parts.append(b.alu(host.FMOD, x, y))
+            continue
         if opcode != spv.F_SUB:
             whole = b.alu(alu.FFLOOR if opcode == spv.F_MOD else alu.FTRUNC, b.alu(alu.FDIV, x, y))
             y = b.alu(alu.FMUL, y, whole)

@@ -117,6 +117,10 @@ class Context:
         if not self.interface.derivative_group:
             self.require_fragment()
 
+    def keeps_functions(self) -> bool:
+        """Whether `mix` and the like stay whole, for a driver to expand: see `ir/ops/host.py`."""
+        return self.original is not None and not self.builder.exact
+
     def cannot_keep(self, name: str, why: str) -> UnsupportedError:
         return UnsupportedError(
             f"specialization constant {name} cannot be kept, as it {why}: "

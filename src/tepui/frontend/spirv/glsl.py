@@ -10,7 +10,7 @@ from tepui.frontend.spirv.context import Context
 from tepui.frontend.spirv.types import FLOAT, INT, Type
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu
+from tepui.ir.ops import alu, host
 from tepui.ir.ops.op import NO_DOUBLES
 
 _OPS: Final = {
@@ -126,6 +126,8 @@ def _clamp(context: Context, name: str, result: Type) -> list[Instr]:
     at_least, at_most = _CLAMPS[name]
     kind = FLOAT if at_least is alu.FMAX else INT
     x, low, high = [_operand(context, position, kind, result) for position in range(3)]
+    if name == "FClamp" and context.keeps_functions():
+        return [b.alu(host.FCLAMP, x[i], low[i], high[i]) for i in range(result.count)]
     return [b.alu(at_most, b.alu(at_least, x[i], low[i]), high[i]) for i in range(result.count)]
 
 
@@ -169,9 +171,16 @@ def _step(context: Context, name: str, result: Type) -> list[Instr]:
 def _blend(context: Context, name: str, result: Type) -> list[Instr]:
     b = context.builder
     x, y, z = [_operand(context, position, FLOAT, result) for position in range(3)]
-    if name == "FMix":
-        return [maths.mix(b, x[i], y[i], z[i]) for i in range(len(x))]
-    return [maths.smooth_step(b, x[i], y[i], z[i]) for i in range(len(x))]
+    keeps = context.keeps_functions()
+    parts: list[Instr] = []
+    for i in range(len(x)):
+        if name == "FMix" and (not keeps or z[i].is_const() or (x[i].is_const() and y[i].is_const())):
+            parts.append(maths.mix(b, x[i], y[i], z[i]))
+        elif keeps:
+            parts.append(b.alu(host.MIX if name == "FMix" else host.SMOOTH_STEP, x[i], y[i], z[i]))
+        else:
+            parts.append(maths.smooth_step(b, x[i], y[i], z[i]))
+    return parts
 
 
 def _ldexp(context: Context, name: str, result: Type) -> list[Instr]:

@@ -14,7 +14,7 @@ from tepui.ir.ops import alu, host
 from tepui.ir.ops import memory as mem
 from tepui.ir.ops.rays import LOAD_RECORD
 
-_KEEP_INDICES: Final = (mem.LOAD_PUSH, LOAD_RECORD, mem.LOAD_LOCAL, mem.LOAD_CONSTANT)  # in a drop-in
+_KEEP_INDICES: Final = (mem.LOAD_PUSH, LOAD_RECORD, mem.LOAD_CONSTANT)  # in a drop-in
 
 
 def _access_chain(context: Context) -> None:

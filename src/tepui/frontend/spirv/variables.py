@@ -27,7 +27,7 @@ from tepui.ir import interface
 from tepui.ir.interface import Binding, DataType, Member
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import memory as mem
-from tepui.ir.original import SharedVariable
+from tepui.ir.original import OwnVariable
 
 _MAX_PARTS_IN_VARIABLES: Final = 1024  # a larger array lives in memory, however it is indexed
 
@@ -155,6 +155,9 @@ def _split(context: Context, type: Type, arrays: list[Pointer], taken: list[Poin
         root.load, root.store = mem.LOAD_LOCAL, mem.STORE_LOCAL
         if type.open_by:
             open_arrays.note_local(context, type, len(context.shader.local_arrays))
+        if context.original is not None:
+            root.keeps_indices = True
+            context.original.locals.append(_as_declared(context, type))
         context.shader.local_arrays.append(types.round_up(type.size, 4))
         arrays.append(_pointer(context, root, type))
     taken.append(arrays[len(taken)])
@@ -205,18 +208,19 @@ def _shared(context: Context, pointee: Type) -> Pointer:
         raise context.cursor.too_large(f"shared memory of more than {limits.SHARED_BYTES >> 10} KiB")
     if context.original is not None and pointee.size and not root.explicit_layout:
         root.keeps_indices = True
-        context.original.shared.append(_as_shared_variable(context, pointer))
+        shared = _as_declared(context, pointee)
+        shared.variable = context.cursor.id(2)
+        shared.start = pointer.base + pointer.offset.imm if pointer.offset.is_const() else -1
+        context.original.shared.append(shared)
     return pointer
 
 
-def _as_shared_variable(context: Context, pointer: Pointer) -> SharedVariable:
-    type = pointer.pointee
-    shared = SharedVariable(context.cursor.id(2), memory.own_layout(context, type))
-    shared.start = pointer.base + pointer.offset.imm if pointer.offset.is_const() else -1
-    shared.is_open = bool(type.open_by)
-    while type.kind == types.ARRAY and type.element.open_by:
-        shared.open_strides, type = shared.open_strides + 1, type.element
-    return shared
+def _as_declared(context: Context, type: Type) -> OwnVariable:
+    declared = OwnVariable(memory.own_layout(context, type))
+    while type.kind == types.ARRAY and type.open_by:
+        declared.open_lengths.append(type.open_length)
+        type = type.element
+    return declared
 
 
 def _dimensions(type: Type) -> DataType:

@@ -9,7 +9,7 @@ from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
 from tepui.ir import floats
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu
+from tepui.ir.ops import alu, host
 from tepui.opt.rule import exact, inexact
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv import ops as spirv
@@ -39,6 +39,7 @@ _CORE: Final = {
     alu.FADD: spv.F_ADD,
     alu.FMUL: spv.F_MUL,
     alu.FDIV: spv.F_DIV,
+    host.FMOD: spv.F_MOD,
     alu.FEQ: spv.F_ORD_EQUAL,
     alu.FNEU: spv.F_UNORD_NOT_EQUAL,
     alu.FLT: spv.F_ORD_LESS_THAN,
@@ -84,7 +85,9 @@ _EXTENDED: Final = {
     alu.FSIN: "Sin",
     alu.FCOS: "Cos",
     alu.FPOW: "Pow",
-    spirv.MIX: "FMix",
+    host.MIX: "FMix",
+    host.SMOOTH_STEP: "SmoothStep",
+    host.FCLAMP: "FClamp",
 }
 _SHIFTS: Final = {
     alu.ISHL: spv.SHIFT_LEFT_LOGICAL,
@@ -101,6 +104,22 @@ MISSING: Final = [
     *[alu.IMOD, alu.FSIN_TURNS, alu.FCOS_TURNS],
 ]
 ONLY_32_BITS: Final = [alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB]
+
+# The reader has other formulas for these, so FMix would not read back as the same bits.
+_SPECIAL_MIXES: Final = exact(
+    "mix(a, b, T) -> fadd(fadd(a, fneg(fmul(a, T))), fmul(b, T))",
+    "mix(A, B, t) -> fadd(fadd(A, fneg(fmul(t, A))), fmul(t, B))",
+)
+EARLY_RULES: Final = (
+    inexact(
+        "mix(a, b, T) -> fadd(fmul(a, fadd(fneg(T), 1.0)), fmul(b, T))",
+        "mix(a, b, b2f(c)) -> bcsel(c, b, a)",
+        "mix(a, a, t) -> a",
+        "fmod(a, 1.0) -> ffract(a)",
+    )
+    + exact("fclamp(a, 0.0, 1.0) -> fsat(a)")
+    + _SPECIAL_MIXES
+)
 
 # Where the halves of a word may come from, each with the word that holds it alone.
 _LOW_HALVES: Final = {
@@ -130,10 +149,7 @@ LATE_RULES: Final = exact(
     "f2f[32](u2u[16](a[32])) -> unpack_low_half(a)",
     "f2f[32](high_16(a)) -> unpack_high_half(a)",
     "f2f[32](f2f[16](a[32])) -> unpack_low_half(pack_halves(a, 0.0))",
-) + inexact(
-    # A driver chooses its own form of a blend, by which operands are uniform or shared.
-    "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), fmul(b, t)) -> mix(a, b, t)",
-)
+) + _SPECIAL_MIXES
 
 
 def write(function: Function, instr: Instr) -> None:
@@ -194,9 +210,8 @@ def _special(function: Function, instr: Instr, type: int, operands: list[int]) -
             spv.SELECT, type, [*operands, one, module.constant(op is alu.B2F, instr.bits, 0)]
         )
     if op is alu.FSAT:
-        return function.glsl(
-            "NClamp", type, [*operands, _real(function, instr, 0.0), _real(function, instr, 1.0)]
-        )
+        bounds = [_real(function, instr, 0.0), _real(function, instr, 1.0)]
+        return function.glsl("NClamp", type, [*operands, *bounds])
     if op is alu.FRCP:
         return function.emit(spv.F_DIV, type, [_real(function, instr, 1.0), *operands])
     if op is alu.UDOT4X8 or op is alu.IDOT4X8:

@@ -15,16 +15,17 @@ from tepui.ir.interface import DataType
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import memory as mem
 from tepui.ir.ops import op as traits
+from tepui.ir.original import OwnVariable
 from tepui.opt.addresses import element_count
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv import host, meshes
 from tepui.targets.spirv.cells import ROW_BYTES, Cells, Offset
 from tepui.targets.spirv.function import Function, component_of
 from tepui.targets.spirv.module import LISTS_EVERY_VARIABLE
+from tepui.targets.spirv.own_variables import local_type, route_in_local, route_in_shared
 from tepui.targets.spirv.paths import Step, add_indices, find
 from tepui.targets.spirv.resources import Resource, declare_block, need_storage
 from tepui.targets.spirv.routes import Route, route_in_rows
-from tepui.targets.spirv.shared import route_in_shared
 
 _ATOMIC_OPCODES: Final = {name: opcode for opcode, name in OPERATIONS.items()}
 _STORAGE_CLASSES: Final = {
@@ -74,6 +75,7 @@ class Memory:
         self.resources = resources
         self._accesses: dict[int, list[Instr]] = {}  # by `_array_key`
         self._arrays: dict[int, Cells] = {}
+        self._locals: dict[int, int] = {}  # likewise: the variable as it was declared, or 0
         self._global_blocks: dict[int, int] = {}
         for block in function.blocks:
             for instr in block.instrs:
@@ -176,6 +178,18 @@ class Memory:
             self.module.new_interface.extend(sorted(variables))
         return True
 
+    def _declared_local(self, access: Instr, local: OwnVariable) -> int:
+        """It too serves every access or none."""
+        key = _array_key(access)
+        if key not in self._locals:
+            self._locals[key] = 0
+            for each in self._accesses[key]:
+                offset = Offset(self.function, each)
+                if not all([route_in_local(local, 0, offset, at, part.bits) for at, part in self._parts(each)]):
+                    return 0
+            self._locals[key] = self.function.local(local_type(self.module, local.layout, local.open_lengths))
+        return self._locals[key]
+
     def _suits(self, route: Route, value: Instr) -> bool:
         """An atomic cannot be cast."""
         access = route.access
@@ -191,6 +205,11 @@ class Memory:
             return route
         if original is not None and access.op.space == traits.SPACE_SHARED:
             return route_in_shared(original, offset, at, value.bits) if self._keeps_shared else None
+        if original is not None and access.op.space == traits.SPACE_LOCAL:
+            local = original.locals[access.get(mem.ARRAY)]
+            variable = self._declared_local(access, local)
+            if variable:
+                return route_in_local(local, variable, offset, at, value.bits)
         if mem.ARRAY in access.op.fields:
             cells = self._array(access)
             return route_in_rows(cells, offset, at) if cells.width > 1 else None

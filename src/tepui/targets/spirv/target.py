@@ -41,6 +41,7 @@ class SpirvTarget(Target):
         profile.unrolled_size = 0  # each driver has its own limit, and a loop is smaller to ship
         profile.access_fits = _is_aligned
         profile.lowerings = [Pass("spirv_shared_atomics", lower_shared_atomics), GROUP_UNIFORMS]
+        profile.early_rules = arithmetic.EARLY_RULES
         profile.late_passes = [CHAIN_PRODUCTS]
         profile.late_rules = arithmetic.LATE_RULES
         return profile

@@ -25,7 +25,8 @@ _RANGES: Final = [
 _BY_COMPONENT: Final = frozenset([opcode for first, last in _RANGES for opcode in range(first, last + 1)])
 _FUNCTION_NAMES: Final = (
     "FindILsb FindUMsb FindSMsb SAbs SSign SMin SMax UMin UMax FAbs Fma NMin NMax NClamp FSign Floor Ceil "
-    "Trunc RoundEven Fract Ldexp InverseSqrt Sqrt Exp2 Log2 Sin Cos Pow FMix"
+    "Trunc RoundEven Fract Ldexp InverseSqrt Sqrt Exp2 Log2 Sin Cos Pow FMix "
+    "SmoothStep FClamp"
 )
 _FUNCTIONS: Final = frozenset([enums.GLSL_FUNCTIONS.index(name) for name in _FUNCTION_NAMES.split()])
 _MOVES: Final = (spv.COMPOSITE_CONSTRUCT, spv.COMPOSITE_EXTRACT, spv.VECTOR_SHUFFLE, spv.COPY_OBJECT)
