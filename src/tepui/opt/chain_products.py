@@ -63,15 +63,22 @@ class _Chainer:
             terms, total = instr.args[position], instr.args[1 - position]
             negative = terms.op is alu.FNEG and _is_private(terms, instr)
             products = _products(terms.args[0] if negative else terms, instr, _MOST_PRODUCTS)
-            if len(products) > 1 and not _is_product(total, instr) and not self._ends_a_row(total):
+            if len(products) > 1 and not _is_product(total, instr) and not self._is_left_whole(products, total):
                 for product in products:
                     total = b.alu(alu.FADD, _negation(b, product) if negative else product, total)
                 return total
         return None
 
-    def _ends_a_row(self, addend: Instr) -> bool:
-        """As in `matrix * vec4(point, 1)`, which a driver is given as one instruction, and orders well."""
-        return self.for_driver and addend.op is EXTRACT and addend.args[0].op.offset_operand >= 0
+    def _is_left_whole(self, products: list[Instr], addend: Instr) -> bool:
+        """A driver is given these as one instruction, and orders them well itself."""
+        ends_a_row = addend.op is EXTRACT and addend.args[0].op.offset_operand >= 0  # matrix * vec4(point, 1)
+        return self.for_driver and (ends_a_row or _is_long_dot(products))
+
+
+def _is_long_dot(products: list[Instr]) -> bool:
+    """Whether there are four, and each has a factor from one vector."""
+    vectors = [{arg.args[0].id for arg in product.args if arg.op is EXTRACT} for product in products]
+    return len(vectors) == 4 and bool(vectors[0] & vectors[1] & vectors[2] & vectors[3])
 
 
 def _negation(b: Builder, value: Instr) -> Instr:

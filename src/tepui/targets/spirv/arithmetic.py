@@ -115,6 +115,8 @@ EARLY_RULES: Final = (
         "mix(a, b, T) -> fadd(fmul(a, fadd(fneg(T), 1.0)), fmul(b, T))",
         "mix(a, b, b2f(c)) -> bcsel(c, b, a)",
         "mix(a, a, t) -> a",
+        # Every driver does this, and the constant can then meet others.
+        "fdiv(a[32], B) -> fmul(a, frcp(B)) if flt(fabs(B), 1e30) and flt(1e-30, fabs(B))",
         "fmod(a, 1.0) -> ffract(a)",
     )
     + exact("fclamp(a, 0.0, 1.0) -> fsat(a)")

@@ -32,7 +32,7 @@ class Function:
         self.chunks: list[list[int]] = [[]]  # a value's chunk ends just after its definition
         self.notes: dict[int, Notes] = {}  # of arithmetic, by result
         self.label = 0
-        self.loaded: dict[tuple[int, ...], int] = {}  # what never changes, and this block has read
+        self.loaded: dict[tuple[int, ...], int] = {}  # what never changes, and this block has read or made
         self._as_float = [0] * shader.next_id
         self._as_integer = [0] * shader.next_id
         self._as_signed = [0] * shader.next_id  # where the interface declares it so
@@ -52,12 +52,19 @@ class Function:
         self.add(opcode, [type, result, *operands])
         return result
 
+    def emit_once(self, opcode: int, type: int, operands: list[int]) -> int:
+        """For a result that depends on nothing but its operands."""
+        key = (-opcode, type, *operands)
+        if key not in self.loaded:
+            self.loaded[key] = self.emit(opcode, type, operands)
+        return self.loaded[key]
+
     def glsl(self, name: str, type: int, operands: list[int]) -> int:
         return self.emit(spv.EXT_INST, type, [self.module.glsl, enums.GLSL_FUNCTIONS.index(name), *operands])
 
     def word(self, opcode: int, left: int, constant: int) -> int:
         """32-bit integer arithmetic with a constant."""
-        return self.emit(opcode, self.module.scalar(False, 32), [left, self.module.u32(constant)])
+        return self.emit_once(opcode, self.module.scalar(False, 32), [left, self.module.u32(constant)])
 
     def decorate(self, result: int, decoration: int, operand: int = -1) -> None:
         self.notes[result] = (*self.notes.get(result, ()), (decoration, operand))

@@ -194,7 +194,9 @@ class Resource:
         pointer = self.module.pointer(
             self.storage if variable == self.variable else self.view_storage, pointee
         )
-        return self.mark(self.function.emit(spv.ACCESS_CHAIN, pointer, [variable, *path]), access)
+        if access.get(memory.NON_UNIFORM):
+            return self.mark(self.function.emit(spv.ACCESS_CHAIN, pointer, [variable, *path]), access)
+        return self.function.emit_once(spv.ACCESS_CHAIN, pointer, [variable, *path])
 
     def mark(self, value: int, access: Instr) -> int:
         """Says that the descriptor in this value may differ between lanes, if it may."""

@@ -56,7 +56,7 @@ class Route:
         function.touched.add(self.variable)
         if not path:
             return self.variable
-        return function.emit(
+        return function.emit_once(
             spv.ACCESS_CHAIN, function.module.pointer(self.storage, type), [self.variable, *path]
         )
 

@@ -15,7 +15,7 @@ from typing import Final, final
 
 from tepui.frontend.spirv import opcodes as spv
 from tepui.targets.spirv.vectors.code import MANY_USERS, Code, Node
-from tepui.targets.spirv.vectors.products import matrix_product, one, terms
+from tepui.targets.spirv.vectors.products import inner_sum, matrix_product, one, terms
 
 _COMMUTATIVE: Final = (
     spv.F_ADD,
@@ -64,7 +64,10 @@ class Packer:
     def _shorten_sum(self, total: Node) -> None:
         if matrix_product(self.code, [total]) is not None:
             self._pack([total])  # the other components are often there too, and then share the product
-        elif self._saved_by_dot(total, _LOOK_AHEAD) > 0:
+            return
+        inner = inner_sum(self.code, total)
+        rival = 0 if inner is None else self._saved_by_dot(inner, _LOOK_AHEAD)  # as in `dot(a, b) + c`
+        if self._saved_by_dot(total, _LOOK_AHEAD) > max(rival, 0):
             self._write_dot(total)
 
     def _is_live(self, node: Node) -> bool:

@@ -24,6 +24,12 @@ def _inner(code: Code, number: int, opcode: int, total: Node) -> Node | None:
     return node if len(code.users(number)) == 1 else None
 
 
+def inner_sum(code: Code, total: Node) -> Node | None:
+    """An operand that is a sum with no other use."""
+    first, second = total.operands
+    return _inner(code, first, spv.F_ADD, total) or _inner(code, second, spv.F_ADD, total)
+
+
 def terms(code: Code, total: Node) -> list[list[int]]:
     """Of `((a * b + c * d) + e * f) + g`, the factors of each, from the first to be added. At most four."""
     found: list[list[int]] = []
