@@ -51,7 +51,9 @@ class OwnVariable:
         self.layout = layout
         self.variable = 0  # if it is shared
         self.start = -1  # in shared memory, unless that depends on an open length
-        self.open_lengths: list[int] = []  # of its outermost arrays, up to the last open one. 0 is a fixed one
+        self.open_lengths: list[
+            int
+        ] = []  # of its outermost arrays, up to the last open one. 0 is a fixed one
 
 
 @final

@@ -63,7 +63,11 @@ class _Chainer:
             terms, total = instr.args[position], instr.args[1 - position]
             negative = terms.op is alu.FNEG and _is_private(terms, instr)
             products = _products(terms.args[0] if negative else terms, instr, _MOST_PRODUCTS)
-            if len(products) > 1 and not _is_product(total, instr) and not self._is_left_whole(products, total):
+            if (
+                len(products) > 1
+                and not _is_product(total, instr)
+                and not self._is_left_whole(products, total)
+            ):
                 for product in products:
                     total = b.alu(alu.FADD, _negation(b, product) if negative else product, total)
                 return total

@@ -10,14 +10,19 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.analysis.divergence import contains
+from tepui.analysis.loops import exits
 from tepui.analysis.motion import OTHER_LANES, SPECULATED, loop_effects, may_move
 from tepui.ir.nodes import Block, Instr, Loop
-from tepui.ir.ops.core import EXTRACT, VEC
+from tepui.ir.ops.alu import BCSEL
+from tepui.ir.ops.core import EXTRACT, PHI, VEC
+from tepui.ir.ops.host import SPEC_CONSTANT
 from tepui.ir.ops.op import ALU, COMPARISON, MODIFIER, SYSTEM_VALUE
 from tepui.opt.manager import DIVERGENCE, LAYOUT, USES, Context, Pass
 
 _SPARE_SHARE: Final = 4  # one register in this many is taken to be free in a loop
 _DEEPEST: Final = 8  # a value leaves one loop at a time, so this keeps the time linear
+_LARGEST_BOUND: Final = 128  # values looked at
 
 
 @final
@@ -82,8 +87,31 @@ class _Hoister:
         self.changed = True
 
 
+def _has_fixed_bound(loop: Loop) -> bool:
+    """Whether a driver may know its most trips, once the specialization constants are set."""
+    tested = [arg for way_out in exits(loop) for arg in way_out.condition.args]
+    return any([_is_fixed(bound) for bound in tested if bound.is_const() or not contains(loop, bound.block)])
+
+
+def _is_fixed(bound: Instr) -> bool:
+    """Whether it is made of constants, or is a choice among such values."""
+    pending = [bound]
+    for _ in range(_LARGEST_BOUND):
+        value = pending.pop()
+        if value.has(ALU) or (value.op is PHI and not value.block.is_header):
+            pending.extend(value.args[int(value.op is BCSEL) :])
+        elif not value.is_const() and value.op is not SPEC_CONSTANT:
+            return False
+        if not pending:
+            return True
+    return False
+
+
 def hoist(context: Context) -> bool:
     loops = [block.construct for block in context.blocks() if isinstance(block.construct, Loop)]
+    if loops and context.profile.for_driver:
+        # It unrolls by a loop's size. Hoisting would tip that choice, and unrolling shares the work anyway.
+        loops = [loop for loop in loops if not _has_fixed_bound(loop)]
     if not loops:
         return False
     context.census()

@@ -109,7 +109,9 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     _tidy(context)
     if context.run(VECTORISE):
         context.run(DEAD_CODE)
-    _run(context, [HOIST, EARLY_KILLS, UNFLATTEN, LOWER_BOOLEANS, SINK])
+    _run(context, [HOIST, EARLY_KILLS, UNFLATTEN, LOWER_BOOLEANS])
+    if not profile.for_driver:  # a driver has its own scheduler, and does better from the source's order
+        context.run(SINK)
 
 
 def simplify_again(shader: Shader, profile: Profile) -> None:

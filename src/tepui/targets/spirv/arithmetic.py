@@ -28,6 +28,7 @@ _CORE: Final = {
     alu.UDIV: spv.U_DIV,
     alu.UMOD: spv.U_MOD,
     alu.IDIV: spv.S_DIV,
+    alu.IMOD: spv.S_MOD,
     alu.INEG: spv.S_NEGATE,
     alu.IEQ: spv.I_EQUAL,
     alu.INE: spv.I_NOT_EQUAL,
@@ -101,7 +102,7 @@ _ANY_SIGN: Final = {*_CORE, *_EXTENDED, *_SHIFTS} - {alu.BIT_REVERSE, alu.UDIV, 
 # What the optimiser must lower: these at every size, and the next at any size but 32.
 MISSING: Final = [
     *[alu.BIT_MASK, alu.BIT_SELECT, alu.UADD_SAT, alu.USUB_SAT, alu.UMUL24, alu.IMUL24],
-    *[alu.IMOD, alu.FSIN_TURNS, alu.FCOS_TURNS],
+    *[alu.FSIN_TURNS, alu.FCOS_TURNS],
 ]
 ONLY_32_BITS: Final = [alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB]
 
@@ -139,19 +140,22 @@ _HIGH_HALVES: Final = {
 
 # A shader that only packs halves must not come to need Float16 and Int16. A driver may also drop a pair of
 # OpFConverts, and with it the rounding that the shader asked for.
-LATE_RULES: Final = exact(
-    "pack_32(f2f(a[32]), f2f(b[32])) -> pack_halves(a, b)",
-    *[
-        f"pack_32({low}, {high}) -> ior({low_word}, {high_word})"
-        for low, low_word in _LOW_HALVES.items()
-        for high, high_word in _HIGH_HALVES.items()
-        if (low, high) not in (("A", "B"), ("f2f(a[32])", "f2f(b[32])"))
-    ],
-    "u2u[32](f2f[16](a[32])) -> pack_halves(a, 0.0)",
-    "f2f[32](u2u[16](a[32])) -> unpack_low_half(a)",
-    "f2f[32](high_16(a)) -> unpack_high_half(a)",
-    "f2f[32](f2f[16](a[32])) -> unpack_low_half(pack_halves(a, 0.0))",
-) + _SPECIAL_MIXES
+LATE_RULES: Final = (
+    exact(
+        "pack_32(f2f(a[32]), f2f(b[32])) -> pack_halves(a, b)",
+        *[
+            f"pack_32({low}, {high}) -> ior({low_word}, {high_word})"
+            for low, low_word in _LOW_HALVES.items()
+            for high, high_word in _HIGH_HALVES.items()
+            if (low, high) not in (("A", "B"), ("f2f(a[32])", "f2f(b[32])"))
+        ],
+        "u2u[32](f2f[16](a[32])) -> pack_halves(a, 0.0)",
+        "f2f[32](u2u[16](a[32])) -> unpack_low_half(a)",
+        "f2f[32](high_16(a)) -> unpack_high_half(a)",
+        "f2f[32](f2f[16](a[32])) -> unpack_low_half(pack_halves(a, 0.0))",
+    )
+    + _SPECIAL_MIXES
+)
 
 
 def write(function: Function, instr: Instr) -> None:
@@ -180,7 +184,8 @@ def write(function: Function, instr: Instr) -> None:
         result = _special(function, instr, type, operands)
     # With these float controls NoContraction may be forbidden, and would not keep infinities and NaNs.
     has_controls = caps.FLOAT_CONTROLS_2 in module.capabilities
-    if has_controls and instr.exact and op.operand_types[0] == "f" and (op in _CORE or op in _EXTENDED):
+    is_plain = (op in _CORE or op in _EXTENDED) and op not in host.SPELT_OUT  # never `precise` in the source
+    if has_controls and instr.exact and op.operand_types[0] == "f" and is_plain:
         function.decorate(result, enums.FP_FAST_MATH_MODE, 0)
     if is_float and result not in operands:
         if instr.exact and not has_controls and op in (alu.FADD, alu.FMUL, alu.FDIV, alu.FFMA, alu.FNEG):

@@ -185,7 +185,9 @@ class Memory:
             self._locals[key] = 0
             for each in self._accesses[key]:
                 offset = Offset(self.function, each)
-                if not all([route_in_local(local, 0, offset, at, part.bits) for at, part in self._parts(each)]):
+                if not all(
+                    [route_in_local(local, 0, offset, at, part.bits) for at, part in self._parts(each)]
+                ):
                     return 0
             self._locals[key] = self.function.local(local_type(self.module, local.layout, local.open_lengths))
         return self._locals[key]

@@ -1,7 +1,7 @@
 """From an offset in shared memory or in a local array back to the variable that the source declared.
 
-A driver unrolls a loop whose counter indexes a local array, to keep the array in registers, and it guesses the
-trips from the array's length. One flat array in place of `a[i][j]` would hide both.
+A driver unrolls a loop whose counter indexes a local array, to keep the array in registers, and it guesses
+the trips from the array's length. One flat array in place of `a[i][j]` would hide both.
 """
 
 from __future__ import annotations

@@ -18,6 +18,7 @@ from tepui.targets.base import Binary, Options, Row
 from tepui.targets.description import Description
 from tepui.targets.spirv import arithmetic
 from tepui.targets.spirv.listing import disassemble
+from tepui.targets.spirv.rewrites import LOWER_MODULO, SHARE_OPPOSITES
 from tepui.targets.spirv.shared_atomics import lower_shared_atomics
 from tepui.targets.spirv.writer import write_spirv
 from tepui.targets.target import Target
@@ -40,9 +41,9 @@ class SpirvTarget(Target):
         profile.for_driver = True
         profile.unrolled_size = 0  # each driver has its own limit, and a loop is smaller to ship
         profile.access_fits = _is_aligned
-        profile.lowerings = [Pass("spirv_shared_atomics", lower_shared_atomics), GROUP_UNIFORMS]
+        profile.lowerings = [Pass("spirv_shared_atomics", lower_shared_atomics), LOWER_MODULO, GROUP_UNIFORMS]
         profile.early_rules = arithmetic.EARLY_RULES
-        profile.late_passes = [CHAIN_PRODUCTS]
+        profile.late_passes = [SHARE_OPPOSITES, CHAIN_PRODUCTS]
         profile.late_rules = arithmetic.LATE_RULES
         return profile
 

@@ -10,7 +10,7 @@ from tepui.errors import UnsupportedError
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
 from tepui.ir.interface import RAY_STAGES
-from tepui.ir.nodes import BREAK, CONTINUE, FILE_SHIFT, Block, If, Instr, Loop, Shader
+from tepui.ir.nodes import CONTINUE, FILE_SHIFT, Block, If, Instr, Loop, Shader
 from tepui.ir.ops import alu, core, memory, meshes, primitives, rays, stage
 from tepui.ir.ops.cooperative import MATRIX_MUL_ADD
 from tepui.ir.ops.host import ELEMENT_OFFSET, PRINTF, SPEC_CONSTANT
@@ -58,30 +58,6 @@ def _has_rays(shader: Shader) -> bool:
 
 def _control(hint: int) -> int:
     return 1 if hint > 0 else 2 if hint < 0 else 0
-
-
-def _opening_test(loop: Loop) -> If | None:
-    """The `if` that ends its first block and does nothing but leave the loop, as in a `for` or a `while`.
-
-    The loop's header can then branch on it, and it needs no construct of its own.
-    """
-    test = loop.header.construct
-    if not isinstance(test, If) or _adds_blocks(loop.header):
-        return None
-    for leaving, staying in ((test.then_block, test.else_block), (test.else_block, test.then_block)):
-        if leaving.jump == BREAK and leaving.construct is None and not leaving.instrs and staying.is_empty():
-            return test
-    return None
-
-
-def _is_latch(block: Block, loop: Loop) -> bool:
-    """Whether it is all of the loop after the opening test, and so can be the continue target."""
-    test = _opening_test(loop)
-    return test is not None and block is test.after and block.succ is loop.header and not _adds_blocks(block)
-
-
-def _adds_blocks(block: Block) -> bool:
-    return any([instr.has(KILLS_LANES) for instr in block.instrs])
 
 
 @final
@@ -192,7 +168,7 @@ class _Writer:
             self._instruction(instr)
         self.last_labels[block.index] = function.label
         self._leave(block)
-        if block.construct is None and loop is not None and block.parent is loop and not _is_latch(block, loop):
+        if block.construct is None and loop is not None and block.parent is loop:
             self._latch(loop)
 
     def _make_phis(self, block: Block) -> None:
@@ -222,19 +198,13 @@ class _Writer:
         phi.chunk.extend(encode(spv.PHI, [type, phi.number, *sources]))
 
     def _loop_header(self, loop: Loop) -> None:
-        function, test = self.function, _opening_test(loop)
-        is_own_latch = test is not None and _is_latch(test.after, loop)
-        latch = self.labels[test.after.index] if test is not None and is_own_latch else self.module.new_id()
-        self.latches[loop.header.index] = latch
-        if test is None:
-            body = self.module.new_id()
-            self._loop_merge(loop)
-            function.add(spv.BRANCH, [body])
-            function.begin_block(body)
-
-    def _loop_merge(self, loop: Loop) -> None:
-        targets = [self.labels[loop.after.index], self.latches[loop.header.index]]
-        self.function.add(spv.LOOP_MERGE, [*targets, _control(loop.unroll)])
+        """The test comes later. Here it would be shorter, but Honeykrisp would unroll far larger loops."""
+        function = self.function
+        latch = self.latches[loop.header.index] = self.module.new_id()
+        body = self.module.new_id()
+        function.add(spv.LOOP_MERGE, [self.labels[loop.after.index], latch, _control(loop.unroll)])
+        function.add(spv.BRANCH, [body])
+        function.begin_block(body)
 
     def _latch(self, loop: Loop) -> None:
         function, header = self.function, loop.header.index
@@ -249,8 +219,8 @@ class _Writer:
             self._mark_line(construct.line)
             self._if(construct)
         elif succ is not None:
-            is_to_latch = succ.index <= block.index and self.latches[succ.index] != function.label
-            function.add(spv.BRANCH, [self.latches[succ.index] if is_to_latch else self.labels[succ.index]])
+            is_back_edge = succ.index <= block.index
+            function.add(spv.BRANCH, [self.latches[succ.index] if is_back_edge else self.labels[succ.index]])
         elif self.launch:
             function.add(spv.EMIT_MESH_TASKS, self.launch)
         else:
@@ -271,16 +241,12 @@ class _Writer:
                 arms.append(self.labels[succ.index])
             else:
                 arms.append(self.labels[arm.index])
-        loop = branch.before.loop
-        if loop is not None and branch is _opening_test(loop):
-            self._loop_merge(loop)
-        else:
-            self.function.add(spv.SELECTION_MERGE, [self.labels[branch.after.index], _control(branch.flatten)])
-        self._branch(branch.condition, arms)
+        self._branch(branch.condition, arms, self.labels[branch.after.index], branch.flatten)
 
-    def _branch(self, condition: Instr, arms: list[int]) -> None:
-        if condition.op is alu.INOT:
+    def _branch(self, condition: Instr, arms: list[int], merge: int, flatten: int) -> None:
+        if condition.op is alu.INOT:  # shorter, and a driver then knows a loop's test for the source's
             condition, arms = condition.args[0], arms[::-1]
+        self.function.add(spv.SELECTION_MERGE, [merge, _control(flatten)])
         self.function.add(spv.BRANCH_CONDITIONAL, [self.function.integer(condition), *arms])
 
     def _mark_line(self, position: int) -> None:
@@ -355,8 +321,7 @@ class _Writer:
     def _kill(self, instr: Instr) -> None:
         function = self.function
         killed, after = self.module.new_id(), self.module.new_id()
-        function.add(spv.SELECTION_MERGE, [after, 0])
-        self._branch(instr.args[0], [killed, after])
+        self._branch(instr.args[0], [killed, after], after, 0)
         function.begin_block(killed)
         if instr.op is stage.DEMOTE:
             self.module.need(caps.DEMOTE)
