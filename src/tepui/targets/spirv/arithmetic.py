@@ -109,7 +109,7 @@ ONLY_32_BITS: Final = [alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_M
 # The reader has other formulas for these, so FMix would not read back as the same bits.
 _SPECIAL_MIXES: Final = exact(
     "mix(a, b, T) -> fadd(fadd(a, fneg(fmul(a, T))), fmul(b, T))",
-    "mix(A, B, t) -> fadd(fadd(A, fneg(fmul(t, A))), fmul(t, B))",
+    "mix(A, B, t) -> fadd(fadd(A, fneg(fmul(A, t))), fmul(B, t))",
 )
 EARLY_RULES: Final = (
     inexact(
@@ -225,7 +225,8 @@ def _special(function: Function, instr: Instr, type: int, operands: list[int]) -
         module.need(caps.DOT_PRODUCT)
         module.need(caps.PACKED_DOT_INPUT)
         dot = function.emit(spv.U_DOT if op is alu.UDOT4X8 else spv.S_DOT, type, [*operands[:2], 0])
-        return function.emit(spv.I_ADD, type, [dot, operands[2]])
+        adds_nothing = instr.args[2].is_const() and instr.args[2].imm == 0
+        return dot if adds_nothing else function.emit(spv.I_ADD, type, [dot, operands[2]])
     return _paired(function, instr, type, operands)
 
 
