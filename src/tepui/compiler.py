@@ -144,15 +144,10 @@ class Compiler:
         from tepui.cost.given import Given
         from tepui.ir.clone import clone
 
-        passes, options, copy = manager.Options(), self.options.at_wave(self.options.wave), clone(shader)
-        passes.disabled, passes.passes, passes.rules = (
-            self.passes.disabled,
-            self.passes.passes,
-            self.passes.rules,
-        )
-        passes.inexact, options.observe_machine, copy.tuning = self.passes.inexact, None, tuning
+        options, copy = self.options.at_wave(self.options.wave), clone(shader)
+        options.observe_machine, copy.tuning = None, tuning
         with CollectorPaused():
-            optimise(copy, self.target.profile(copy.interface, options), passes)
+            optimise(copy, self.target.profile(copy.interface, options), self.passes.unwatched())
             return self.target.cost(self.target.generate(copy, options), Given())
 
     def _set_float_mode(self, builder: Builder) -> None:

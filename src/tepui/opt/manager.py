@@ -45,6 +45,13 @@ class Options:
         # Called with the pass's name after the float lowerings, and then after each change.
         self.observer: Callable[[str, Shader], None] | None = None
 
+    def unwatched(self) -> Options:
+        """A copy that makes the same code, with no validation and no observer."""
+        options = Options()
+        options.inexact, options.disabled = self.inexact, self.disabled
+        options.passes, options.rules = self.passes, self.rules
+        return options
+
 
 @final
 class Context:

@@ -71,9 +71,7 @@ class Pipeline:
 
     def optimised(self, shader: Shader, checker: Checker | None = None) -> Shader:
         """A copy, as the real pipeline leaves it; or, for a checker to follow, with no inexact rewrite."""
-        options = manager.Options()
-        options.disabled = self.passes.disabled
-        options.passes, options.rules = self.passes.passes, self.passes.rules
+        options = self.passes.unwatched()
         if checker:
             options.inexact, options.validate, options.observer = False, True, checker.observe
         check_formats(shader.interface, shader.state)
