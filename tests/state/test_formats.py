@@ -147,3 +147,10 @@ def test_llvm_assembles_the_typed_loads_and_packed_exports(target, llvm_mc):
 def test_state_that_cannot_be_served_is_refused_by_name(options, message):
     with pytest.raises(tepui.UsageError, match=message):
         tepui.compile(colour_shader(), "gfx1030", stage="frag", **options)
+
+
+@pytest.mark.parametrize("flag", ["--color-format", "--vertex-format"])
+def test_two_formats_for_one_location_are_refused(cli, root, flag):
+    result = cli("compile", root / "examples/vignette.frag", "-t", "gfx1030", flag, "1=rgba8", flag, "rg16f")
+    assert result.exit_code == 2
+    assert "location 1 has two formats, rgba8 and rg16f" in result.stderr

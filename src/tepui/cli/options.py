@@ -177,8 +177,13 @@ def _switch(switch: Switch) -> Callable[[Command], Command]:
 
 def _split_formats(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     """A format with no location takes its own place in the list."""
-    pairs = (text.rpartition("=") for text in texts)
-    return {location if equals else str(at): name for at, (location, equals, name) in enumerate(pairs)}
+    formats: dict[str, str] = {}
+    for at, text in enumerate(texts):
+        given, equals, name = text.rpartition("=")
+        location = given if equals else str(at)
+        if formats.setdefault(location, name) != name:
+            raise click.BadParameter(f"location {location} has two formats, {formats[location]} and {name}")
+    return formats
 
 
 def _formats(flag: str, name: str, text: str) -> Callable[[Command], Command]:
