@@ -9,6 +9,7 @@ import time
 import pytest
 
 import tepui
+from tepui.report.records import complaints
 
 # A pass that does something drastic to the shader whose workgroup has seven invocations.
 PLUGIN = """
@@ -158,3 +159,16 @@ def test_a_folder_names_the_stages_that_it_leaves_out(cli, shaders, tmp_path):
     assert "lines.geom" in result.stderr
     result = cli("stats", tmp_path, "-t", "gfx1030", "--json")  # which has the stage, so finds no `main`
     assert (result.exit_code, ["error" in each for each in parsed(result)]) == (1, [False, True])
+
+
+def test_an_error_names_its_targets_unless_all_have_it():
+    def failed(file, target, **variant):
+        return {"file": file, "target": target, "variant": variant, "error": f"{file}: too large"}
+
+    found = [failed(file, target) for file in "ab" for target in ("gfx1030", "mali-g52")]
+    found += [failed("a", "apple-m1"), failed("c", "apple-m1", wave=64), failed("c", "apple-m1", samples=4)]
+    assert complaints(found) == [
+        "a: too large",
+        "b: too large [-t gfx1030 -t mali-g52]",
+        "c: too large [-t apple-m1 --wave 64, and 1 more permutation]",
+    ]

@@ -106,15 +106,18 @@ def _complaint(record: Record) -> str:
 
 
 def complaints(records: Sequence[Record]) -> list[str]:
-    """Each error once, led by its file, and with the first permutation that has it."""
-    found: dict[str, dict[str, None]] = defaultdict(dict)
+    """Each error once, led by its file. Its targets follow, unless all have it, and its first permutation."""
+    found: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for record, options in zip(records, permutations(records), strict=True):
         if "error" in record:
-            found[_complaint(record)][options] = None
+            found[_complaint(record)].append((record["target"], options))
+    every_target = {record["target"] for record in records}
     lines = []
-    for complaint, (first, *others) in found.items():
+    for complaint, cases in found.items():
+        targets, (first, *others) = (dict.fromkeys(column) for column in zip(*cases, strict=True))
+        named = [] if targets.keys() == every_target else [f"-t {target}" for target in targets]
         more = f", and {count(len(others), 'more permutation')}"
-        which = f"{first}{more * bool(others)}".lstrip(", ")
+        which = (" ".join([*named, first]).strip() + more * bool(others)).lstrip(", ")
         message, newline, excerpt = complaint.partition("\n")
         lines.append(message + f" [{which}]" * bool(which) + newline + excerpt)
     return lines
