@@ -103,6 +103,20 @@ def test_a_stage_that_the_target_lacks_is_left_out_of_a_folder_and_refused_alone
         tepui.compile(tmp_path / "lines.geom.glsl", "mali-g52")
 
 
+def test_so_are_ray_queries(cli, tmp_path):
+    (tmp_path / "a.comp").write_text(EMPTY)
+    (tmp_path / "rays.comp").write_text(
+        """#version 460
+        #extension GL_EXT_ray_query : require
+        void main() { rayQueryEXT query; rayQueryTerminateEXT(query); }"""
+    )
+    for command in ("stats", "check"):
+        result = cli(command, tmp_path, "-t", "mali-g52", "-j", "1")
+        assert result.exit_code == 0
+        assert "left out, as Tepui does not support ray queries on mali-g52" in result.stderr
+    assert cli("stats", tmp_path / "rays.comp", "-t", "mali-g52", "-j", "1").exit_code == 1
+
+
 def test_a_pipe_and_a_link_upwards_are_named(stats):
     os.mkfifo("sh/pipe.frag")
     os.symlink("..", "sh/up")

@@ -9,7 +9,7 @@ from typing import Unpack
 
 from tepui import files
 from tepui.api.sources import Source, name_and_contents, only, settings_for
-from tepui.driver.entries import Failure, leave_out, load_entries
+from tepui.driver.entries import Failure, lacked_by, leave_out, load_entries
 from tepui.driver.file_kinds import SCRIPTS, suffix_of
 from tepui.driver.modules import Module, load_modules
 from tepui.driver.settings import CompileOptions, Settings, pass_options, target_options
@@ -79,22 +79,19 @@ def check_entries(
     checks: Checks,
     in_folder: bool = False,
 ) -> dict[str, Verdict]:
-    """A stage that the target lacks is refused only if it is all that a named file has."""
+    """What the target lacks is refused only if it is all that a named file has."""
     pipeline = pipeline_to_check(target, settings)
     modules = []
     for entry in entries:
         if isinstance(entry, Failure):
             raise entry.error
         modules.append(entry)
-    taken = [each for each in modules if each.stage in (None, *description_of(target).stages)]
-    taken = taken if taken or in_folder else modules
-    for module in modules:
-        if module not in taken:
-            leave_out(
-                f"{module.file} ({module.entry})" if module.entry else module.file,
-                f"Tepui does not support {module.stage} shaders on {target}",
-            )
-    modules = taken
+    lacks = [lacked_by(target, module, module.file, settings) for module in modules]
+    if in_folder or not all(lacks):
+        for module, why in zip(modules, lacks, strict=True):
+            if why:
+                leave_out(f"{module.file} ({module.entry})" if module.entry else module.file, why)
+        modules = [module for module, why in zip(modules, lacks, strict=True) if not why]
     stages = Counter(module.stage for module in modules)
     if inputs is not None and len(stages) < len(modules):
         raise UsageError("a stage has several entry points: choose the one for these inputs with --entry")

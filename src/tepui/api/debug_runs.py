@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Final
@@ -27,6 +27,7 @@ from tepui.profiling.made_up import MadeUp
 from tepui.profiling.stand_ins import StandIns
 from tepui.script.runner import run_file
 from tepui.script.running import RunOptions
+from tepui.sim.arrays import Words
 from tepui.sim.checks import Checks, with_checks
 from tepui.sim.executable import Monitor, StepLimitError, VertexBatch, count_invocations
 from tepui.sim.interp import Interpreter
@@ -102,7 +103,7 @@ def _extents(
     stage = interface.stage
     has_picture = stage in (ir.FRAGMENT, *ir.RAY_STAGES)
     if (groups is not None and stage not in ir.WORKGROUP_STAGES) or (size is not None and not has_picture):
-        raise UsageError("--groups is for a compute shader, and --size for a fragment or ray-tracing shader")
+        raise UsageError("--groups is for a shader with workgroups, and --size for a fragment or ray stage")
     if has_picture:
         least = [max(_PICTURE, side + 1) for side in (lane if isinstance(lane, tuple) else (0, 0))]
         width, height = counts(least if size is None else size, "--size takes two sides", 2, 2, 16384)
@@ -162,8 +163,7 @@ class ShaderSubject:
                 quads = np.arange((x + 1) // 2 * ((y + 1) // 2))
                 self._work = quad_batch(quads, x, y, input_corners(interface, made_up.binder))
             elif interface.stage in ir.PRIMITIVE_STAGES:
-                self._work = _primitives(written, x)
-                made_up.descriptions |= {each.name: "random, from 0 to 1" for each in interface.inputs}
+                self._work = _primitives(written, x, input_corners(interface, made_up.binder), given)
             elif interface.stage in ir.MESH_STAGES:
                 self._work = MeshBatch(grids=np.array([self.extents]))
                 if interface.stage == ir.MESH and written.payload:
@@ -171,10 +171,10 @@ class ShaderSubject:
             elif interface.stage == ir.VERTEX:
                 self._work = _vertices(interface, attributes, x)
             self._resources = self._settled(made_up, written)
-        zeros = {name: "0" for name in names if name in made_up.descriptions}
-        described = {
-            name: text for name, text in (made_up.descriptions | zeros).items() if name not in attributes
-        }
+        described = {name: text for name, text in made_up.descriptions.items() if name not in attributes}
+        if interface.stage in (ir.VERTEX, *ir.PRIMITIVE_STAGES):
+            filling = "0" if interface.stage == ir.VERTEX else "random, from 0 to 1"
+            described |= {each.name: filling for each in interface.inputs if each.name in described}
         self.subject = Subject(self._run, lambda: [self._source], described)
 
     def _check_lane(self, interface: ir.Interface) -> None:
@@ -252,8 +252,16 @@ def _vertices(interface: ir.Interface, given: Mapping[str, object], least: int) 
     return VertexBatch(np.arange(count, dtype=np.uint32), words)
 
 
-def _primitives(shader: nodes.Shader, invocations: int) -> PrimitiveBatch:
+def _primitives(
+    shader: nodes.Shader, invocations: int, corners: dict[int, Words], given: Container[str]
+) -> PrimitiveBatch:
+    """An input that is `given` has its value from `corners` in every vertex."""
     rng, recipe = np.random.default_rng(0), Recipe(0, (), 2, (0, 1), (1, 1, 1))
-    return made_up_batch(
+    batch = made_up_batch(
         shader.interface, least_size(shader), rng, partial(random_varyings, rng, recipe), invocations
     )
+    for each in shader.interface.inputs:
+        if each.name in given:
+            own = slice(each.component, each.component + each.count)
+            (batch.vertices | batch.patch)[each.location][..., own] = corners[each.location][0, own]
+    return batch

@@ -11,12 +11,11 @@ from tepui.api.notebook import framed
 from tepui.api.sources import Source, modules_from, name_and_contents, only, settings_for
 from tepui.driver.settings import CompileOptions, Settings, check_target
 from tepui.errors import UsageError
-from tepui.ir.interface import RAY_STAGES
 from tepui.profiling import causes, tables, text
 from tepui.profiling.given import taken_from, with_files_read
 from tepui.profiling.launches import Launch, Timed
 from tepui.profiling.programs import compile_program
-from tepui.profiling.rays import time_stage
+from tepui.profiling.rays import time_alone
 from tepui.script.amber.parser import is_amber
 from tepui.targets.registry import descriptions, find_gpu, gpus_of
 
@@ -94,7 +93,7 @@ def profile(
     progress: Callable[[int, int], None] | None = None,
     **options: Unpack[CompileOptions],
 ) -> Profile:
-    """Time a compute, task or mesh shader over `groups`, a fragment or ray stage over `size`, or a script.
+    """Time a script, a fragment or ray stage over `size`, or another shader over `groups`.
 
     `set` gives uniforms and resources by name, as `dispatch` takes them, and its arrays are left unchanged.
     What it leaves out is made up.
@@ -119,10 +118,7 @@ def profile(
             program = compile_program(only(modules_from(source, settings)), target, settings)
             given = taken_from(settings.values, program.binary.interface) | given
             launch = Launch(program, groups, size, given, step_limit)
-            if program.binary.interface.stage in RAY_STAGES:
-                launches, warnings = time_stage(launch, chosen, settings, progress), []
-            else:
-                launches, warnings = [launch.time(chosen, progress)], []
+            launches, warnings = time_alone(launch, chosen, settings, progress), []
             settings = settings._replace(values=tuple(launch.made_up.given.texts.items()))
     return Profile(file, launches, settings, warnings, ledger.read)
 

@@ -18,7 +18,10 @@ from tepui.errors import UsageError
 @options.target()
 @click.option("--gpu", metavar="NAME", help="See `tepui gpus`.  [default: the target's first]")
 @click.option(
-    "--groups", metavar="X,Y,Z", callback=split_groups, help="Workgroups of a compute, task or mesh shader."
+    "--groups",
+    metavar="X,Y,Z",
+    callback=split_groups,
+    help="Workgroups; or how many vertices, patches or primitives are drawn.",
 )
 @launching
 @click.option(
@@ -29,8 +32,7 @@ from tepui.errors import UsageError
 def command(file: str, target: str, as_json: bool, whole: bool, output: str | None, **settings: Any) -> None:
     """Time a launch on a model of a GPU, and say which lines take the time and why.
 
-    FILE is a compute, task or mesh shader, a fragment shader that covers a picture, a ray-tracing
-    stage, or a test script. The other stages are timed in a script that draws.
+    FILE is a test script, or a shader of any stage, around which the rest is made up.
 
     \b
     Example:

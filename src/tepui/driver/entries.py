@@ -14,12 +14,15 @@ from tepui.driver.settings import Settings
 from tepui.errors import TepuiError, UnsupportedError
 from tepui.frontend.shader import SUFFIXES, clean_text
 from tepui.frontend.source import language_of
-from tepui.frontend.spirv import opcodes
+from tepui.frontend.spirv import opcodes, read_spirv
 from tepui.frontend.spirv.binary import HEADER_WORDS, Cursor
 from tepui.frontend.spirv.entry import STAGES
 from tepui.frontend.spirv.grammar import name_of
+from tepui.frontend.stages import stage_by_suffix
+from tepui.ir.extras import RAY_QUERIES
 from tepui.ir.interface import BASIC_STAGES
 from tepui.printable import one_line
+from tepui.targets.registry import description_of
 
 # What glslang, DXC and Slang say of an entry point that the preprocessor has removed.
 _ABSENT = re.compile(
@@ -37,6 +40,28 @@ class Failure(NamedTuple):
 
 def leave_out(what: str, why: str) -> None:
     warnings.warn(f"left out, as {why}: {one_line(what)}", stacklevel=1)
+
+
+def lacked_by(target: str, entry: Module | Failure, file: str, settings: Settings) -> str:
+    """Why the entry point is not meant for this target, or "": for its stage, or for its ray queries."""
+    chip = description_of(target)
+    stage = entry.stage or (stage_by_suffix(file) if isinstance(entry, Failure) else "")
+    if stage and stage not in chip.stages:
+        return f"Tepui does not support {stage} shaders on {target}"
+    if RAY_QUERIES in chip.features or isinstance(entry, Failure) or not _queries_rays(entry, settings):
+        return ""
+    return f"Tepui does not support ray queries on {target}"
+
+
+def _queries_rays(module: Module, settings: Settings) -> bool:
+    """A module may declare them for another entry point, so this one is read. A fault is met again later."""
+    if not isinstance(module.code, bytes) or b"SPV_KHR_ray_query" not in module.code:
+        return False
+    try:
+        shader = read_spirv(module.code, module.entry or "", settings.spec, stage=module.stage or "")
+    except TepuiError:
+        return False
+    return RAY_QUERIES in shader.interface.needs.split()
 
 
 def load_entries(

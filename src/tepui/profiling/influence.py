@@ -14,7 +14,7 @@ from tepui.api.usage import PUSH
 from tepui.ir.fold import fold
 from tepui.ir.interface import HIT_ATTRIBUTES, INTERSECTION, Interface
 from tepui.ir.nodes import BREAK, Block, If, Instr, Loop, Shader
-from tepui.ir.ops import memory, op, rays, stage, textures
+from tepui.ir.ops import memory, op, primitives, rays, stage, textures
 from tepui.ir.ops.core import COMPONENT, EXTRACT, PHI, REGISTER
 from tepui.ir.texture_operands import uses_sampler
 
@@ -33,7 +33,10 @@ SIZE: Final = -2
 TRIPS, SEARCH, BRANCH, ADDRESS = "trips", "search", "branch", "address"
 
 _SIZES: Final = (memory.SSBO_SIZE, textures.QUERY_SIZE, textures.QUERY_LEVELS, textures.QUERY_SAMPLES)
-_VARYINGS: Final = (stage.LOAD_INPUT, stage.LOAD_INPUT_AT_SAMPLE, stage.LOAD_INPUT_AT_OFFSET)
+_VARYINGS: Final = (
+    stage.LOAD_INPUT, stage.LOAD_INPUT_AT_SAMPLE, stage.LOAD_INPUT_AT_OFFSET,
+    primitives.LOAD_PER_VERTEX_INPUT, primitives.LOAD_PATCH_INPUT,
+)  # fmt: skip
 _TIMED_SPACES: Final = op.SPACE_SSBO | op.SPACE_GLOBAL | op.SPACE_SHARED | op.SPACE_IMAGE
 
 

@@ -1,4 +1,4 @@
-"""Times one shader by itself: a grid of workgroups, or a fragment shader over a whole picture."""
+"""Times one shader by itself: over a grid of workgroups, a whole picture, or a made-up draw."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Final
 
 import numpy as np
@@ -15,19 +16,22 @@ from tepui.api.launch import input_corners, quad_batch
 from tepui.cost.given import Given
 from tepui.cost.table import Gpu
 from tepui.errors import LimitError, UsageError, blaming
-from tepui.ir.interface import COMPUTE, FRAGMENT, MESH, MESH_STAGES, RAY_STAGES, WORKGROUP_STAGES
+from tepui.ir.interface import COMPUTE, MESH, MESH_STAGES, WORKGROUP_STAGES
 from tepui.ir.ops import stage
 from tepui.ir.ops.core import COMPONENT
+from tepui.profiling import vertices
 from tepui.profiling.influence import TRIPS
 from tepui.profiling.made_up import Choices, Guess, MadeUp, Result
 from tepui.profiling.programs import Program
 from tepui.sim.arrays import Array
-from tepui.sim.executable import Monitor, QuadBatch, StepLimitError
+from tepui.sim.executable import Monitor, StepLimitError
 from tepui.sim.machine.watch import Moment, Watcher
 from tepui.sim.meshes import MeshBatch
-from tepui.sim.primitives import shade_primitives
+from tepui.sim.primitives import PrimitiveBatch
 from tepui.sim.resources import Resources
 from tepui.sim.timing import Model, Timing
+from tepui.sim.work import Outputs, Work
+from tepui.sim.work import launch as launch_work
 
 Progress = Callable[[int, int], None]  # told how much is done, and of how much
 
@@ -64,19 +68,6 @@ class Steps(Watcher):
             self._progress(self._done, max(self._expected, self._done * 9 // 8))
 
 
-class _MeshTasks:
-    """A task or mesh shader, launched as a compute shader is."""
-
-    def __init__(self, program: Program) -> None:
-        self._executable, self._interface = program.executable, program.binary.interface
-
-    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
-        batch = MeshBatch(grids=np.array([groups]))
-        if self._interface.stage == MESH and self._interface.payload_bytes:  # which its ids may index
-            batch = MeshBatch(grids=np.ones((batch.count(self._interface), 3), np.int64))
-        shade_primitives(self._executable, resources, batch, monitor)
-
-
 def counts(given: int | Iterable[int], what: str, fewest: int, most: int, largest: int) -> list[int]:
     found = [operator.index(each) for each in (given if isinstance(given, Iterable) else [given])]
     if not fewest <= len(found) <= most or min(found) < 1:
@@ -99,12 +90,12 @@ class Launch:
         self.program, self._step_limit = program, step_limit
         interface, module = program.binary.interface, program.module
         self.has_groups = interface.stage in WORKGROUP_STAGES
-        if not self.has_groups and interface.stage not in (FRAGMENT, *RAY_STAGES):
-            where = "a test script that draws"
-            raise UsageError(f"{interface.stage} shaders are profiled in {where}", module.file)
-        if (size if self.has_groups else groups) is not None:
-            wanted, wrong = ("--groups", "--size") if self.has_groups else ("--size", "--groups")
+        takes_groups = self.has_groups or interface.stage in vertices.STAGES
+        if (size if takes_groups else groups) is not None:
+            wanted, wrong = ("--groups", "--size") if takes_groups else ("--size", "--groups")
             raise UsageError(f"a {interface.stage} shader takes {wanted}, not {wrong}", module.file)
+        self._draw: vertices.Draw | None = None
+        self.shape: dict[str, Any]
         self._chosen: dict[str, str] = {}
         if self.has_groups:
             found = self._default_groups() if groups is None else groups
@@ -113,6 +104,13 @@ class Launch:
             x, y, z = map(operator.mul, self.groups, interface.workgroup_size)
             self.shape = {"groups": list(self.groups), "workgroup": list(interface.workgroup_size)}
             self._chosen = {"--groups": ",".join(map(str, self.groups))} if groups is None else {}
+        elif takes_groups:
+            rule = f"for a {interface.stage} shader, --groups takes one count"
+            count = None if groups is None else counts(groups, rule, 1, 1, _MOST_GROUPS)[0]
+            self._draw = draw = vertices.Draw(program.binary.shader, count)
+            x, y, z = self.groups = draw.count, 1, 1
+            self.shape = {"groups": [x], "drawn": draw.what}
+            self._chosen = ({"--groups": f"{x} {draw.what}"} if groups is None else {}) | draw.descriptions()
         else:
             x, y, z = (
                 *counts(_PICTURE if size is None else size, "--size takes two sides", 2, 2, _LONGEST_SIDE),
@@ -123,6 +121,7 @@ class Launch:
         if interface.stage == MESH and interface.payload_bytes:
             self._chosen["the task shader"] = "launches each workgroup alone, with a payload of zeros"
         self.extents = x, y, z
+        self.invocations = self._draw.invocations if self._draw else x * y * z
         initial = module.opengl.initial_values if module.opengl else {}
         with blaming(module.file):
             self.made_up = MadeUp(program.binary.shader, given, initial, *(like or (self.extents, {})))
@@ -144,27 +143,42 @@ class Launch:
     def monitor(self, *watchers: Watcher) -> Monitor:
         return Monitor(self._step_limit, watchers=list(watchers))
 
-    def sampled_quads(self) -> QuadBatch:
+    def work(self) -> Work:
+        """All the workgroups, of which a monitor may choose some, or else a sample of the launch."""
+        interface = self.program.binary.interface
+        if interface.stage == MESH and interface.payload_bytes:  # which its ids may index
+            count = MeshBatch(grids=np.array([self.groups])).count(interface)
+            return MeshBatch(grids=np.ones((count, 3), np.int64))
+        if self.has_groups:
+            return MeshBatch(grids=np.array([self.groups])) if interface.stage in MESH_STAGES else self.groups
+        corners = input_corners(interface, self.made_up.binder)
+        if self._draw:
+            return self._draw.sample(corners)
         width, height, _ = self.extents
-        corners = input_corners(self.program.binary.interface, self.made_up.binder)
         return quad_batch(_spread_tiles((width + 1) // 2, (height + 1) // 2), width, height, corners)
+
+    def shade(self, resources: Resources, monitor: Monitor) -> Outputs | None:
+        return launch_work(self.program.executable, resources, self.work(), monitor)
+
+    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
+        """For the timing model, to which task and mesh shaders are as compute shaders."""
+        self.shade(resources, monitor)
 
     def strays(self, monitor: Monitor) -> list[str]:
         return [f"{access.where(self.program.module.file)}: {access.what}" for access in monitor.out_of_range]
 
     def time(self, gpu: Gpu, progress: Progress | None = None) -> Timed:
-        program, invocations = self.program, math.prod(self.extents)
+        program, invocations = self.program, self.invocations
         model = Model.of(program.binary, gpu, Given(self.made_up.known_values()))
 
         def run(resources: Resources, reads: Watcher) -> tuple[Timing, Monitor]:
             monitor = self.monitor(reads, Steps(progress, model.expected_steps))
-            if program.binary.interface.stage in MESH_STAGES:
-                return model.dispatch(_MeshTasks(program), resources, self.groups, monitor), monitor
             if self.has_groups:
-                return model.dispatch(program.executable, resources, self.groups, monitor), monitor
-            monitor.watchers.append(recording := model.recording())
-            program.executable.shade_quads(resources, self.sampled_quads(), monitor)
-            return model.time(recording, invocations), monitor
+                return model.dispatch(self, resources, self.groups, monitor), monitor
+            work = self.work()
+            sampled = work.invocations(program.binary.interface) if isinstance(work, PrimitiveBatch) else 0
+            shade = partial(launch_work, program.executable, resources, work)
+            return model.time_sample(shade, monitor, invocations, sampled), monitor
 
         timing, monitor = self.run(run)
         return self.with_doubts(Timed(program, self.shape | {"invocations": invocations}, timing), monitor)

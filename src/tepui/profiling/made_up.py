@@ -18,7 +18,7 @@ from tepui.errors import LimitError, UsageError
 from tepui.frontend.spirv.types import extent
 from tepui.ir import interface as ir
 from tepui.ir.nodes import Instr, Shader
-from tepui.profiling import influence, noise
+from tepui.profiling import influence, noise, vertices
 from tepui.profiling.given import numbers_of, sort_values, taken_from
 from tepui.profiling.influence import Influence, Input, place_at
 from tepui.profiling.scenery import SCATTERED, scattered_triangles
@@ -26,6 +26,7 @@ from tepui.script.uniforms import scalars
 from tepui.sim.arrays import Bytes, Words
 from tepui.sim.formats import format_named
 from tepui.sim.machine.watch import Access, Kind, Moment, Space, Watcher
+from tepui.sim.primitives import location_name
 from tepui.sim.resources import Buffer, Image, Resources, Sampler, Slot, dim_and_format
 from tepui.wording import count as counted
 
@@ -119,7 +120,8 @@ class MadeUp:
                 if name is None and each.part >= 0 and self._is_noise(each.owner):
                     name = self._names.get(each._replace(part=influence.CONTENTS))
                 # That a full-screen pass reads its textures at its own place is no guess.
-                if name and (kind, each.owner) != (influence.ADDRESS, influence.VARYING):
+                is_own_place = (kind, each.owner) == (influence.ADDRESS, influence.VARYING)
+                if name and not (is_own_place and self._shader.interface.stage == ir.FRAGMENT):
                     lines[kind, name].add(line)
         order = [influence.TRIPS, influence.SEARCH, influence.BRANCH, influence.ADDRESS]
         guesses = [Guess(kind, name, sorted(found - {0})) for (kind, name), found in lines.items()]
@@ -150,10 +152,15 @@ class MadeUp:
         given = {key: _copied(value) for key, value in self.given.bound.items()}
         binder = Binder(self._shader, given, self._initial)
         for location, name in {each.location: each.name for each in interface.inputs}.items():
-            if location < ir.FIRST_BUILT_IN and (not name or binder.take(name) is None):
-                self._note(
-                    Input(influence.VARYING, location), name or f"input {location}", self._varying(location)
-                )
+            made = Input(influence.VARYING, location)
+            is_own = location < ir.FIRST_BUILT_IN
+            label = name or (f"input {location}" if is_own else f"the {location_name(location)}")
+            if location in vertices.LEVELS:
+                self._note(made, label, str(vertices.LEVEL))
+            elif (is_own or interface.stage in ir.PRIMITIVE_STAGES) and (
+                not name or binder.take(name) is None
+            ):
+                self._note(made, label, self._varying(location))
         binder.check_names()
         resources = binder.resources = _Remade(**vars(binder.resources))
         resources.remake, self._noises = lambda: self._bind().resources, {}
@@ -221,7 +228,8 @@ class MadeUp:
         floats = any(
             each.kind == "float" for each in self._shader.interface.inputs if each.location == location
         )
-        return "(u, v, 0, 1) across the picture" if floats else "0"
+        whole = "picture" if self._shader.interface.stage == ir.FRAGMENT else "draw"
+        return f"(u, v, 0, 1) across the {whole}" if floats else "0"
 
     def _noise(self, names: list[str], count: int, page: Callable[[int], Words]) -> Words:
         made = noise.Noise(count, page, self._filled[names[0]])

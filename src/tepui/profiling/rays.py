@@ -11,7 +11,7 @@ from tepui.cost.work import Workload
 from tepui.driver.building import build
 from tepui.driver.modules import Module
 from tepui.driver.settings import Settings
-from tepui.ir.interface import RAY_GENERATION
+from tepui.ir.interface import RAY_GENERATION, RAY_STAGES
 from tepui.ir.ops.rays import EXECUTE_CALLABLE, TRACE_RAY
 from tepui.profiling.launches import Launch, Progress, Steps, Timed
 from tepui.profiling.programs import Program
@@ -73,14 +73,14 @@ class RayProgram:
 
     def time(self, resources: Resources, size: Size, monitor: Monitor) -> list[Timed]:
         """The first stage, and then each stage that the sample of its waves called."""
-        x, y, z = (-(-side // tile) for side, tile in zip(size, self.pipeline.tile, strict=True))
-        recording, sample = self._model.recording(), sample_of((x, y, z), self._model.group_size)
+        tiles = tiles_of(self.pipeline, size)
+        recording, sample = self._model.recording(), sample_of(tiles, self._model.group_size)
         recording.keeps_all = True  # each tile of the sample is a workgroup to the model
         watched = replace(monitor, workgroups=sample, watchers=[*monitor.watchers, recording])
         self.pipeline.trace_rays(resources, size, watched)
         if self._called:
             recording.events = self._within_call(recording.events)
-        whole = self._model.time(recording, grid=(x, y, z))
+        whole = self._model.time(recording, grid=tiles)
         shape = {"rays": list(size), "invocations": math.prod(size)}
         found = [Timed(self._first, shape, self._part(whole, self._first))]
         for program in reversed(self._offsets):
@@ -110,16 +110,26 @@ class RayProgram:
         return replace(whole, instructions=own, cycles=sum(each.cycles for each in own))
 
 
-def time_stage(launch: Launch, gpu: Gpu, settings: Settings, progress: Progress | None) -> list[Timed]:
-    """One stage, in a pipeline of stand-ins."""
-    program, file = launch.program, launch.program.module.file
+def pipeline_around(program: Program, stand_ins: StandIns, settings: Settings) -> Table[Program]:
+    file, target = program.module.file, program.binary.target
+    return stand_ins.table(
+        program, lambda text: _StandIn(Module(file, b""), build(Module(file, text), target, settings))
+    )
+
+
+def tiles_of(pipeline: LinkedPipeline, size: Size) -> Size:
+    x, y, z = (-(-side // tile) for side, tile in zip(size, pipeline.tile, strict=True))
+    return x, y, z
+
+
+def time_alone(launch: Launch, gpu: Gpu, settings: Settings, progress: Progress | None = None) -> list[Timed]:
+    """A shader of any stage. A ray stage is in a pipeline of stand-ins, and those that it calls follow it."""
+    program = launch.program
+    if program.binary.interface.stage not in RAY_STAGES:
+        return [launch.time(gpu, progress)]
     stand_ins = StandIns(program.binary.shader, launch.made_up)
-
-    def stand_in(text: str) -> Program:
-        return _StandIn(Module(file, b""), build(Module(file, text), gpu.target, settings))
-
     called = None if program.binary.interface.stage == RAY_GENERATION else program
-    linked = RayProgram(stand_ins.table(program, stand_in), gpu, called)
+    linked = RayProgram(pipeline_around(program, stand_ins, settings), gpu, called)
 
     def run(resources: Resources, reads: Watcher) -> tuple[list[Timed], Monitor]:
         stand_ins.bind(resources)

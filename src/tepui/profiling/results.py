@@ -1,6 +1,7 @@
 """What a variant writes, and whether two variants agree.
 
 A large launch is run only at its first and last corners. Workgroups of any shape overlap there.
+Of a picture, a draw or a launch of rays, every variant runs the same sample.
 """
 
 from __future__ import annotations
@@ -8,18 +9,30 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from typing import Final, NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Final, NamedTuple, cast
 
 import numpy as np
 
-from tepui.ir.interface import DataType, Interface
+from tepui.driver.settings import Settings
+from tepui.ir import interface as io
+from tepui.ir.interface import DataType, Interface, Varying
 from tepui.profiling.launches import Launch
 from tepui.profiling.made_up import name_of
 from tepui.profiling.noise import scalar_kinds
-from tepui.sim.arrays import Array, Bytes, as_floats
-from tepui.sim.executable import QuadResult
+from tepui.profiling.rays import pipeline_around, tiles_of
+from tepui.profiling.stand_ins import Log, StandIns
+from tepui.sim.arrays import Array, Bytes, Words, as_floats
+from tepui.sim.executable import QuadResult, VertexResult
 from tepui.sim.machine.watch import Access, Kind, Moment, Space, Watcher
+from tepui.sim.meshes import GRIDS, PAYLOADS, TaskResult
+from tepui.sim.primitives import PrimitiveResult, by_location, location_name
+from tepui.sim.rays.loading import load_rays
+from tepui.sim.rays.pipeline import LinkedPipeline
 from tepui.sim.resources import Resources, Slot
+from tepui.sim.timing.model import sample_of
+from tepui.sim.work import Outputs
 
 _RUN_WHOLE: Final = 1 << 14  # invocations
 _CORNER: Final = 1024  # invocations, at least
@@ -37,6 +50,7 @@ class Written(NamedTuple):
     slack: Array  # each one's multiple of the tolerance; 0 for an integer
     whole: bool  # the launch was run whole
     total: float  # how many numbers the whole launch writes, or a guess
+    per: int = 0  # if it is one result for a workgroup: that one's invocations. Other sizes do not compare
 
 
 class Results(NamedTuple):
@@ -70,35 +84,87 @@ def _corners(launch: Launch) -> tuple[list[int], list[int]]:
     return first, sorted({math.prod(groups) - 1 - each for each in first} - set(first))
 
 
-def results_of(launch: Launch) -> Results:
+def results_of(launch: Launch, settings: Settings) -> Results:
+    is_called = launch.program.binary.interface.stage in io.RAY_STAGES
+    run = _tracer(launch, settings) if is_called else partial(_run, launch)
     with np.errstate(invalid="ignore"):  # memory that was never written holds signalling NaNs
-        return launch.made_up.run(lambda resources, reads: _run(launch, resources, reads), every_value=True)
+        return launch.made_up.run(run, every_value=True)
+
+
+def _tracer(launch: Launch, settings: Settings) -> Callable[[Resources, Watcher], Results]:
+    program = launch.program
+    stand_ins = StandIns(program.binary.shader, launch.made_up, logged=launch.invocations)
+    binaries = pipeline_around(program, stand_ins, settings).map(lambda each: each.binary)
+    pipeline = cast(LinkedPipeline, load_rays(program.binary.target, binaries))
+
+    def run(resources: Resources, reads: Watcher) -> Results:
+        stand_ins.bind(resources)
+        monitor = launch.monitor(reads, writes := _Writes())
+        monitor.workgroups = sample_of(tiles_of(pipeline, launch.extents), math.prod(pipeline.tile))
+        pipeline.trace_rays(resources, launch.extents, monitor)
+        return Results(_in_memory(launch, resources, writes, stand_ins.logs), [], launch.strays(monitor))
+
+    return run
 
 
 def _run(launch: Launch, resources: Resources, reads: Watcher) -> Results:
-    executable, interface = launch.program.executable, launch.program.binary.interface
     monitor = launch.monitor(reads, writes := _Writes())
-    written: dict[str, Written] = {}
-    whole = not launch.has_groups or math.prod(launch.extents) <= _RUN_WHOLE
-    totals: dict[str, float] = {}
-    if not launch.has_groups:  # every variant shades the same pixels
-        written = _colours(executable.shade_quads(resources, launch.sampled_quads(), monitor), interface)
-    elif whole:
-        executable.dispatch(resources, launch.groups, monitor)
-    else:
-        first, last = _corners(launch)
-        monitor.workgroups = first
-        executable.dispatch(resources, launch.groups, monitor)
-        scale = math.prod(launch.groups) / len(first)  # the last corner may hang over the edge
-        totals = {name: scale * each.total for name, each in _in_memory(launch, resources, writes).items()}
+    if not launch.has_groups or launch.invocations <= _RUN_WHOLE:
+        written = _outputs(launch, launch.shade(resources, monitor)) | _in_memory(launch, resources, writes)
+        return Results(written, [], launch.strays(monitor))
+    first, last = _corners(launch)
+    monitor.workgroups = first
+    written = _outputs(launch, launch.shade(resources, monitor))
+    scale = math.prod(launch.groups) / len(first)  # the last corner may hang over the edge
+    totals = {
+        name: scale * each.total for name, each in (written | _in_memory(launch, resources, writes)).items()
+    }
+    if last:
         monitor.workgroups = last
-        executable.dispatch(resources, launch.groups, monitor)
+        launch.shade(resources, monitor)
     names = _names(launch)
-    unchecked = [] if whole else sorted(names.get(name, name) for name in writes.atomic)
-    for name, found in _in_memory(launch, resources, writes).items():
-        if name not in unchecked:
-            written[name] = found._replace(whole=whole, total=totals.get(name, found.total))
+    unchecked = sorted(names.get(name, name) for name in writes.atomic)
+    written = {
+        name: found._replace(whole=False, total=totals.get(name, found.total))
+        for name, found in (written | _in_memory(launch, resources, writes)).items()
+        if name not in unchecked
+    }
     return Results(written, unchecked, launch.strays(monitor))
+
+
+def _outputs(launch: Launch, result: Outputs | None) -> dict[str, Written]:
+    """What the next stage gets."""
+    interface = launch.program.binary.interface
+    if result is None:
+        return {}
+    if isinstance(result, QuadResult):
+        return _colours(result, interface)
+    if isinstance(result, TaskResult):
+        return _tasks(result, launch)
+    if isinstance(result, VertexResult):
+        result = PrimitiveResult(by_location(result))
+    rows = slice(None) if result.primitives is None else result.primitives.ravel()
+    written = {}
+    for each in interface.outputs:
+        words = result.patch.get(each.location)
+        if words is None and each.location in result.vertices:
+            words = result.vertices[each.location][rows]
+        if words is not None and len(words):
+            name = f"{each.name or 'the output'} at {location_name(each.location)}"
+            name = f"the {location_name(each.location)}" if each.name.startswith("gl_") else name
+            written[f"{name}, from component {each.component}" if each.component else name] = _channels(
+                each, words, np.arange(len(words)), _COARSE if each.bits == 16 else 1
+            )
+    return written
+
+
+def _channels(output: Varying, words: Words, rows: Array, slack: int) -> Written:
+    """Its components in those `rows` of the words."""
+    chosen = words[rows, output.component : output.component + output.count]
+    values = chosen.astype(f"uint{output.bits}").view(f"{output.kind}{output.bits}").astype(np.float64)
+    places = (4 * rows[:, None] + np.arange(chosen.shape[1])).ravel()
+    slacks = np.full(len(places), slack * (output.kind == "float"))
+    return Written("sampled channel", places, values.ravel(), slacks, True, len(places))
 
 
 def _colours(result: QuadResult, interface: Interface) -> dict[str, Written]:
@@ -107,14 +173,21 @@ def _colours(result: QuadResult, interface: Interface) -> dict[str, Written]:
     for each in interface.outputs:
         words = result.depth if each.name == "gl_FragDepth" else result.colours.get(each.location)
         if words is not None:
-            rows = words.view(np.uint32).reshape(result.alive.size, -1)[pixels]
-            chosen = rows[:, each.component : each.component + each.count]
-            values = chosen.astype(f"uint{each.bits}").view(f"{each.kind}{each.bits}").astype(np.float64)
-            places = (4 * pixels[:, None] + np.arange(chosen.shape[1])).ravel()
-            slack = np.full(len(places), _COARSE * (each.kind == "float"))
-            name = each.name or f"output {each.location}"
-            written[name] = Written("sampled channel", places, values.ravel(), slack, True, len(places))
+            rows = words.view(np.uint32).reshape(result.alive.size, -1)
+            written[each.name or f"output {each.location}"] = _channels(each, rows, pixels, _COARSE)
     return written
+
+
+def _tasks(result: TaskResult, launch: Launch) -> dict[str, Written]:
+    shader = launch.program.binary.shader
+    grids, payloads = result.grids.ravel().view(np.uint8), result.payloads.ravel()
+    layout = DataType("array", 0, shader.payload.data_type if shader.payload else _FLOATS)
+    layout.stride = result.payloads.shape[1]
+    found = {
+        f"the counts of {GRIDS}": _in_buffer(grids, DataType("uint", 32), np.arange(len(grids))),
+        PAYLOADS: _in_buffer(payloads, layout, np.arange(len(payloads))),
+    }
+    return {name: each._replace(per=shader.interface.invocations()) for name, each in found.items()}
 
 
 def _names(launch: Launch) -> dict[str, str]:
@@ -123,15 +196,18 @@ def _names(launch: Launch) -> dict[str, str]:
     }
 
 
-def _in_memory(launch: Launch, resources: Resources, writes: _Writes) -> dict[str, Written]:
+def _in_memory(
+    launch: Launch, resources: Resources, writes: _Writes, logs: Mapping[Slot, Log] = {}
+) -> dict[str, Written]:
     offsets: dict[str, list[Array]] = defaultdict(list)
     for (name, size), starts in writes.starts.items():
         offsets[name].append((np.unique(np.concatenate(starts))[:, None] + np.arange(size)).ravel())
     layouts = {(each.set, each.binding): each.layout for each in launch.program.binary.interface.bindings}
+    layouts |= {slot[:2]: log.layout for slot, log in logs.items()}
     buffers = {str(slot): (each.data, layouts.get(slot[:2])) for slot, each in resources.buffers.items()}
     buffers |= {f"the buffer at {at:#x}": (each.data, None) for at, each in resources.addressed.items()}
     images = {str(slot): image for slot, image in resources.images.items()}
-    names, found = _names(launch), {}
+    names, found = _names(launch) | {str(slot): log.name for slot, log in logs.items()}, {}
     for name, parts in offsets.items():
         reached = np.unique(np.concatenate(parts))
         if name in images:
@@ -173,6 +249,8 @@ def compare(reference: Results, other: Results, tolerance: float) -> tuple[str, 
         ours, theirs = reference.written.get(name), other.written.get(name)
         if ours is None or theirs is None:
             return f"it {'writes' if ours is None else 'does not write'} {name}", compared
+        if ours.per != theirs.per:
+            continue
         _, here, there = np.intersect1d(ours.places, theirs.places, assume_unique=True, return_indices=True)
         wanted, found = ours.values[here], theirs.values[there]
         finite = np.abs(wanted[np.isfinite(wanted) & (ours.slack[here] > 0)])

@@ -61,15 +61,17 @@ class _Timer:
         )
 
     def _time(
-        self, invocations: int, run: Callable[[Monitor], object], starts: bool = True, groups: int = 0
+        self,
+        invocations: int,
+        run: Callable[[Monitor], object],
+        starts: bool = True,
+        groups: int = 0,
+        sampled: int = 0,
     ) -> None:
-        monitor = self._monitor()
-        monitor.watchers.append(recording := self._model.recording())
-        run(monitor)
-        model = self._model
-        if not starts:
-            model = replace(model, gpu=model.gpu._replace(launch_microseconds=0))
-        timing = model.time(recording, invocations, grid=(groups, 1, 1) if groups else None)
+        model = self._model if starts else self._model.already_started()
+        timing = model.time_sample(
+            run, self._monitor(), invocations, sampled, (groups, 1, 1) if groups else None
+        )
         self._session.launches.append(Timed(self._program, {"invocations": invocations}, timing))
 
     def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
@@ -101,6 +103,7 @@ class _Timer:
                 lambda watched: shade_primitives(executable, resources.clone(), sample, watched),
                 False,
                 groups,
+                sample.invocations(interface),
             )
         return shade_primitives(executable, resources, batch, monitor)
 

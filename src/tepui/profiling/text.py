@@ -55,6 +55,8 @@ def launch_text(shader: Row) -> str:
         return f"{stage_name(shader)}, called about {count(shader['invocations'], 'time')}"
     if "rays" in shader:
         what = f"{'x'.join(map(str, shader['rays']))} invocations"
+    elif "drawn" in shader:
+        what = f"{shader['groups'][0]:,} {shader['drawn']}"
     elif "groups" in shader:
         what = " workgroups of ".join("x".join(map(str, shader[key])) for key in ("groups", "workgroup"))
     elif "size" in shader:

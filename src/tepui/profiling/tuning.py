@@ -11,13 +11,13 @@ from typing import Any, Final, NamedTuple
 from tepui.api.sources import only
 from tepui.driver.modules import Module, load_modules
 from tepui.driver.settings import Settings
-from tepui.errors import UsageError, describe_caught
-from tepui.ir.interface import COMPUTE, FRAGMENT
+from tepui.errors import describe_caught
 from tepui.profiling.causes import warnings_of
 from tepui.profiling.given import taken_from
 from tepui.profiling.launches import Launch
 from tepui.profiling.made_up import Choices
 from tepui.profiling.programs import compile_program
+from tepui.profiling.rays import time_alone
 from tepui.profiling.results import Results, compare, results_of
 from tepui.profiling.tables import Row
 from tepui.targets.registry import find_gpu
@@ -64,8 +64,6 @@ def module_for(variant: Variant, plan: Plan) -> Module:
 
 def launch_for(variant: Variant, target: str, plan: Plan) -> Launch:
     program = compile_program(module_for(variant, plan), target, variant.settings)
-    if (stage := program.binary.interface.stage) not in (COMPUTE, FRAGMENT):
-        raise UsageError(f"only compute and fragment shaders are tuned, not {stage} shaders", plan.file)
     given = taken_from(variant.settings.values, program.binary.interface) | dict(plan.given)
     return Launch(program, variant.groups, plan.size, given, plan.step_limit, plan.like)
 
@@ -76,24 +74,25 @@ def try_variant(job: tuple[Variant, str], plan: Plan) -> Trial:
         return Trial(variant.why_not)
     try:
         launch = launch_for(variant, target, plan)
-        timed = [launch.time(find_gpu(target, name)) for name in plan.gpus[target]]
-        results = results_of(launch) if plan.checks_results else None
+        parts = [time_alone(launch, find_gpu(target, name), variant.settings) for name in plan.gpus[target]]
+        results = results_of(launch, variant.settings) if plan.checks_results else None
     except Exception as error:
         return Trial(why_not(error, plan))
-    if strays := timed[0].strays + (results.strays if results else []):
+    timed = parts[0][0]
+    if strays := timed.strays + (results.strays if results else []):
         return Trial(f"it goes out of range at {strays[0]}")
     times = {
-        each.timing.gpu.name: {
-            "milliseconds": each.timing.milliseconds,
-            "cycles": round(each.timing.cycles, 2),
-            "limit": each.timing.limit,
-            "resident_waves": each.timing.resident_waves,
+        own.timing.gpu.name: {
+            "milliseconds": sum(each.timing.milliseconds for each in (own, *called)),
+            "cycles": round(sum(each.timing.cycles for each in (own, *called)), 2),
+            "limit": own.timing.limit,
+            "resident_waves": own.timing.resident_waves,
             **launch.shape,
         }
-        for each in timed
+        for own, *called in parts
     }
     code = hashlib.sha256(launch.program.binary.code + repr(launch.shape).encode()).digest()
-    return Trial("", times, results, code, timed[0].made_up, warnings_of(timed[:1]), bool(timed[0].guesses))
+    return Trial("", times, results, code, timed.made_up, warnings_of([timed]), bool(timed.guesses))
 
 
 def lost(_: tuple[Variant, str], why: str) -> Trial:

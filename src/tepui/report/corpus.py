@@ -7,17 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 from tepui.driver.cache.memory import Memory
-from tepui.driver.entries import Failure, leave_out, load_entries
+from tepui.driver.entries import Failure, lacked_by, leave_out, load_entries
 from tepui.driver.linking import linked
 from tepui.driver.modules import Module
 from tepui.driver.settings import Settings
 from tepui.driver.spec_ids import specialised
 from tepui.driver.variants import provenance, variant_of
 from tepui.errors import describe, describe_caught
-from tepui.frontend.stages import stage_by_suffix
 from tepui.report.measuring import measure
 from tepui.report.records import FORMAT, Record
-from tepui.targets.registry import description_of
 from tepui.workers import map_isolated
 
 
@@ -88,20 +86,15 @@ def measure_file(job: Job, plan: Plan) -> list[Record]:
     except Exception as error:
         return failures(job, describe_caught(error))
     pairs = [(entry, target) for entry in entries for target in job.targets]
-    taken = pairs if plan.driver else [pair for pair in pairs if not _lacking_stage(job, *pair)]
-    if not taken and not job.in_folder:
-        taken = pairs  # for their errors
-    for entry, target in pairs if len(taken) < len(pairs) else ():
-        if stage := _lacking_stage(job, entry, target):
-            what = f"{job.file} ({entry.entry})" if entry.entry else job.file
-            leave_out(what, f"Tepui does not support {stage} shaders on {target}")
-    return [_measure_entry(job, entry, target, plan) for entry, target in taken]
-
-
-def _lacking_stage(job: Job, entry: Module | Failure, target: str) -> str:
-    """The entry's stage, if the target does not take it."""
-    stage = entry.stage or (stage_by_suffix(job.file) if isinstance(entry, Failure) else "")
-    return "" if stage in description_of(target).stages else stage
+    lacks = [
+        "" if plan.driver else lacked_by(target, entry, job.file, job.settings) for entry, target in pairs
+    ]
+    if all(lacks) and not job.in_folder:
+        lacks = [""] * len(pairs)  # for their errors
+    for (entry, _), why in zip(pairs, lacks, strict=True):
+        if why:
+            leave_out(f"{job.file} ({entry.entry})" if entry.entry else job.file, why)
+    return [_measure_entry(job, *pair, plan) for pair, why in zip(pairs, lacks, strict=True) if not why]
 
 
 def run_locally(

@@ -159,6 +159,13 @@ def test_a_rewritten_shader_keeps_its_strings_lines_and_pragmas():
     assert ("a.comp", 11) in lines_of(shader_from_text(text.replace("debugPrintfEXT(", "//"), file="a.comp"))
 
 
+def test_a_macro_does_not_reach_what_is_added_to_the_source(tmp_path, hlsl_compiler):
+    head = "RWStructuredBuffer<float> o : register(u0);\n#define N 10\n#define b 0.5"
+    check_values(
+        tmp_path / "a.comp.hlsl", head, {"int i = N; i *= b; i": 5}, "[numthreads(1, 1, 1)] void main()"
+    )
+
+
 def test_hlsl_has_its_own_meaning(tmp_path, hlsl_compiler):
     head = """RWStructuredBuffer<float> o : register(u0);
     #define ONE (7 % 3)

@@ -124,7 +124,9 @@ def appendix(preprocessed: str, file: str) -> str:
         parts.append(_FREXP)
     for symbol in sorted(set(re.findall(r"([-+*/%])=", preprocessed))):
         parts += [_ASSIGNMENT.format(a, b, symbol, f" {generic}") for a, b, generic in _MIXED_OPERANDS]
-    return "\n".join(parts)
+    # The source's macros still hold here, and one may well be called N, as a parameter is.
+    letters = sorted(set(re.findall(r"(?<![\w.])[A-Za-z]\b", "".join(parts))))
+    return "\n".join([*(f"#undef {letter}" for letter in letters), *parts])
 
 
 def packs_by_rows(preprocessed: str, file: str) -> bool:

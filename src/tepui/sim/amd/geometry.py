@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -72,7 +72,8 @@ class Geometry:
         threads = max(self.primitives * self.given.size, self.each * max(self.most * launch.ngg, 1))
         group_bytes = self.lds_bytes + threads * self.most * launch.emitted_bytes * (not launch.ngg)
         sources, rows = list[Array](), 0
-        for layout in halves.group_batches(launch, -(-self.jobs // self.each), threads, group_bytes):
+        groups = -(-self.jobs // self.each)
+        for layout in halves.group_batches(launch, groups, threads, self.each, group_bytes):
             everyone = np.ones((layout.waves, layout.wave_size), bool)
             batch = Batch(launch, self.memory, self.probe, layout, everyone, self.lds_bytes)
             part = (self._export if launch.ngg else self._copy)(batch, self._start(batch))
@@ -163,7 +164,8 @@ class Geometry:
             return _Emitted({io.POSITION: nothing}, np.zeros((0, self.corners), np.int64), lanes)
         starts = (lanes // _RING_LANES * stride // 4 + numbers) * _RING_LANES + lanes % _RING_LANES
         used = in_waves(np.ones(len(starts), bool), batch.width)
-        copying = Batch(self.copy.launch, self.memory, self.probe, one_batch(len(starts), batch.width), used)
+        layout = replace(one_batch(len(starts), batch.width), is_sequel=True)
+        copying = Batch(self.copy.launch, self.memory, self.probe, layout, used)
         copying.map_ring(rings.copied_ring(), ring)
         run_vertices(self.copy, copying, used, {"vertex_id": in_waves(starts, batch.width)})
         length = lengths[lanes, numbers]

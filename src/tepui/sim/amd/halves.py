@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
@@ -97,10 +98,12 @@ def run_first_half(program: Program, batch: Batch, vertices: Mask, arguments: di
         batch.exports[f.EXP_PARAM0 + number] = stored[..., 4 * slot_of(location) :][..., :4]
 
 
-def group_batches(launch: Launch, groups: int, threads: int, group_bytes: int) -> Iterator[Layout]:
+def group_batches(launch: Launch, groups: int, threads: int, jobs: int, group_bytes: int) -> Iterator[Layout]:
+    """`jobs` of a group's threads run the second half's shader."""
     wave = launch.chip.wave
     group_bytes += launch.scratch_bytes * -(-threads // wave)
-    return workgroup_batches((groups,), None, threads, wave, group_bytes)
+    for layout in workgroup_batches((groups,), None, threads, wave, group_bytes):
+        yield replace(layout, jobs=jobs)
 
 
 def in_each_wave(layout: Layout, counts: Array) -> Array:

@@ -59,7 +59,7 @@ class Simulator:
     ) -> None:
         self.interface = interface or io.Interface(launch.stage)
         self.program = Program(code, launch, lines or {})
-        self.copy = launch.copy and Program(code[launch.copy_start :], launch.copy, {})
+        self.copy = launch.copy and Program(code, launch.copy, lines or {}, [launch.copy_start])
         self.launch = launch
         self.width = launch.chip.wave
 

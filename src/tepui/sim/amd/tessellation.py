@@ -91,7 +91,8 @@ def run_control(
     off_chip, factors = _OffChip(each, vertices, interface.outputs), patches.FACTORS[domain]
     outputs, levels = off_chip.allocate(groups), np.full((groups, each, len(factors)), UNDEFINED, np.uint32)
     state = off_chip.layout(given.size, domain) | patches.INPUT_SLOTS.of(slots) | patches.READS_LEVELS.of(1)
-    for layout in halves.group_batches(launch, groups, each * max(given.size, vertices), lds_bytes):
+    threads = each * max(given.size, vertices)
+    for layout in halves.group_batches(launch, groups, threads, each * vertices, lds_bytes):
         batch = Batch(
             launch, memory, probe, layout, np.ones((layout.waves, layout.wave_size), bool), lds_bytes
         )

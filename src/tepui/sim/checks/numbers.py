@@ -145,9 +145,9 @@ def largest_change(shader: Shader, work: object, exact: Outcome, narrow: Outcome
 
 def _worst(exact: Array, narrow: Array) -> tuple[int, float, float, float]:
     """Where the largest difference is, its size, and both numbers. A new NaN is infinitely far."""
-    exact, narrow = exact.reshape(-1).astype(np.float64), narrow.reshape(-1).astype(np.float64)
-    same = (exact == narrow) | (np.isnan(exact) & np.isnan(narrow))
     with np.errstate(all="ignore"):
+        exact, narrow = exact.reshape(-1).astype(np.float64), narrow.reshape(-1).astype(np.float64)
+        same = (exact == narrow) | (np.isnan(exact) & np.isnan(narrow))
         distance = np.where(same, 0, np.nan_to_num(abs(exact - narrow), nan=np.inf, posinf=np.inf))
     at = int(distance.argmax())
     return at, float(distance[at]), float(exact[at]), float(narrow[at])
@@ -205,10 +205,10 @@ def _in_outputs(shader: Shader, work: object, exact: Outcome, narrow: Outcome) -
         key = location_name(varying.location) if has_built_ins else f"location {varying.location}"
         if key in other.arrays() and key in one.arrays() and one.arrays()[key].size:
             sides = [_numbers(each, key, varying.kind, varying.bits) for each in (one, other)]
-            if has_built_ins:  # a word that neither wrote is 0 in the interpreter, and marked in a simulator
-                unwritten = (one.arrays()[key] == 0) & (other.arrays()[key] == UNDEFINED)
-                own = slice(varying.component, varying.component + varying.count)
-                sides = [np.where(unwritten, 0, side)[..., own] for side in sides]
+            # A word that neither wrote is 0 in the interpreter, and marked in a simulator.
+            unwritten = (one.arrays()[key] == 0) & (other.arrays()[key] == UNDEFINED)
+            is_own = np.isin(np.arange(4), range(varying.component, varying.component + varying.count))
+            sides = [np.where(is_own & ~unwritten, side, 0) for side in sides]
             pairs.append((naming.output(shader, varying.location), (sides[0], sides[1])))
     for name, pair in pairs:
         at, amount, *numbers = _worst(*pair)

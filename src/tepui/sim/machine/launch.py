@@ -29,6 +29,8 @@ class Layout:
     group_size: int  # in invocations
     groups: Array  # each workgroup's flat number in the launch, rising
     total: int  # the invocations of the whole launch
+    jobs: int = 0  # the shader's own invocations in a workgroup, where other threads serve beside them
+    is_sequel: bool = False  # it is of a second program, whose waves take what the batch before has made
 
     def __post_init__(self) -> None:
         self.waves_per_group = -(-self.group_size // self.wave_size)

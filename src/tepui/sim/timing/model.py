@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Final, Protocol
 
@@ -90,12 +91,38 @@ class Model:
                 del monitor.out_of_range[strays:]
         return self.time(record({}, resources), grid=groups)
 
+    def already_started(self) -> Model:
+        """For a later part of a launch, which does not pay for its start again."""
+        return replace(self, gpu=self.gpu._replace(launch_microseconds=0))
+
+    def time_sample(
+        self,
+        run: Callable[[Monitor], object],
+        monitor: Monitor,
+        invocations: int,
+        sampled: int = 0,
+        grid: Grid | None = None,
+    ) -> Timing:
+        """`run` launches some of the `invocations`. Of patches or primitives, say how many: `sampled`."""
+        first, sequel = self.recording(), self.recording()
+        first.skips_last, sequel.of_sequel = 0 < sampled < invocations and grid is None, True
+        monitor.watchers += [first, sequel]
+        run(monitor)
+        if not sequel.events:
+            return self.time(first, invocations, grid)
+        own, later = (replace(self, workloads=[each]) for each in self.workloads)
+        made = -(-sequel.invocations * invocations // sampled)
+        return own.time(first, invocations, grid).followed_by(later.already_started().time(sequel, made))
+
     def time(self, recording: Recording, invocations: int = 0, grid: Grid | None = None) -> Timing:
         """Give the launch's `invocations` if only a part of it ran, or for a dispatch its `grid`."""
         if not recording.events:
             raise UsageError("the launch runs nothing, so there is nothing to time")
         gpu, each, sampled = self.gpu, recording.waves_per_group, len(recording.groups)
-        shape = grid or (-(-(invocations or recording.invocations) // recording.group_size),)
+        count, size = (
+            (invocations, recording.jobs) if invocations else (recording.invocations, recording.group_size)
+        )
+        shape = grid or (-(-count // size),)
         groups = math.prod(shape)
         resident = max(int(min(workload.waves for workload in self.workloads) // each), 1)
         misses = find_misses(recording, gpu, shape, min(resident, -(-groups // gpu.cores)))

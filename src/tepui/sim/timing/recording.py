@@ -42,7 +42,12 @@ class Recording(Watcher):
         self.stage = ""
         self.invocations = 0  # kept or not
         self.wave_size = self.group_size = self.waves_per_group = 1
+        self.jobs = 1  # the shader's invocations in a workgroup
         self.keeps_all = False
+        self.skips_last = (
+            False  # of a sample's workgroups, which may be nearly empty and so stands for no other
+        )
+        self.of_sequel = False  # it takes only the batches that `Layout.is_sequel` marks, and not the others
         self.room = _ROOM
         self._unnoted: dict[Site, int] = {}  # for each that has been noted, its further runs by waves
         self._counted = False
@@ -59,7 +64,12 @@ class Recording(Watcher):
         self._counted, self._kept = False, {}
 
     def begin_batch(self, layout: Layout) -> bool:
+        if layout.is_sequel != self.of_sequel:
+            return False
+        if layout.is_sequel:  # each is numbered and counted as a launch by itself
+            self.begin_launch(self.stage)
         self.skipper.end_batch()
+        self.jobs = layout.jobs or layout.group_size
         self.wave_size, self.group_size = layout.wave_size, layout.group_size
         self.waves_per_group = each = layout.waves_per_group
         self.invocations += 0 if self._counted else layout.total
@@ -67,7 +77,9 @@ class Recording(Watcher):
         groups = layout.groups.tolist()
         # A vertex shader in two programs runs the same waves twice.
         if not any(group in self._kept for group in groups):
-            for group in self._choose(groups, layout.lanes_per_group):
+            last = (layout.total - 1) // layout.group_size if self.skips_last else -1
+            offered = [group for group in groups if group != last or not group]
+            for group in self._choose(offered, layout.lanes_per_group):
                 self._kept[group] = len(self.groups)
                 self.groups.append(group)
         places = np.array([self._kept.get(group, -1) for group in groups])[:, None]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from tepui.cost.table import Gpu
@@ -51,3 +51,21 @@ class Timing:
     @property
     def milliseconds(self) -> float:
         return self.cycles / self.gpu.megahertz / 1000
+
+    def followed_by(self, other: Timing) -> Timing:
+        units, limit = _sums(self.units, other.units), max(self, other, key=lambda each: each.cycles).limit
+        return replace(
+            self,
+            cycles=self.cycles + other.cycles,
+            steady_cycles=self.steady_cycles + other.steady_cycles,
+            limit=limit if limit in (LATENCY, LAUNCH) else max(units, key=units.__getitem__),
+            units=units,
+            traffic=_sums(self.traffic, other.traffic),
+            waves=self.waves + other.waves,
+            sampled_waves=self.sampled_waves + other.sampled_waves,
+            instructions=self.instructions + other.instructions,
+        )
+
+
+def _sums(one: dict[str, float], other: dict[str, float]) -> dict[str, float]:
+    return {name: one.get(name, 0.0) + other.get(name, 0.0) for name in one | other}

@@ -212,6 +212,17 @@ class Launch:
         self.wastes_halves = False  # more waves might fit if all 16-bit values shared VGPRs
         self.copy_counts: dict[str, int] = {}
 
+    def starting_alike(self) -> Launch:
+        """A copy of how its waves start, without its resources: for the whole of a linked ray pipeline."""
+        other = Launch(self.chip, self.stage)
+        other.sgprs, other.vgprs = list(self.sgprs), list(self.vgprs)
+        other.system_values, other.named_arguments = list(self.system_values), list(self.named_arguments)
+        other.workgroup_size, other.lds_bytes = list(self.workgroup_size), self.lds_bytes
+        other.float_mode, other.state = self.float_mode, self.state
+        other.first_shared_vgpr, other.fixed_arguments = self.first_shared_vgpr, self.fixed_arguments
+        other.starts_whole, other.entered_by_jump = self.starts_whole, self.entered_by_jump
+        return other
+
     @property
     def is_function(self) -> bool:
         """Whether other code calls it, by `rays/convention.py`."""

@@ -29,10 +29,6 @@ from tepui.targets.amd.rays.functions import attribute_words
 from tepui.targets.amd.rays.payloads import carried_words
 from tepui.targets.base import Binary
 
-_HOW_WAVES_START: Final = (
-    "sgprs", "vgprs", "system_values", "float_mode", "workgroup_size", "lds_bytes", "first_shared_vgpr",
-    "state", "named_arguments", "fixed_arguments", "starts_whole", "entered_by_jump",
-)  # fmt: skip
 _ALIGNMENT: Final = 256  # of a function, before which lie the pointers to its sets
 _BATCH_BYTES: Final = 256 << 20  # stacks are large, and small batches slow
 _DEEPEST_CALLS: Final = 64  # of callable shaders, for which a pipeline states no limit
@@ -89,21 +85,13 @@ def _with_any_hit_calls(table: Table[Binary]) -> Table[Binary]:
     return Table(table.generation, table.misses, hits, table.callables, table.recursion)
 
 
-def _like(generation: Launch) -> Launch:
-    """The start of a whole pipeline's launch: its waves begin as those of ray generation do."""
-    launch = Launch(generation.chip, generation.stage)
-    for name in _HOW_WAVES_START:
-        setattr(launch, name, getattr(generation, name))
-    return launch
-
-
 class RayPipeline:
     """The `LinkedPipeline` of AMD binaries."""
 
     def __init__(self, table: Table[Binary]) -> None:
         self.table = table = _with_any_hit_calls(table)
         first, *others = table.stages()
-        self.launch = launch = _like(_launch(first))
+        self.launch = launch = _launch(first).starting_alike()
         self.tile = launch.workgroup_size
         if any(_launch(binary).float_mode != launch.float_mode for binary in others):
             raise UnsupportedError("the stages of a ray pipeline must all treat denormals alike")
