@@ -86,9 +86,7 @@ def measure_file(job: Job, plan: Plan) -> list[Record]:
     except Exception as error:
         return failures(job, describe_caught(error))
     pairs = [(entry, target) for entry in entries for target in job.targets]
-    lacks = [
-        "" if plan.driver else lacked_by(target, entry, job.file, job.settings) for entry, target in pairs
-    ]
+    lacks = [lacked_by(target, entry, job.file, job.settings) for entry, target in pairs]
     if all(lacks) and not job.in_folder:
         lacks = [""] * len(pairs)  # for their errors
     for (entry, _), why in zip(pairs, lacks, strict=True):

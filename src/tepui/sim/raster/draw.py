@@ -130,9 +130,8 @@ def _move_to_sample(batch: QuadBatch, offset: Floats) -> None:
     """A batch's positions are its sample's, but its weights are the centres': see `sim/samples.py`."""
     batch.position[..., :2] += offset
     for weights in (batch.perspective, batch.linear):
-        weights -= (weights[:, 1:2] - weights[:, :1]) * offset[0] + (
-            weights[:, 2:3] - weights[:, :1]
-        ) * offset[1]
+        across, down = weights[:, 1:2] - weights[:, :1], weights[:, 2:3] - weights[:, :1]
+        weights -= across * offset[0] + down * offset[1]
 
 
 def _scan(
@@ -170,7 +169,7 @@ def _joined(parts: Iterator[Quads]) -> Iterator[Quads]:
         yield Quads.joined(scanned)
 
 
-def _layers(quads: Quads) -> list[Array]:
+def _rounds(quads: Quads) -> list[Array]:
     """The quads in groups that can be merged at once: the first at each place, then the second, and so on."""
     places = quads.y[:, 0] << 32 | quads.x[:, 0]
     order = np.argsort(places, kind="stable")
@@ -179,9 +178,9 @@ def _layers(quads: Quads) -> list[Array]:
 
 
 def _shade_and_merge(call: Draw, batch: QuadBatch, quads: Quads, sample: int, monitor: Monitor) -> None:
-    layers = _layers(quads)
+    rounds = _rounds(quads)
     if call.early_tests:
-        batch.coverage = _tested(call, quads, layers, quads.coverage, quads.z)
+        batch.coverage = _tested(call, quads, rounds, quads.coverage, quads.z)
     result = _shade(call, batch, monitor)
     colours = {
         at: words.reshape(-1, 4) for at, words in converted(widen, result.colours, call.outputs).items()
@@ -191,9 +190,9 @@ def _shade_and_merge(call: Draw, batch: QuadBatch, quads: Quads, sample: int, mo
         alive = alive & (result.sample_mask >> sample & 1 == 1)
     if not call.early_tests:
         z = quads.z if result.depth is None else result.depth
-        alive = _tested(call, quads, layers, alive, z, result.stencil)
-    for layer in layers:
-        lanes = _lanes(layer, alive)
+        alive = _tested(call, quads, rounds, alive, z, result.stencil)
+    for apart in rounds:
+        lanes = _lanes(apart, alive)
         x, y = quads.x.reshape(-1)[lanes], quads.y.reshape(-1)[lanes]
         second = colours[1][lanes] if call.state.blend_enable and 1 in colours else None
         for location, words in colours.items():
@@ -208,15 +207,15 @@ def _lanes(quads: Array, alive: Mask) -> Array:
 
 
 def _tested(
-    call: Draw, quads: Quads, layers: list[Array], alive: Mask, z: Floats, stencil: Words | None = None
+    call: Draw, quads: Quads, rounds: list[Array], alive: Mask, z: Floats, stencil: Words | None = None
 ) -> Mask:
     if not call.framebuffer.depth_stencil:
         return alive
     passed = np.zeros(alive.size, bool)
     x, y, z = quads.x.reshape(-1), quads.y.reshape(-1), z.reshape(-1)
-    for layer in layers:
+    for apart in rounds:
         for front in (True, False):
-            lanes = _lanes(layer[quads.front_facing[layer] == front], alive)
+            lanes = _lanes(apart[quads.front_facing[apart] == front], alive)
             reference = None if stencil is None else stencil.reshape(-1)[lanes]
             passed[lanes] = call.framebuffer.test(call.state, x[lanes], y[lanes], z[lanes], front, reference)
     return passed.reshape(alive.shape)

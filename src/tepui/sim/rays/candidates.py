@@ -50,10 +50,8 @@ class _Tree:
         self.levels: list[Array] = []  # bounds, from the root down
         self._order = kept
         if len(kept):
-            low, high = (
-                points[kept].min(axis=1).astype(np.float64),
-                points[kept].max(axis=1).astype(np.float64),
-            )
+            finite = points[kept].astype(np.float64)
+            low, high = finite.min(axis=1), finite.max(axis=1)
             order = _nearby_order(low + high)
             margin = _MARGIN * (np.abs(low) + np.abs(high)).max(axis=1, keepdims=True)
             self._order, self.levels = kept[order], [np.stack([low - margin, high + margin], axis=1)[order]]
@@ -74,10 +72,8 @@ class _Tree:
         nodes = np.zeros_like(rays)
         for depth, bounds in enumerate(self.levels):
             if depth:
-                rays, nodes = (
-                    rays.repeat(_BRANCHES),
-                    (nodes[:, None] * _BRANCHES + np.arange(_BRANCHES)).ravel(),
-                )
+                rays = rays.repeat(_BRANCHES)
+                nodes = (nodes[:, None] * _BRANCHES + np.arange(_BRANCHES)).ravel()
                 rays, nodes = rays[nodes < len(bounds)], nodes[nodes < len(bounds)]
             enters, leaves = _span(origin.take(rays, 0), direction.take(rays, 0), bounds.take(nodes, 0))
             met = np.maximum(enters, 0) <= np.minimum(leaves, tmax[rays]) * (1 + _MARGIN)
@@ -127,12 +123,8 @@ class _Top:
             inverse, rays["world_origin"][owners], rays["world_direction"][owners]
         )
         pairs, primitives = bottom.tree.near(origin, direction, rays["t"][owners])
-        owners, instances, origin, direction = (
-            owners[pairs],
-            instances[pairs],
-            origin[pairs],
-            direction[pairs],
-        )
+        owners, instances = owners[pairs], instances[pairs]
+        origin, direction = origin[pairs], direction[pairs]
         corners, tmax = bottom.corners[primitives], rays["t"][owners]
         flags, own_flags = rays["flags"][owners], self.flags[instances]
         if bottom.is_box:  # a box that ends before tmin is let through, as Vulkan allows and drivers do
@@ -141,10 +133,8 @@ class _Top:
             kept = (np.maximum(enters, 0) <= np.minimum(leaves, tmax)) & (flags & ops.SKIP_BOXES == 0)
         else:
             crossing = cross_triangles(origin, direction, corners)
-            t, front = (
-                crossing.divided(crossing.t),
-                (crossing.determinant > 0) ^ (own_flags & scenes.FLIP_FACING != 0),
-            )
+            t = crossing.divided(crossing.t)
+            front = (crossing.determinant > 0) ^ (own_flags & scenes.FLIP_FACING != 0)
             kept = (
                 crossing.inside & (rays["tmin"][owners] < t) & (t < tmax) & (flags & ops.SKIP_TRIANGLES == 0)
             )
@@ -157,16 +147,13 @@ class _Top:
         for name in ("world_origin", "world_direction", "tmin", "flags", "cull_mask"):
             hits[name] = rays[name][owners]
         hits["object_origin"], hits["object_direction"], hits["t"] = origin[kept], direction[kept], t[kept]
-        hits["geometry_index"], hits["primitive_index"] = (
-            bottom.geometry[primitives],
-            bottom.primitive[primitives],
-        )
+        hits["geometry_index"] = bottom.geometry[primitives]
+        hits["primitive_index"] = bottom.primitive[primitives]
         hits["opaque"] = hits["box_opaque"] = opaque[kept]
         hits["is_box"] = hits["type"] = bottom.is_box
         if not bottom.is_box:
-            hits["barycentrics"] = np.stack([crossing.divided(crossing.i), crossing.divided(crossing.j)], 1)[
-                kept
-            ]
+            weights = np.stack([crossing.divided(crossing.i), crossing.divided(crossing.j)], 1)
+            hits["barycentrics"] = weights[kept]
             hits["positions"], hits["front_face"] = corners[kept].reshape(-1, 9), front[kept]
             hits["hit_kind"] = np.where(front[kept], ops.FRONT_FACE, ops.BACK_FACE)
         return owners, hits

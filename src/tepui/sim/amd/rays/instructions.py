@@ -2,6 +2,21 @@
 
 Boxes are tested exactly, widened by a few units in the last place as the hardware's are, and always sorted
 nearest first. Triangles go by the model that the interpreter uses.
+
+The nodes, by dword unless it says bits. `structures.py` writes them.
+
+    4 wide   box         0-3 the children's ids; 4-27 each one's lowest and highest corner
+             triangle    0-8 its corners; 15 which of them i and j are the weights of
+    8 wide   box         0, 1 the ids of its first box and first leaf; 3-6 a frame; 7 its rotation;
+                         8-31 children
+             instance    0-11 world to object; 12, 13 its base; 15 its mask and the user's data;
+                         16-19 a frame; 20-31 children
+             primitive   bits 0-51 a header; 52-339 the corners; 356-383 the geometry; 384-411 the primitive;
+                         995-1023 a pair of triangles: their opacity, and which corners each has
+
+A *frame* is an origin, and then three exponents of its sides and the count of children less one. A child has
+three dwords, each with two of its six coordinates in 12-bit steps. Above those, the second has its mask,
+and the third its type and its size.
 """
 
 from __future__ import annotations
@@ -152,6 +167,7 @@ def _primitives_of_8(rays: _Rays, chosen: Mask) -> Words:
     node, flags = rays.node(chosen, 128), rays.flags[chosen]
     pair, results = _bits(node, 995, 29), np.zeros((len(node), 10), np.uint32)
     is_box = pair >> 17 & 0xFF == 0xFF
+    # The header must state coordinates of 32 bits and indices of 28, and the pair have no second triangle.
     plain = (node[:, 0] == np.where(is_box, 0x0EE00000, 0x0EE07FFF)) & (_bits(node, 32, 20) == 0x6039C)
     if not (plain & (pair & 0x7FFF == 1) & (is_box | (pair >> 17 == 0x210))).all():
         raise Fault("the simulator has only primitive nodes of one triangle or box, with no compression")

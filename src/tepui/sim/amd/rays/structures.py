@@ -1,4 +1,5 @@
-"""Builds a scene's acceleration structure, as a driver would: `targets/amd/rays/bvh.py` has the outline.
+"""Builds a scene's acceleration structure, as a driver would: `targets/amd/rays/bvh.py` has the outline,
+and `instructions.py` the fields that only the hardware reads.
 
 Every tree is balanced, which bounds the stack that a shader needs. Each node's parent is recorded too, as
 Mesa's traversal climbs back through the tree when its own stack overflows.
@@ -26,7 +27,7 @@ _NO_ROTATION: Final = 0x7F
 _PLAIN_BARYCENTRICS: Final = 9  # i and j are the weights of the second and third corners
 _INDEX_BITS: Final = 28
 _INDICES_AT: Final = 384  # in bits: the geometry's index ends here, and the primitive's begins
-_PAIR_AT: Final = 1024 - 29
+_PAIR_AT: Final = 1024 - 29  # likewise: triangles are described in pairs, from the node's end back
 # An instance's box is widened by this much of its coordinates, since rays are rounded on their way into it.
 _SLACK: Final = 2.0**-18
 
@@ -53,13 +54,13 @@ class _Box:
     bounds: Array  # of each child
 
 
-def _halves(chosen: Array, centres: Array, parts: int) -> list[Array]:
+def _split(chosen: Array, centres: Array, parts: int) -> list[Array]:
     """Splits evenly, each time across the axis on which the centres are most spread."""
     if parts == 1 or len(chosen) < 2:
         return [chosen]
     order = chosen[np.argsort(centres[chosen, np.ptp(centres[chosen], axis=0).argmax()], kind="stable")]
     middle = len(order) // 2
-    return _halves(order[:middle], centres, parts // 2) + _halves(order[middle:], centres, parts // 2)
+    return _split(order[:middle], centres, parts // 2) + _split(order[middle:], centres, parts // 2)
 
 
 def _around(bounds: Array) -> Array:
@@ -73,7 +74,7 @@ def _tree(bounds: Array, width: int) -> list[_Box]:
     boxes: list[_Box] = []
     placed = 0
     for number, (chosen, parent) in enumerate(pending):
-        parts = list(chosen[:, None]) if len(chosen) <= width else _halves(chosen, centres, width)
+        parts = list(chosen[:, None]) if len(chosen) <= width else _split(chosen, centres, width)
         inner, leaves = [p for p in parts if len(p) > 1], [int(p[0]) for p in parts if len(p) == 1]
         children = np.array([*(_around(bounds[part]) for part in inner), *bounds[leaves]]).reshape(-1, 2, 3)
         boxes.append(_Box(parent, len(pending), len(inner), placed, leaves, children))
@@ -138,7 +139,7 @@ def _structure(leaves: _Leaves, width: int) -> Words:
         parents[[child // 8 for child in children]] = _box_id(number)
         encoded.append(_box_of_4(children, box.bounds) if width == 4 else _box_of_8(box, first_leaf, leaves))
         if width == 8 and leaves.type == bvh.INSTANCE:
-            leaves.nodes[box.leaves, 14] = _box_id(number)
+            leaves.nodes[box.leaves, 14] = _box_id(number)  # with 8 children, a node names its own parent
     parents[0] = bvh.NO_NODE
     links = parents[::-1] if width == 4 else parents[:0]
     header = np.zeros(_HEADER_BYTES // 4 + -len(links) % (_BOX_BYTES // 4), np.uint32)

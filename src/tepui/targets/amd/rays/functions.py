@@ -55,21 +55,21 @@ def attribute_words(interface: io.Interface) -> int:
 def lower_function(shader: Shader, launch: Launch, options: Options, calls_any_hit: bool = False) -> Shader:
     """An intersection shader `calls_any_hit` only where its hit group has one, so that is left to linking."""
     convention.arrange(launch)
-    h = Hardware(shader, launch)
-    h.shader.interface.ray_data = shader.interface.ray_data
-    function = _Function(h, shader.interface, calls_any_hit)
+    hw = Hardware(shader, launch)
+    hw.shader.interface.ray_data = shader.interface.ray_data
+    function = _Function(hw, shader.interface, calls_any_hit)
     function.surround()
-    return finish_function(h, h.finish(function.visit, _STAGE_OPS), options)
+    return finish_function(hw, hw.finish(function.visit, _STAGE_OPS), options)
 
 
-def finish_function(h: Hardware, shader: Shader, options: Options) -> Shader:
+def finish_function(hw: Hardware, shader: Shader, options: Options) -> Shader:
     """The frame is laid out only once the optimiser has taken what it can out of memory."""
-    chip = h.chip
+    chip = hw.chip
     profile = make_profile(chip, options.state)
     simplify_again(shader, profile)
-    h.b = Builder(shader)
-    rewrite_only(h.b, shader.layout(), _Frame(h).visit, _FRAME_OPS)
-    optimise_again(h.b.finish(), profile, options.verify)
+    hw.b = Builder(shader)
+    rewrite_only(hw.b, shader.layout(), _Frame(hw).visit, _FRAME_OPS)
+    optimise_again(hw.b.finish(), profile, options.verify)
     return shader
 
 
@@ -77,20 +77,20 @@ def finish_function(h: Hardware, shader: Shader, options: Options) -> Shader:
 class _Frame:
     """Moves private accesses to where the function's frame is. Ray generation's is the first."""
 
-    def __init__(self, h: Hardware) -> None:
-        self.h = h
+    def __init__(self, hw: Hardware) -> None:
+        self.hw = hw
         self.arrays: dict[int, int] = {}  # of the data that this function owns
-        self.is_first = h.launch.stage == io.RAY_GENERATION
-        for number, data in enumerate(h.shader.interface.ray_data):
+        self.is_first = hw.launch.stage == io.RAY_GENERATION
+        for number, data in enumerate(hw.shader.interface.ray_data):
             if data.kind == io.PAYLOAD or data.kind == io.CALLABLE_DATA:
-                self.arrays[number] = new_array(h.b, max(data.bytes - convention.CARRIED_BYTES, 0))
-        if not h.shader.local_arrays:  # a caller's data counts from the start of the first array
-            new_array(h.b, 0)
-        self.starts = Arrays(h.shader)
+                self.arrays[number] = new_array(hw.b, max(data.bytes - convention.CARRIED_BYTES, 0))
+        if not hw.shader.local_arrays:  # a caller's data counts from the start of the first array
+            new_array(hw.b, 0)
+        self.starts = Arrays(hw.shader)
 
     def visit(self, b: Builder, instr: Instr) -> Instr | None:
-        op, h = instr.op, self.h
-        stack = b.u32(0) if self.is_first else h.scalar("stack")
+        op, hw = instr.op, self.hw
+        stack = b.u32(0) if self.is_first else hw.scalar("stack")
         if op is memory.LOAD_LOCAL or op is memory.STORE_LOCAL:
             if self.is_first:
                 return None
@@ -103,9 +103,11 @@ class _Frame:
         array = self.arrays.get(rays.DATA.get(instr.imm), -1)
         if op is amd.DATA_ADDRESS:
             return (
-                h.scalar("payload") if array < 0 else b.alu_with(alu.IADD, stack, self.starts.of_local(array))
+                hw.scalar("payload")
+                if array < 0
+                else b.alu_with(alu.IADD, stack, self.starts.of_local(array))
             )
-        offset, bits = h.scalar("payload") if array < 0 else stack, instr.bits or instr.args[0].bits
+        offset, bits = hw.scalar("payload") if array < 0 else stack, instr.bits or instr.args[0].bits
         fields = local_fields(max(array, 0), instr.get(memory.BASE) - convention.CARRIED_BYTES, bits)
         if op is rays.LOAD_RAY_DATA:
             return b.emit(memory.LOAD_LOCAL, bits, 1, [offset], fields)
@@ -114,56 +116,56 @@ class _Frame:
 
 @final
 class _Function:
-    def __init__(self, h: Hardware, interface: io.Interface, calls_any_hit: bool) -> None:
-        self.h = h
+    def __init__(self, hw: Hardware, interface: io.Interface, calls_any_hit: bool) -> None:
+        self.hw = hw
         self.stage = interface.stage
         self.data = interface.ray_data
         self.calls_any_hit = calls_any_hit
         self.words = attribute_words(interface)
-        self.attributes = new_array(h.b, 4 * self.words)
+        self.attributes = new_array(hw.b, 4 * self.words)
         # An intersection shader's results so far: whether a hit is accepted, and its t, kind and attributes.
         self.results: list[int] = []
         is_first = self.stage == io.RAY_GENERATION
         self.ids = [
-            h.register(self._place_in_launch(axis) if is_first else h.vector(name))
+            hw.register(self._place_in_launch(axis) if is_first else hw.vector(name))
             for axis, name in enumerate(convention.LAUNCH_IDS)
         ]
-        self.incoming = Carried(h, self.ids, 0 if is_first else convention.CARRIED_WORDS, True)
+        self.incoming = Carried(hw, self.ids, 0 if is_first else convention.CARRIED_WORDS, True)
         self.own: dict[int, Carried] = {}
         for number, data in enumerate(self.data):
             if data.kind == io.PAYLOAD or data.kind == io.CALLABLE_DATA:
-                self.own[number] = Carried(h, self.ids, data.bytes // 4, False)
+                self.own[number] = Carried(hw, self.ids, data.bytes // 4, False)
 
     def surround(self) -> None:
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         if self.stage == io.RAY_GENERATION:  # tiles at the edges reach past the launch
-            x, y = [b.alu(alu.ULT, h.read(self.ids[n]), h.scalar(f"launch_size.{n}")) for n in range(2)]
-            h.begin_lanes(b.alu(alu.IAND, x, y))
+            x, y = [b.alu(alu.ULT, hw.read(self.ids[n]), hw.scalar(f"launch_size.{n}")) for n in range(2)]
+            hw.begin_lanes(b.alu(alu.IAND, x, y))
         elif self.stage == io.INTERSECTION:
-            self.results = [h.register(b.u32(convention.IGNORED)), h.register(h.vector("t"))]
-            self.results += [h.register() for _ in range(1 + self.words)]
+            self.results = [hw.register(b.u32(convention.IGNORED)), hw.register(hw.vector("t"))]
+            self.results += [hw.register() for _ in range(1 + self.words)]
         else:
             for n in range(self.words):
-                value = h.vector(convention.ATTRIBUTES[n])
+                value = hw.vector(convention.ATTRIBUTES[n])
                 b.emit(memory.STORE_LOCAL, 0, 0, [b.u32(0), value], local_fields(self.attributes, 4 * n))
-        h.run_shader()
+        hw.run_shader()
         if self.stage == io.RAY_GENERATION:
             b.end_if()
         else:
             verdict = [b.u32(convention.ACCEPTED)] if self.stage == io.ANY_HIT else []
-            verdict += [h.read(register) for register in self.results]
+            verdict += [hw.read(register) for register in self.results]
             b.emit(amd.RESULTS, 0, 0, self.incoming.words() + verdict, 0)
 
     def visit(self, b: Builder, instr: Instr) -> Instr | None:
-        h, op, args = self.h, instr.op, instr.args
+        hw, op, args = self.hw, instr.op, instr.args
         if op is rays.LAUNCH_ID:
-            return h.read(self.ids[instr.imm]) if instr.imm < 2 else self._place_in_launch(2)
+            return hw.read(self.ids[instr.imm]) if instr.imm < 2 else self._place_in_launch(2)
         if op is rays.LAUNCH_SIZE:
-            return h.scalar(f"launch_size.{instr.imm}")
+            return hw.scalar(f"launch_size.{instr.imm}")
         if op is rays.RAY_VALUE:
-            return hit_value(b, bvh.Format(h.chip.bvh_width), instr.imm, self._arguments())
+            return hit_value(b, bvh.Format(hw.chip.bvh_width), instr.imm, self._arguments())
         if op is rays.CURRENT_TMAX:
-            return h.read(self.results[1])
+            return hw.read(self.results[1])
         if op is rays.LOAD_RECORD:
             base = memory.BASE.of(instr.get(memory.BASE) + convention.HANDLE_BYTES)
             fields = memory.READONLY.of(1) | memory.ALIGN.of(min(instr.get(memory.ALIGN), 5)) | base
@@ -183,13 +185,13 @@ class _Function:
         if op is rays.TRACE_RAY:
             self._trace(carried, rest, args)
         else:
-            record = record_at(h, convention.CALLABLE_TABLE, args[0])
+            record = record_at(hw, convention.CALLABLE_TABLE, args[0])
             target = load_words(b, record, convention.SHADER_AT, 1)[0]
-            call_each(h, target, carried, rest, halves(b, record), [])
+            call_each(hw, target, carried, rest, halves(b, record), [])
         return args[0]
 
     def _leave(self, condition: Instr, results: list[Instr]) -> Instr:
-        return self.h.b.emit(amd.LEAVE, 0, 0, [condition, *self.incoming.words(), *results], 0)
+        return self.hw.b.emit(amd.LEAVE, 0, 0, [condition, *self.incoming.words(), *results], 0)
 
     def _payload(self, instr: Instr) -> Instr | None:
         """What is not carried is left for `_Frame`."""
@@ -206,45 +208,45 @@ class _Function:
 
     def _place_in_launch(self, axis: int) -> Instr:
         """Lanes never change waves, so it follows from the wave's tile."""
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         tile = b.emit(stage.WORKGROUP_ID, 32, 1, [], axis)
         if axis == 2:
             return tile
-        within = h.bits(h.lane(), 0, 3) if axis == 0 else b.alu_with(alu.USHR, h.lane(), 3)
-        return b.alu(alu.IADD, b.alu_with(alu.IMUL, tile, h.launch.workgroup_size[axis]), within)
+        within = hw.bits(hw.lane(), 0, 3) if axis == 0 else b.alu_with(alu.USHR, hw.lane(), 3)
+        return b.alu(alu.IADD, b.alu_with(alu.IMUL, tile, hw.launch.workgroup_size[axis]), within)
 
     def _arguments(self) -> dict[str, Instr]:
-        return {name: self.h.vector(name) for name in self.h.launch.vgprs[len(convention.CARRIED) :]}
+        return {name: self.hw.vector(name) for name in self.hw.launch.vgprs[len(convention.CARRIED) :]}
 
     def _record(self) -> Instr:
-        h = self.h
+        hw = self.hw
         if self.stage == io.RAY_GENERATION:
-            return record_at(h, convention.GENERATION_TABLE, h.b.u32(0))
-        return joined(h.b, [h.vector(name) for name in convention.RECORD])
+            return record_at(hw, convention.GENERATION_TABLE, hw.b.u32(0))
+        return joined(hw.b, [hw.vector(name) for name in convention.RECORD])
 
     def _attribute(self, instr: Instr) -> Instr:
-        b, bits = self.h.b, instr.bits or instr.args[0].bits
+        b, bits = self.hw.b, instr.bits or instr.args[0].bits
         op = memory.LOAD_LOCAL if instr.bits else memory.STORE_LOCAL
         fields = local_fields(self.attributes, instr.get(memory.BASE), bits)
         return b.emit(op, instr.bits, instr.comps, [b.u32(0), *instr.args], fields)
 
     def _trace(self, carried: Carried, rest: Instr, args: list[Instr]) -> None:
-        h, b = self.h, self.h.b
-        indices = b.alu(alu.IOR, h.bits(args[3], 0, 4), b.alu_with(alu.ISHL, h.bits(args[4], 0, 4), 4))
+        hw, b = self.hw, self.hw.b
+        indices = b.alu(alu.IOR, hw.bits(args[3], 0, 4), b.alu_with(alu.ISHL, hw.bits(args[4], 0, 4), 4))
         indices = b.alu(alu.IOR, indices, b.alu_with(alu.ISHL, args[5], 16))
         arguments = halves(b, args[0]) + args[6:] + [packed_flags(b, args[1], args[2]), indices]
-        call(h, h.scalar("traversal"), carried, rest, arguments)
+        call(hw, hw.scalar("traversal"), carried, rest, arguments)
 
     def _report(self, t: Instr, kind: Instr) -> Instr:
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         attributes = [
             b.emit(memory.LOAD_LOCAL, 32, 1, [b.u32(0)], local_fields(self.attributes, 4 * n))
             for n in range(self.words)
         ]
         in_range = b.alu(
-            alu.IAND, b.alu(alu.FGE, t, h.vector("tmin")), b.alu(alu.FGE, h.read(self.results[1]), t)
+            alu.IAND, b.alu(alu.FGE, t, hw.vector("tmin")), b.alu(alu.FGE, hw.read(self.results[1]), t)
         )
-        accepted, ends = in_range, has_bits(b, h.vector("flags"), rays.TERMINATE_ON_FIRST_HIT)
+        accepted, ends = in_range, has_bits(b, hw.vector("flags"), rays.TERMINATE_ON_FIRST_HIT)
         if self.calls_any_hit:
             outcome = self._any_hit(in_range, t, kind, attributes)
             accepted = b.alu_with(alu.INE, outcome, convention.IGNORED)
@@ -253,17 +255,19 @@ class _Function:
         self._leave(b.alu(alu.IAND, accepted, ends), [b.u32(convention.ENDS_SEARCH), *hit])
         b.begin_if(accepted)
         for register, value in zip(self.results, [b.u32(convention.ACCEPTED), *hit], strict=True):
-            h.write(register, value)
+            hw.write(register, value)
         b.end_if()
         return accepted
 
     def _any_hit(self, in_range: Instr, t: Instr, kind: Instr, attributes: list[Instr]) -> Instr:
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         outcome, words = b.variable(32), self._arguments()
         b.write(outcome, choose(b, in_range, convention.ACCEPTED, convention.IGNORED))
         b.begin_if(b.alu(alu.IAND, in_range, b.alu_with(alu.IEQ, words["kind"], 0)), NEVER)
         words["t"], words["kind"] = t, kind
         target = load_words(b, self._record(), convention.ANY_HIT_AT, 1)[0]
-        call_each(h, target, self.incoming, h.scalar("payload"), list(words.values()) + attributes, [outcome])
+        call_each(
+            hw, target, self.incoming, hw.scalar("payload"), list(words.values()) + attributes, [outcome]
+        )
         b.end_if()
         return b.read(outcome)

@@ -42,24 +42,24 @@ def traversal(chip: Chip, decides: bool, attribute_words: int, carried_words: in
     empty.flushed = like.shader.flushed
     convention.arrange(launch)
     launch.vgprs = convention.CARRIED + convention.TRAVERSAL_VGPRS
-    h = Hardware(empty, launch)
-    _Traversal(h, max(attribute_words, 2), carried_words).build(decides)
-    return generate_lowered(empty, finish_function(h, h.b.finish(), like.options), launch, like.options)
+    hw = Hardware(empty, launch)
+    _Traversal(hw, max(attribute_words, 2), carried_words).build(decides)
+    return generate_lowered(empty, finish_function(hw, hw.b.finish(), like.options), launch, like.options)
 
 
 @final
 class _Traversal:
-    def __init__(self, h: Hardware, attribute_words: int, carried_words: int) -> None:
-        self.h = h
-        ids = [h.register(h.vector(name)) for name in convention.LAUNCH_IDS]
-        self.carried = Carried(h, ids, carried_words, True)
-        self.search = Search(h.b, Searches(h.b, h.chip.bvh_width, 1), h.b.u32(0))
+    def __init__(self, hw: Hardware, attribute_words: int, carried_words: int) -> None:
+        self.hw = hw
+        ids = [hw.register(hw.vector(name)) for name in convention.LAUNCH_IDS]
+        self.carried = Carried(hw, ids, carried_words, True)
+        self.search = Search(hw.b, Searches(hw.b, hw.chip.bvh_width, 1), hw.b.u32(0))
         self.attributes = convention.ATTRIBUTES[:attribute_words]
 
     def build(self, decides: bool) -> None:
-        h, b, search = self.h, self.h.b, self.search
-        given, flags = [h.vector(name) for name in convention.TRAVERSAL_VGPRS], h.vector("flags")
-        search.begin(joined(b, given[:2]), flags, h.bits(flags, 24, 8), given[2:10])
+        hw, b, search = self.hw, self.hw.b, self.search
+        given, flags = [hw.vector(name) for name in convention.TRAVERSAL_VGPRS], hw.vector("flags")
+        search.begin(joined(b, given[:2]), flags, hw.bits(flags, 24, 8), given[2:10])
         b.begin_loop(NEVER)
         b.break_if(b.alu(alu.INOT, search.proceed()))
         if decides:
@@ -72,27 +72,27 @@ class _Traversal:
         hit = search.words("committed")
         missed = b.alu_with(alu.IEQ, hit["type"], NO_HIT)
         b.begin_if(b.alu(alu.IOR, missed, b.alu(alu.INOT, has_bits(b, flags, rays.SKIP_CLOSEST_HIT))))
-        miss = record_at(h, convention.MISS_TABLE, h.bits(h.vector("indices"), 16, 16))
+        miss = record_at(hw, convention.MISS_TABLE, hw.bits(hw.vector("indices"), 16, 16))
         record = b.alu(alu.BCSEL, missed, miss, self._hit_record(hit))
         self._call(record, load_words(b, record, convention.SHADER_AT, 1)[0], hit, [])
         b.end_if()
         b.emit(amd.RESULTS, 0, 0, self.carried.words(), 0)
 
     def _hit_record(self, hit: dict[str, Instr]) -> Instr:
-        h, b, indices = self.h, self.h.b, self.h.vector("indices")
-        first = b.alu(alu.IADD, b.alu_with(alu.IAND, hit["record"], bvh.INDEX_BITS), h.bits(indices, 0, 4))
-        step = b.alu(alu.IMUL, hit["geometry"], h.bits(indices, 4, 4))
-        return record_at(h, convention.HIT_TABLE, b.alu(alu.IADD, first, step))
+        hw, b, indices = self.hw, self.hw.b, self.hw.vector("indices")
+        first = b.alu(alu.IADD, b.alu_with(alu.IAND, hit["record"], bvh.INDEX_BITS), hw.bits(indices, 0, 4))
+        step = b.alu(alu.IMUL, hit["geometry"], hw.bits(indices, 4, 4))
+        return record_at(hw, convention.HIT_TABLE, b.alu(alu.IADD, first, step))
 
     def _call(self, record: Instr, target: Instr, hit: dict[str, Instr], results: list[int]) -> None:
-        h = self.h
-        hit["flags"] = h.vector("flags")
+        hw = self.hw
+        hit["flags"] = hw.vector("flags")
         arguments = [hit[name] for name in convention.RAY + convention.HIT + self.attributes]
-        call_each(h, target, self.carried, h.scalar("payload"), halves(h.b, record) + arguments, results)
+        call_each(hw, target, self.carried, hw.scalar("payload"), halves(hw.b, record) + arguments, results)
 
     def _decide(self) -> None:
         """Asks a triangle's any-hit shader, or a box's intersection shader. Without one, a box is missed."""
-        b, search = self.h.b, self.search
+        b, search = self.hw.b, self.search
         hit, names = search.words("candidate"), ["t", "kind", *self.attributes]
         is_box, record = b.alu_with(alu.IEQ, hit["type"], BOX_HIT), self._hit_record(hit)
         any_hit, intersection = load_words(b, record, convention.ANY_HIT_AT, 2)

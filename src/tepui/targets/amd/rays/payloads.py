@@ -26,34 +26,34 @@ class Carried:
     `ids` are the registers of the launch id, which all of a function's payloads share.
     """
 
-    def __init__(self, h: Hardware, ids: list[int], words: int, incoming: bool) -> None:
-        self.h = h
+    def __init__(self, hw: Hardware, ids: list[int], words: int, incoming: bool) -> None:
+        self.hw = hw
         self.ids = ids
-        self.registers = [h.register(h.vector(name) if incoming else None) for name in WORDS[:words]]
+        self.registers = [hw.register(hw.vector(name) if incoming else None) for name in WORDS[:words]]
 
     def words(self) -> list[Instr]:
         """One for each of the convention's registers."""
-        h, spare = self.h, CARRIED_WORDS - len(self.registers)
-        return [h.read(register) for register in self.ids + self.registers] + [h.shader.undef(32)] * spare
+        hw, spare = self.hw, CARRIED_WORDS - len(self.registers)
+        return [hw.read(register) for register in self.ids + self.registers] + [hw.shader.undef(32)] * spare
 
     def write(self, words: list[Instr]) -> None:
         for number, register in enumerate(self.ids + self.registers):
-            self.h.write(register, words[number])
+            self.hw.write(register, words[number])
 
     def load(self, at: int, bits: int) -> Instr:
-        h, b = self.h, self.h.b
-        word = h.read(self.registers[at // 4])
+        hw, b = self.hw, self.hw.b
+        word = hw.read(self.registers[at // 4])
         if bits == 64:
-            return joined(b, [word, h.read(self.registers[at // 4 + 1])])
+            return joined(b, [word, hw.read(self.registers[at // 4 + 1])])
         return word if bits == 32 else b.convert(alu.U2U, bits, b.alu_with(alu.USHR, word, at % 4 * 8))
 
     def store(self, at: int, value: Instr) -> None:
-        h, b, register = self.h, self.h.b, self.registers[at // 4]
+        hw, b, register = self.hw, self.hw.b, self.registers[at // 4]
         if value.bits == 64:
             value, high = halves(b, value)
-            h.write(self.registers[at // 4 + 1], high)
+            hw.write(self.registers[at // 4 + 1], high)
         elif value.bits < 32:
             shift = at % 4 * 8
-            others = b.alu_with(alu.IAND, h.read(register), 0xFFFFFFFF ^ ((1 << value.bits) - 1 << shift))
+            others = b.alu_with(alu.IAND, hw.read(register), 0xFFFFFFFF ^ ((1 << value.bits) - 1 << shift))
             value = b.alu(alu.IOR, b.alu_with(alu.ISHL, b.convert(alu.U2U, 32, value), shift), others)
-        h.write(register, value)
+        hw.write(register, value)

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from tepui.ir.builder import Builder
 from tepui.ir.clone import clone
 from tepui.ir.nodes import Instr, Shader
 from tepui.ir.ops import rays
-from tepui.ir.ops.op import Op
 from tepui.ir.rewrite import rewrite_only
 from tepui.opt.pipeline import optimise_again, simplify_again
 from tepui.targets.amd.abi import Launch
 from tepui.targets.amd.profile import make_profile
 from tepui.targets.amd.rays.search import Search, Searches
 from tepui.targets.base import Options
-
-_QUERY_OPS: Final[list[Op]] = [
-    rays.QUERY_BEGIN, rays.QUERY_PROCEED, rays.QUERY_CONFIRM, rays.QUERY_GENERATE, rays.QUERY_TERMINATE,
-    rays.QUERY_VALUE,
-]  # fmt: skip
 
 
 def lower_queries(original: Shader, launch: Launch, options: Options) -> Shader:
@@ -42,7 +34,7 @@ def lower_queries(original: Shader, launch: Launch, options: Options) -> Shader:
             search.commit({"t": args[1]} if op is rays.QUERY_GENERATE else {})
         return args[0]
 
-    rewrite_only(builder, shader.layout(), visit, _QUERY_OPS)
+    rewrite_only(builder, shader.layout(), visit, list(rays.QUERY_OPS))
     profile = make_profile(chip, options.state)
     simplify_again(builder.finish(), profile)
     optimise_again(shader, profile, options.verify)

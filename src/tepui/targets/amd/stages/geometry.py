@@ -64,7 +64,7 @@ class _Geometry:
         self.shader = shader
         self.hw = hw = second_half(shader, launch)
         self.ngg = launch.ngg
-        self.most = shader.interface.output_vertices
+        self.max_vertices = shader.interface.output_vertices
         self.vertex = _Vertex(shader)
         self.stored: dict[int, Instr] = {}  # since the last emit
         self.added: set[int] = set()  # the ids of the stores that export, which are not the shader's own
@@ -74,11 +74,11 @@ class _Geometry:
         self.length_at = 4 * len(self.vertex.words)
         self.vertex_bytes = self.length_at + 4 | 4 if self.ngg else self.length_at
         launch.emitted_bytes = self.vertex_bytes
-        self.ring = 0 if self.ngg else hw.ring(rings.geometry_ring(self.most * self.vertex_bytes))
+        self.ring = 0 if self.ngg else hw.ring(rings.geometry_ring(self.max_vertices * self.vertex_bytes))
         self.inputs = [
             self._input_start(n) for n in range(io.INPUT_VERTICES[shader.interface.input_primitive])
         ]
-        self.outputs = self._in_lds(self.most * self.vertex_bytes) if self.ngg else hw.b.u32(0)
+        self.outputs = self._in_lds(self.max_vertices * self.vertex_bytes) if self.ngg else hw.b.u32(0)
 
     def _input_start(self, corner: int) -> Instr:
         hw, gen = self.hw, self.hw.chip.gen
@@ -120,7 +120,7 @@ class _Geometry:
         count = hw.bits(hw.scalar("gs_tg_info"), 12, 9)
         exports, own = b.alu(alu.ULT, hw.thread_index(), count), self._in_lds(self.vertex_bytes)
         certain = [emit for emit in instrs_of(self.shader, [ops.EMIT_VERTEX]) if emit.block.parent is None]
-        if len(certain) < self.most:
+        if len(certain) < self.max_vertices:  # a vertex that is not emitted must read as ending no strip
             hw.begin_lanes(exports)
             hw.store_shared([b.u32(0)], own, self.length_at)
             b.end_if()
@@ -160,7 +160,7 @@ class _Geometry:
         if op is ops.INVOCATION_ID:
             if "invocation_id" in hw.launch.vgprs:
                 return hw.bits(hw.vector("invocation_id"), 0, 5)
-            return b.alu_with(alu.USHR, hw.vector("corners.0"), 27)
+            return b.alu_with(alu.USHR, hw.vector("corners.0"), 27)  # RDNA 4 packs it above three corners
         if op is ops.LOAD_PER_VERTEX_INPUT:
             start = self.inputs[0]
             for corner in range(1, len(self.inputs)):
@@ -175,7 +175,7 @@ class _Geometry:
                 self.stored[word] = value
         elif op is ops.EMIT_VERTEX:
             self._emit()
-        elif self.ngg:
+        elif self.ngg:  # from here on it is END_PRIMITIVE
             hw.write(self.in_strip, b.u32(0))
         elif self.shader.interface.output_primitive != "points":
             self._send(f.MSG_GS_CUT)
@@ -185,7 +185,7 @@ class _Geometry:
         """A vertex past the stated number is dropped, or it would overwrite another invocation's."""
         hw, b = self.hw, self.hw.b
         number = hw.read(self.emitted)
-        hw.begin_lanes(b.alu_with(alu.ULT, number, self.most))
+        hw.begin_lanes(b.alu_with(alu.ULT, number, self.max_vertices))
         start = hw.multiply_add(number, b.u32(self.vertex_bytes if self.ngg else 4), self.outputs)
         for position, word in enumerate(self.vertex.words):
             value = self.stored.get(word)
@@ -194,7 +194,7 @@ class _Geometry:
             if self.ngg:
                 hw.store_shared([value], start, 4 * position)
             else:
-                hw.store_ring(self.ring, [value], start, 4 * position * self.most)
+                hw.store_ring(self.ring, [value], start, 4 * position * self.max_vertices)
         if self.ngg:
             length = b.alu_with(alu.IADD, hw.read(self.in_strip), 1)
             hw.write(self.in_strip, length)

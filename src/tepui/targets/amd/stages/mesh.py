@@ -98,27 +98,27 @@ class _Mesh:
         self.waves = self.threads // chip.wave
         self.instrs = [instr for block in shader.layout() for instr in block.instrs]
         launch.starts_whole = True
-        self.h = h = Hardware(shader, launch, self.threads)
-        self.payload = open_payload(h, h.scalar("task_ring_entry")) if uses_payload(shader) else 0
+        self.hw = hw = Hardware(shader, launch, self.threads)
+        self.payload = open_payload(hw, hw.scalar("task_ring_entry")) if uses_payload(shader) else 0
         stores = [instr for instr in self.instrs if instr.op is primitives.STORE_PER_VERTEX_OUTPUT]
-        self.outputs = MeshOutputs(h, interface, stores, interface.shared_bytes)
+        self.outputs = MeshOutputs(hw, interface, stores, interface.shared_bytes)
         self.lds_end = self.outputs.lds_end
-        self.counts = [h.register(h.b.u32(0)) for _ in range(2)]
+        self.counts = [hw.register(hw.b.u32(0)) for _ in range(2)]
         self.workgroup: list[Instr] = []
         # Waves with no invocation must meet every barrier too, so the others count theirs in this register.
         has_barriers = any([_waits_for_all(instr) for instr in self.instrs])
         has_idle_waves = 1 < self.own_waves < self.waves
-        self.barriers = h.register(h.b.u32(1)) if has_barriers and has_idle_waves else -1
+        self.barriers = hw.register(hw.b.u32(1)) if has_barriers and has_idle_waves else -1
 
     def run(self) -> Shader:
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         if any([instr.op is stage.WORKGROUP_ID for instr in self.instrs]):
             self.workgroup = self._workgroup_id()
         last_barrier = self._lds_words(1) if self.barriers >= 0 else -1
         self._from_first_thread([b.u32(0)], last_barrier)
         self._run_invocations()
         vertices, count = self._meet(last_barrier)
-        h.allocate(self._wave(), vertices, count)
+        hw.allocate(self._wave(), vertices, count)
         self._export_each(vertices, self.interface.output_vertices, None)
         self._export_each(count, self.interface.output_primitives, vertices)
         if self.lds_end > _MOST_LDS:
@@ -126,50 +126,56 @@ class _Mesh:
                 f"shared memory and outputs take {self.lds_end:,} bytes of LDS, "
                 f"and a mesh shader has {_MOST_LDS:,} on {self.chip.name}"
             )
-        h.launch.lds_bytes = h.shader.interface.shared_bytes = self.lds_end
+        hw.launch.lds_bytes = hw.shader.interface.shared_bytes = self.lds_end
         own = [memory.LOAD_SHARED, memory.SYNC, primitives.STORE_PER_VERTEX_OUTPUT, meshes.SET_MESH_OUTPUTS]
-        return h.finish(self._visit, own + _IDS)
+        return hw.finish(self._visit, own + _IDS)
 
     # Who is who
 
     def _wave(self) -> Instr:
-        return self.h.b.u32(0) if self.waves == 1 else self.h.wave_index()
+        return self.hw.b.u32(0) if self.waves == 1 else self.hw.wave_index()
 
     def _thread(self) -> Instr:
-        h = self.h
+        hw = self.hw
         if self.chip.exports_rows and self.interface.workgroup_size[0] == self.threads:
-            return h.vector("local_id_packed")
-        return h.lane() if self.waves == 1 else h.thread_index()
+            return hw.vector("local_id_packed")
+        return hw.lane() if self.waves == 1 else hw.thread_index()
 
     def _local_id(self, axis: int) -> Instr:
-        h, b, size = self.h, self.h.b, self.interface.workgroup_size
+        hw, b, size = self.hw, self.hw.b, self.interface.workgroup_size
         index = self._thread()
         if size[axis] == self.invocations:
             return index
         if self.interface.derivative_group == "quads":
             quad = b.alu_with(alu.USHR, index, 2)
             if axis == 0:
-                return h.multiply_add(b.alu_with(alu.UMOD, quad, size[0] // 2), b.u32(2), h.bits(index, 0, 1))
-            line = h.multiply_add(b.alu_with(alu.UDIV, quad, size[0] // 2), b.u32(2), h.bits(index, 1, 1))
+                return hw.multiply_add(
+                    b.alu_with(alu.UMOD, quad, size[0] // 2), b.u32(2), hw.bits(index, 0, 1)
+                )
+            line = hw.multiply_add(b.alu_with(alu.UDIV, quad, size[0] // 2), b.u32(2), hw.bits(index, 1, 1))
             return b.alu_with(alu.UMOD if axis == 1 else alu.UDIV, line, size[1])
         if self.chip.exports_rows:
-            return h.bits(h.vector("local_id_packed"), 10 * axis, 10)
+            return hw.bits(hw.vector("local_id_packed"), 10 * axis, 10)
         before = [1, size[0], size[0] * size[1]][axis]
         index = b.alu_with(alu.UDIV, index, before)
         return index if before * size[axis] == self.invocations else b.alu_with(alu.UMOD, index, size[axis])
 
     def _workgroup_id(self) -> list[Instr]:
         """RDNA 2 gives only the flat number, and only to the first thread."""
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         if self.chip.exports_rows:
-            both = h.scalar("workgroup_xy")
-            return [h.bits(both, 0, 16), h.bits(both, 16, 16), h.bits(h.scalar("attribute_offset"), 16, 16)]
-        flat = h.vector("vertex_id")
+            both = hw.scalar("workgroup_xy")
+            return [
+                hw.bits(both, 0, 16),
+                hw.bits(both, 16, 16),
+                hw.bits(hw.scalar("attribute_offset"), 16, 16),
+            ]
+        flat = hw.vector("vertex_id")
         if self.own_waves > 1:
             place = self._lds_words(1)
             self._from_first_thread([flat], place)
             self._barrier(SPACE_SHARED)
-            flat = h.load_shared(1, b.u32(0), place)
+            flat = hw.load_shared(1, b.u32(0), place)
         ids = [b.variable(32) for _ in range(3)]
         for variable, value in zip(ids, [_first(b, flat), b.u32(0), b.u32(0)], strict=True):
             b.write(variable, value)
@@ -190,40 +196,40 @@ class _Mesh:
         return start
 
     def _from_first_thread(self, values: list[Instr], place: int) -> None:
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         if place >= 0:
-            h.begin_lanes(b.alu_with(alu.IEQ, self._thread(), 0))
-            h.store_shared(values, b.u32(0), place, 3)
+            hw.begin_lanes(b.alu_with(alu.IEQ, self._thread(), 0))
+            hw.store_shared(values, b.u32(0), place, 3)
             b.end_if()
 
     def _barrier(self, spaces: int) -> None:
         """The group's own, which `_visit` tells from the shader's by their scope of execution."""
         scope = memory.SCOPE_DEVICE if spaces & SPACE_SSBO else memory.SCOPE_WORKGROUP
         fields = memory.MEMORY_SCOPE.of(scope) | memory.SPACES.of(spaces)
-        self.h.b.emit(memory.SYNC, 0, 0, [], fields | memory.EXECUTION_SCOPE.of(memory.SCOPE_DEVICE))
+        self.hw.b.emit(memory.SYNC, 0, 0, [], fields | memory.EXECUTION_SCOPE.of(memory.SCOPE_DEVICE))
 
     def _run_invocations(self) -> None:
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         tests: list[Instr] = []
         if self.own_waves < self.waves:
             tests.append(b.alu_with(alu.ULT, self._wave(), self.own_waves))
         if self.invocations % self.chip.wave:
             tests.append(b.alu_with(alu.ULT, self._thread(), self.invocations))
         for test in tests:
-            h.begin_lanes(test)
-        h.run_shader()
+            hw.begin_lanes(test)
+        hw.run_shader()
         for _ in tests:
             b.end_if()
 
     def _meet(self, last_barrier: int) -> tuple[Instr, Instr]:
         """Waits until the outputs are complete. Gives the counts of vertices and of primitives."""
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         given = [instr for instr in self.instrs if instr.op is meshes.SET_MESH_OUTPUTS]
         fixed = not given or (given[-1].block.parent is None and all([a.is_const() for a in given[-1].args]))
         if fixed:
             counts = [b.u32(given[-1].args[at].imm if given else 0) for at in range(2)]
         else:
-            counts = [h.read(register) for register in self.counts]
+            counts = [hw.read(register) for register in self.counts]
         known = self.own_waves == self.waves and all([_is_same_for_all(instr) for instr in given])
         place = -1 if fixed or known or self.waves == 1 else self._lds_words(2)
         self._from_first_thread(counts, place)
@@ -234,22 +240,22 @@ class _Mesh:
         elif spaces:
             self._barrier(spaces)
         if place >= 0:
-            counts = b.components(h.load_shared(2, b.u32(0), place, 3))
+            counts = b.components(hw.load_shared(2, b.u32(0), place, 3))
         vertices, count = _first(b, counts[0]), _first(b, counts[1])
         is_empty = b.alu_with(alu.IEQ, b.alu(alu.UMIN, vertices, count), 0)  # the hardware needs both 0
         return b.alu(alu.BCSEL, is_empty, b.u32(0), vertices), b.alu(alu.BCSEL, is_empty, b.u32(0), count)
 
     def _must_await_stores(self) -> bool:
         """Pixels may be shaded once the positions are out, unless the hardware still waits for parameters."""
-        if self.h.launch.params:
+        if self.hw.launch.params:
             return self.chip.needs_ngg and not self.chip.awaits_attribute_stores
         return any([instr.has(WRITES_MEMORY) and instr.op.space & _BUFFERS != 0 for instr in self.instrs])
 
     def _meet_idle_waves(self, place: int, spaces: int) -> None:
         """The first thread says which barrier is the last, just before it. Idle waves look after each."""
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         b.begin_if(b.alu_with(alu.ULT, self._wave(), self.own_waves), NEVER)
-        self._from_first_thread([h.read(self.barriers)], place)
+        self._from_first_thread([hw.read(self.barriers)], place)
         self._barrier(spaces)
         b.begin_else()
         met = b.variable(32)
@@ -257,12 +263,12 @@ class _Mesh:
         b.begin_loop(NEVER)
         self._barrier(SPACE_SHARED)
         b.write(met, b.alu_with(alu.IADD, b.read(met), 1))
-        b.break_if(b.alu(alu.IEQ, _first(b, h.load_shared(1, b.u32(0), place)), b.read(met)))
+        b.break_if(b.alu(alu.IEQ, _first(b, hw.load_shared(1, b.u32(0), place)), b.read(met)))
         b.end_loop()
         b.end_if()
 
     def _visit(self, b: Builder, instr: Instr) -> Instr | None:
-        h, op = self.h, instr.op
+        hw, op = self.hw, instr.op
         if op is memory.LOAD_SHARED:
             return in_ring(b, instr, self.payload | memory.READONLY.of(1))
         if op is memory.SYNC:
@@ -270,8 +276,8 @@ class _Mesh:
         if op is primitives.STORE_PER_VERTEX_OUTPUT:
             self.outputs.store(b, instr)
         elif op is meshes.SET_MESH_OUTPUTS:
-            h.write(self.counts[0], instr.args[0])
-            h.write(self.counts[1], instr.args[1])
+            hw.write(self.counts[0], instr.args[0])
+            hw.write(self.counts[1], instr.args[1])
         elif op is stage.WORKGROUP_ID:
             return self.workgroup[instr.imm].resolved()
         else:
@@ -282,7 +288,7 @@ class _Mesh:
         if not _waits_for_all(instr):
             return None
         if self.barriers >= 0:
-            self.h.write(self.barriers, b.alu_with(alu.IADD, self.h.read(self.barriers), 1))
+            self.hw.write(self.barriers, b.alu_with(alu.IADD, self.hw.read(self.barriers), 1))
         if self.own_waves > 1:
             return None
         fields = memory.EXECUTION_SCOPE.replace(instr.imm, memory.SCOPE_SUBGROUP)
@@ -294,10 +300,10 @@ class _Mesh:
 
     def _export_each(self, count: Instr, most: int, vertices: Instr | None) -> None:
         """Of the vertices, or, given how many of those there are, of the primitives."""
-        h, b = self.h, self.h.b
+        hw, b = self.hw, self.hw.b
         if (count.imm if count.is_const() else most) <= self.threads:
             is_all = count.is_const() and count.imm == self.threads
-            h.begin_lanes(b.boolean(True) if is_all else b.alu(alu.ULT, self._thread(), count))
+            hw.begin_lanes(b.boolean(True) if is_all else b.alu(alu.ULT, self._thread(), count))
             self._export(self._thread(), self._wave(), vertices)
             b.end_if()
             return
@@ -312,7 +318,7 @@ class _Mesh:
         b.end_loop()
 
     def _export(self, element: Instr, row: Instr, vertices: Instr | None) -> None:
-        b = self.h.b
+        b = self.hw.b
         locations = self.outputs.exported_parameters(vertices is not None)
         parameters = [word for at in locations for word in self.outputs.load(at, element)]
         if vertices is None:
@@ -320,12 +326,12 @@ class _Mesh:
         else:
             b.emit(ops.EXPORT_ROW, 0, 0, [row, *self._primitive(element, vertices)], f.EXP_PRIM)
         if locations:
-            first = f.EXP_PARAM0 + self.h.launch.params.index(locations[0])
+            first = f.EXP_PARAM0 + self.hw.launch.params.index(locations[0])
             b.emit(ops.EXPORT_ROW, 0, 0, [row, *parameters], first)
 
     def _positions(self, vertex: Instr) -> list[Instr]:
         """As `abi.Launch` describes them."""
-        b, launch, outputs = self.h.b, self.h.launch, self.outputs
+        b, launch, outputs = self.hw.b, self.hw.launch, self.outputs
         words = _defined(b, outputs.load(io.POSITION, vertex))
         launch.exports_misc = outputs.has(io.POINT_SIZE)
         words += outputs.load(io.POINT_SIZE, vertex) if launch.exports_misc else []
@@ -340,10 +346,10 @@ class _Mesh:
 
     def _primitive(self, primitive: Instr, vertices: Instr) -> list[Instr]:
         """An index past the vertices could hang the GPU, so it is clamped."""
-        h, b, outputs = self.h, self.h.b, self.outputs
+        hw, b, outputs = self.hw, self.hw.b, self.outputs
         indices = _defined(b, outputs.load(io.PRIMITIVE_INDICES, primitive))
         last, corners = b.alu_with(alu.IADD, vertices, -1), io.MESH_CORNERS[self.interface.output_primitive]
-        word = h.primitive_word([b.alu(alu.UMIN, index, last) for index in indices[:corners]])
+        word = hw.primitive_word([b.alu(alu.UMIN, index, last) for index in indices[:corners]])
         if outputs.has(io.CULL_PRIMITIVE):
             word = b.alu(
                 alu.IOR, b.alu_with(alu.ISHL, outputs.load(io.CULL_PRIMITIVE, primitive)[0], 31), word

@@ -47,8 +47,8 @@ def _is_local_index(index: Instr, size: list[int]) -> bool:
 class MeshOutputs:
     """Making it allots the registers, the parameters and LDS, which then ends at `lds_end`."""
 
-    def __init__(self, h: Hardware, interface: io.Interface, stores: list[Instr], lds_start: int) -> None:
-        self.h = h
+    def __init__(self, hw: Hardware, interface: io.Interface, stores: list[Instr], lds_start: int) -> None:
+        self.hw = hw
         self.interface = interface
         self.lds_end = lds_start
         self._outputs: dict[int, _Output] = {}
@@ -56,17 +56,17 @@ class MeshOutputs:
         for store in stores:
             self._note(store)
         read = [at for at in sorted(self._outputs) if at not in _ONLY_EXPORTED]
-        h.launch.params = self._of_kind(read, False) + self._of_kind(read, True)
+        hw.launch.params = self._of_kind(read, False) + self._of_kind(read, True)
         if len(read) > _MOST_PARAMETERS:
             raise UnsupportedError(f"more than {_MOST_PARAMETERS} output locations")
-        if read and h.chip.needs_ngg:
-            self._ring = memory.BINDING.get(h.ring(rings.attribute_ring(SLOT_BYTES * len(read))))
-            offset = h.b.alu_with(alu.ISHL, h.bits(h.scalar("attribute_offset"), 0, 15), 9)
-            h.b.emit(ops.OPEN_RING, 0, 0, [offset], self._ring)
+        if read and hw.chip.needs_ngg:
+            self._ring = memory.BINDING.get(hw.ring(rings.attribute_ring(SLOT_BYTES * len(read))))
+            offset = hw.b.alu_with(alu.ISHL, hw.bits(hw.scalar("attribute_offset"), 0, 15), 9)
+            hw.b.emit(ops.OPEN_RING, 0, 0, [offset], self._ring)
         kept = [at for at in sorted(self._outputs) if self._is_exported(at)]
         for location in kept:
             output = self._outputs[location]
-            output.registers = [h.register() for _ in range(output.words if output.is_own else 0)]
+            output.registers = [hw.register() for _ in range(output.words if output.is_own else 0)]
         in_lds = [at for at in kept if not self._outputs[at].is_own]
         self._lay_out(self._of_kind(in_lds, False), interface.output_vertices)
         self._lay_out(self._of_kind(in_lds, True), interface.output_primitives)
@@ -113,40 +113,40 @@ class MeshOutputs:
 
     def exported_parameters(self, per_primitive: bool) -> list[int]:
         """The locations of those that go by export, in the order of their numbers."""
-        return self._of_kind(self.h.launch.params if self._ring < 0 else [], per_primitive)
+        return self._of_kind(self.hw.launch.params if self._ring < 0 else [], per_primitive)
 
     def store(self, b: Builder, store: Instr) -> None:
-        h, location, first = self.h, store.get(stage.LOCATION), store.get(core.COMPONENT)
+        hw, location, first = self.hw, store.get(stage.LOCATION), store.get(core.COMPONENT)
         output, data = self._outputs[location], data_of(store)
         further = b.alu_with(alu.IMUL, offset_of(store), SLOT_BYTES)
-        if self._ring >= 0 and location in h.launch.params:
-            base = SLOT_BYTES * h.launch.params.index(location) + 4 * first
+        if self._ring >= 0 and location in hw.launch.params:
+            base = SLOT_BYTES * hw.launch.params.index(location) + 4 * first
             fields = memory.BINDING.of(self._ring) | memory.BASE.of(base)
             b.emit(ops.STORE_PARAMETER, 0, 0, [store.args[0], further, *data], fields)
         if output.place >= 0:
             offset = b.alu(alu.IADD, self._offset(output, store.args[0]), further)
-            h.store_shared(data, offset, output.place + 4 * first, _alignment(output, first))
+            hw.store_shared(data, offset, output.place + 4 * first, _alignment(output, first))
         for register, value in zip(output.registers[first:], data, strict=False):
-            h.write(register, value)
+            hw.write(register, value)
 
     def load(self, location: int, thread: Instr) -> list[Instr]:
         """Four words, of which those that nothing writes are undefined."""
-        h, words = self.h, [self.h.shader.undef(32)] * 4
+        hw, words = self.hw, [self.hw.shader.undef(32)] * 4
         output = self._outputs.get(location)
         if output is not None and output.place >= 0:
-            loaded = h.load_shared(
+            loaded = hw.load_shared(
                 output.words, self._offset(output, thread), output.place, _alignment(output, 0)
             )
-            words[: output.words] = h.b.components(loaded)
+            words[: output.words] = hw.b.components(loaded)
         elif output is not None:
             for word, register in enumerate(output.registers):
                 bits = output.constants.get(word, -1)
-                words[word] = h.read(register) if bits < 0 else h.b.u32(bits)
+                words[word] = hw.read(register) if bits < 0 else hw.b.u32(bits)
         return words
 
     def _offset(self, output: _Output, index: Instr) -> Instr:
         is_shift = output.stride & output.stride - 1 == 0
-        return self.h.b.alu_with(alu.IMUL if is_shift else alu.UMUL24, index, output.stride)
+        return self.hw.b.alu_with(alu.IMUL if is_shift else alu.UMUL24, index, output.stride)
 
 
 def _alignment(output: _Output, component: int) -> int:

@@ -37,9 +37,9 @@ def ring_entries(b: Builder) -> Instr:
     return b.alu_with(alu.UDIV, b.emit(ops.RING_SIZE, 32, 1, [], rings.DRAW_SLOT), rings.DRAW_BYTES)
 
 
-def open_payload(h: Hardware, turn: Instr) -> int:
+def open_payload(hw: Hardware, turn: Instr) -> int:
     """The fields of an access to the payload of the entry that `turn` counts to."""
-    b, fields = h.b, h.ring(rings.payload_ring())
+    b, fields = hw.b, hw.ring(rings.payload_ring())
     entries = ring_entries(b)
     stride = b.alu(
         alu.USHR, b.emit(ops.RING_SIZE, 32, 1, [], rings.PAYLOAD_SLOT), b.alu(alu.FIND_LSB, entries)
@@ -62,24 +62,24 @@ class _Task:
     def __init__(self, shader: Shader, launch: Launch) -> None:
         self.size = shader.interface.workgroup_size
         self.has_payload = uses_payload(shader)
-        self.h = Hardware(shader, launch)
+        self.hw = Hardware(shader, launch)
         self.payload = 0
 
     def run(self) -> Shader:
-        h = self.h
+        hw = self.hw
         if self.has_payload:
-            self.payload = open_payload(h, self._turn())
-        h.run_shader()
-        return h.finish(self._visit, [*SHARED_ACCESSES, memory.SYNC, meshes.LAUNCH_MESHES])
+            self.payload = open_payload(hw, self._turn())
+        hw.run_shader()
+        return hw.finish(self._visit, [*SHARED_ACCESSES, memory.SYNC, meshes.LAUNCH_MESHES])
 
     def _turn(self) -> Instr:
         """The entry's number, before it wraps round the ring."""
-        b = self.h.b
+        b = self.hw.b
         flat = b.emit(stage.WORKGROUP_ID, 32, 1, [], 2)
         for axis in (1, 0):
             flat = b.alu(alu.IMUL, flat, b.emit(stage.NUM_WORKGROUPS, 32, 1, [], axis))
             flat = b.alu(alu.IADD, flat, b.emit(stage.WORKGROUP_ID, 32, 1, [], axis))
-        return b.alu(alu.IADD, self.h.scalar("task_ring_entry"), flat)
+        return b.alu(alu.IADD, self.hw.scalar("task_ring_entry"), flat)
 
     def _visit(self, b: Builder, instr: Instr) -> Instr | None:
         if instr.op is meshes.LAUNCH_MESHES:
@@ -93,20 +93,22 @@ class _Task:
 
     def _launch(self, b: Builder, grid: list[Instr]) -> None:
         """The mesh shaders may start at once, so every wave's stores must first have landed."""
-        h = self.h
-        h.barrier(SPACE_SSBO, memory.SCOPE_DEVICE)
+        hw = self.hw
+        hw.barrier(SPACE_SSBO, memory.SCOPE_DEVICE)
         ids = b.u32(0)
         for axis in range(3):
             if self.size[axis] > 1:
                 ids = b.alu(alu.IOR, ids, b.emit(stage.LOCAL_ID, 32, 1, [], axis))
-        h.begin_lanes(b.alu_with(alu.IEQ, ids, 0))
+        hw.begin_lanes(b.alu_with(alu.IEQ, ids, 0))
         entries, turn = ring_entries(b), self._turn()
         offset = b.alu_with(
             alu.IMUL, b.alu(alu.IAND, turn, b.alu_with(alu.IADD, entries, -1)), rings.DRAW_BYTES
         )
-        draws = h.ring(rings.draw_ring()) | memory.VOLATILE.of(1)  # which keeps the two stores apart
+        draws = hw.ring(rings.draw_ring()) | memory.VOLATILE.of(1)  # which keeps the two stores apart
         b.emit(ops.OPEN_RING, 0, 0, [offset], memory.BINDING.get(draws))
-        h.store_ring(draws, grid, b.u32(0), 0)
+        hw.store_ring(draws, grid, b.u32(0), 0)
         is_odd_pass = b.alu_with(alu.INE, b.alu(alu.IAND, turn, entries), 0)
-        h.store_ring(draws, [b.convert(alu.U2U, 8, b.convert(alu.B2I, 32, is_odd_pass))], b.u32(0), _READY_AT)
+        hw.store_ring(
+            draws, [b.convert(alu.U2U, 8, b.convert(alu.B2I, 32, is_odd_pass))], b.u32(0), _READY_AT
+        )
         b.end_if()

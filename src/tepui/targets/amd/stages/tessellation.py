@@ -34,7 +34,7 @@ _LOADS: Final[list[Op]] = [ops.LOAD_PER_VERTEX_OUTPUT, ops.LOAD_PATCH_OUTPUT]
 _STORES: Final[list[Op]] = [ops.STORE_PER_VERTEX_OUTPUT, ops.STORE_PATCH_OUTPUT]
 _READ_BY_BOTH: Final[list[Op]] = [ops.LOAD_PER_VERTEX_INPUT, ops.PATCH_VERTICES, ops.PRIMITIVE_ID]
 _LEVELS: Final[list[int]] = [io.TESS_LEVEL_OUTER, io.TESS_LEVEL_INNER]
-_LEVEL_COUNT: Final = 6
+_LEVEL_COUNT: Final = 6  # four outer, and then two inner
 
 
 def _field(hw: Hardware, field: Field) -> Instr:
@@ -74,10 +74,8 @@ class _OffChip:
     def place(self, access: Instr) -> tuple[Instr, int]:
         """Its offset and base."""
         b, location = self.hw.b, access.get(stage.LOCATION)
-        slot, base = (
-            b.alu_with(alu.IADD, offset_of(access), slot_of(location)),
-            4 * access.get(core.COMPONENT),
-        )
+        slot = b.alu_with(alu.IADD, offset_of(access), slot_of(location))
+        base = 4 * access.get(core.COMPONENT)
         if io.is_per_patch(location):
             return self.of_patch(slot), base
         vertex, start = access.args[0], self._vertices
@@ -203,6 +201,7 @@ class _Control:
         self.patch = hw.bits(hw.vector("control_ids"), 0, 8)
         self.invocation = hw.bits(hw.vector("control_ids"), 8, 5)
         slots = _field(hw, patches.INPUT_SLOTS)
+        # A word of padding spreads vertices over LDS's banks. One with no slots has none.
         padding = b.u32(4) if reads_inputs else b.alu_with(alu.IMUL, b.alu_with(alu.UMIN, slots, 1), 4)
         self.input_stride = b.alu(alu.IADD, b.alu_with(alu.IMUL, slots, SLOT_BYTES), padding)
         patch_bytes = b.alu(alu.IMUL, _input_vertices(hw), self.input_stride)
@@ -248,7 +247,7 @@ class _Control:
             b.begin_else()
         for _ in domains:
             b.end_if()
-        b.begin_if(b.alu_with(alu.ILT, hw.scalar("tess_layout"), 0))  # READS_LEVELS
+        b.begin_if(b.alu_with(alu.ILT, hw.scalar("tess_layout"), 0))  # its top bit is `patches.READS_LEVELS`
         for location, words in zip(_LEVELS, (levels[:4], levels[4:]), strict=True):
             hw.store_ring(self.off_chip.ring, words, self.off_chip.of_patch(b.u32(slot_of(location))), 0)
         b.end_if()
