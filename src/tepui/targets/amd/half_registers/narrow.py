@@ -55,6 +55,11 @@ def _shifted_from(life: Life) -> Life | None:
     return None
 
 
+def _is_moved_out(life: Life) -> bool:
+    """Whether it is the high half of a value that stays whole. Its phis seldom end up beside their twins."""
+    return life.is_narrow and forms.shifts_high_half_down(life.maker) and life.sources[0].is_whole
+
+
 @final
 class _Choice:
     def __init__(self, uses: Uses) -> None:
@@ -62,29 +67,34 @@ class _Choice:
         self.taken: set[int] = set()  # by id: a narrow value becomes a half, and a divisible one is split
         self.joins: set[int] = set()  # by the id of a pack's result
 
-    def take(self, first: Life) -> None:
-        """With whatever must then be of one class with it."""
-        pending = [first]
+    def _web(self, firsts: list[Life]) -> list[Life]:
+        """These and whatever must then be of one class with them, less what is taken already."""
+        web: dict[int, Life] = {}
+        pending = list(firsts)
         while pending:
             life = pending.pop()
-            if life.value.id not in self.taken:
-                self.taken.add(life.value.id)
+            if life.value.id not in self.taken and life.value.id not in web:
+                web[life.value.id] = life
                 pending += life.heirs
                 if life.is_narrow and life.is_phi():
                     pending += life.sources
+        return list(web.values())
+
+    def _take(self, web: list[Life]) -> None:
+        self.taken.update([life.value.id for life in web])
 
     def take_all(self) -> None:
         for life in self.uses.lives.values():
             wastes_half = life.reads and not life.is_whole and min(life.last_read) < 0
             if life.is_narrow or (wastes_half and not life.maker.latency):
-                self.take(life)
+                self._take(self._web([life]))
 
     def take_savings(self) -> None:
         lives = self.uses.lives
         for life in lives.values():
             holder = _shifted_from(life)
             if holder is not None:
-                self.take(holder)
+                self._take(self._web([holder]))
         for pack, now in self.uses.packs:
             high, low = pack.operands[0], pack.operands[1]
             if high.bank != VECTOR or low.bank != VECTOR or high is low or pack.results[0].bank != VECTOR:
@@ -93,9 +103,10 @@ class _Choice:
             if _are_twin_loads(parts[LOW], parts[HIGH]) and pack.operands[2].number == forms.PLAIN_PACK:
                 parts[LOW].is_narrow = parts[HIGH].is_narrow = True
             if self._can_join(pack, parts, now):
-                self.joins.add(pack.results[0].id)
-                for life in parts + self._carried_in(lives[pack.results[0].id]):
-                    self.take(life)
+                web = self._web(parts + self._carried_in(lives[pack.results[0].id]))
+                if not any([_is_moved_out(life) for life in web]):
+                    self.joins.add(pack.results[0].id)
+                    self._take(web)
 
     def _can_join(self, pack: MachineInstr, parts: list[Life], now: int) -> bool:
         """Both must die here, and one must be free to go beside the other. Otherwise moves are needed."""
