@@ -1,4 +1,4 @@
-"""Names for the NumPy arrays that the simulators pass around, and bit casts between them."""
+"""Names for the NumPy arrays that the simulators pass around, and small operations on them."""
 
 from __future__ import annotations
 
@@ -21,3 +21,10 @@ def float_bits(values: ArrayLike) -> Words:
 
 def as_floats(words: Array) -> Floats:
     return words.view(np.float32)
+
+
+def in_turns(places: Array) -> list[Array]:
+    """Positions in `places`, in groups within which no place repeats; earlier positions come first."""
+    order = np.argsort(places, kind="stable")
+    turn = np.arange(len(places)) - np.searchsorted(places[order], places[order])
+    return np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])

@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Final
 
 from tepui.errors import UsageError
 from tepui.ir.nodes import FILE_SHIFT, Shader
-from tepui.sim.executable import (
-    Executable,
-    Monitor,
-    OutOfRange,
-    QuadBatch,
-    QuadResult,
-    TraceStep,
-    VertexBatch,
-    VertexResult,
-)
+from tepui.sim.executable import Executable, Monitor, OutOfRange, TraceStep
 from tepui.sim.interp import Interpreter
-from tepui.sim.primitives import PrimitiveBatch, PrimitiveResult, shade_primitives
 from tepui.sim.resources import Resources
+from tepui.sim.work import Outputs, Work, Wrapper, launch
 from tepui.targets.base import Binary
 from tepui.targets.registry import description_of, find_target
 
@@ -54,37 +43,18 @@ def subgroup_size_of(target: str, binary: Binary) -> int:
 
 
 @dataclass
-class _NamingFiles:
+class _NamingFiles(Wrapper):
     """Adds the names of a shader's source files to what its runs tell a monitor."""
 
     executable: Executable
     files: list[str]
 
-    @contextmanager
-    def _naming(self, monitor: Monitor) -> Iterator[None]:
+    def _run(self, resources: Resources, work: Work, monitor: Monitor) -> Outputs | None:
         steps, strays = len(monitor.trace), len(monitor.out_of_range)
         try:
-            yield
+            return launch(self.executable, resources, work, monitor)
         finally:
             names = dict(enumerate(self.files))
             events: list[TraceStep | OutOfRange] = [*monitor.trace[steps:], *monitor.out_of_range[strays:]]
             for event in events:
                 event.file = names.get(event.line >> FILE_SHIFT, "")
-
-    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
-        with self._naming(monitor):
-            self.executable.dispatch(resources, groups, monitor)
-
-    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
-        with self._naming(monitor):
-            return self.executable.shade_vertices(resources, batch, monitor)
-
-    def shade_primitives(
-        self, resources: Resources, batch: PrimitiveBatch, monitor: Monitor
-    ) -> PrimitiveResult:
-        with self._naming(monitor):
-            return shade_primitives(self.executable, resources, batch, monitor)
-
-    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
-        with self._naming(monitor):
-            return self.executable.shade_quads(resources, batch, monitor)

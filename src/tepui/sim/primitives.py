@@ -12,9 +12,11 @@ from typing import Final, Protocol, cast
 import numpy as np
 
 from tepui.ir import interface as io
-from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
+from tepui.sim.arrays import Array, Floats, Mask, Words, float_bits
 from tepui.sim.executable import Executable, Monitor, VertexResult
+from tepui.sim.machine.stages import vertex_result
 from tepui.sim.resources import Resources
+from tepui.sim.varyings import distance_count
 
 _NAMES: Final = {
     io.POSITION: "position",
@@ -129,25 +131,9 @@ def by_location(vertices: VertexResult) -> dict[int, Words]:
 
 def as_vertices(located: dict[int, Words], count: int, declared: list[io.Varying]) -> VertexResult:
     """The other way, for the rasteriser. `declared` says how many distances there are."""
-
-    def scalar(location: int) -> Words | None:
-        return located[location][:, 0] if location in located else None
-
-    def distances(first: int) -> Floats | None:
-        own = [each for each in declared if each.location in (first, first + 1)]
-        length = max((4 * (each.location - first) + each.component + each.count for each in own), default=0)
-        both = np.hstack([located.get(first, nothing), located.get(first + 1, nothing)])
-        return as_floats(both[:, :length]) if length else None
-
     nothing = np.zeros((count, 4), np.uint32)
-    size = scalar(io.POINT_SIZE)
-    return VertexResult(
-        as_floats(located.get(io.POSITION, nothing)),
-        {at: words for at, words in located.items() if at < io.FIRST_BUILT_IN},
-        None if size is None else as_floats(size),
-        distances(io.CLIP_DISTANCE),
-        distances(io.CULL_DISTANCE),
-        scalar(io.LAYER),
-        scalar(io.VIEWPORT_INDEX),
-        shading_rate=scalar(io.SHADING_RATE),
-    )
+    written = {io.POSITION: nothing} | located
+    for first in (io.CLIP_DISTANCE, io.CULL_DISTANCE):
+        both = np.hstack([located.get(first, nothing), located.get(first + 1, nothing)])
+        written[first] = both[:, : distance_count(declared, first)]
+    return vertex_result(written)

@@ -63,6 +63,7 @@ class Image:
         storage: Callable[[int], Words] | None = None,  # gives so many words, in place of blank texels
     ) -> None:
         self.dim = dim
+        self.axes = {"1d": 1, "buffer": 1, "3d": 3}.get(dim, 2)  # of a layer, which a cube's face is
         self.layers = layers
         self.levels = levels
         self.samples = samples
@@ -100,6 +101,12 @@ def dim_and_format(declared: ImageType) -> tuple[Dim, str]:
     """Of an image that suits a shader's declaration: the widest format, where that names none."""
     widest = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}[declared.sampled_type]
     return cast(Dim, "2d" if declared.dim == "subpass" else declared.dim), declared.format or widest
+
+
+def blank_image(declared: ImageType) -> Image:
+    """A stand-in, of one texel, for an image that is declared but not bound."""
+    dim, format = dim_and_format(declared)
+    return Image(dim, 1, layers=6 if dim == "cube" else 1, format=format)
 
 
 @dataclass

@@ -27,6 +27,12 @@ def narrow(words: Words, varying: Varying | None) -> Words:
         return words.view(f"{varying.kind}32").astype(f"{varying.kind}16").view(np.uint16).astype(np.uint32)
 
 
+def distance_count(varyings: Sequence[Varying], first: int) -> int:
+    """How many clip or cull distances are declared. They take the location `first` and the next."""
+    own = [each for each in varyings if each.location in (first, first + 1)]
+    return max((4 * (each.location - first) + each.component + each.count for each in own), default=0)
+
+
 def clamped_rate(rates: Words) -> Words:
     """Shading rates as a GPU whose largest fragment is 2x2 pixels takes them."""
     clamped: Words = np.minimum(rates & 12, 4) | np.minimum(rates & 3, 1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Final
 
 from tepui.sim.adreno.step import ORDINARY, SHARED, SPECIAL, Step, Touch, bits_of, full_registers, name_of
+from tepui.sim.machine.code import Paths
 from tepui.targets.adreno.isa import instruction as isa
 
 _UNCOUNTED: Final = ("jump", "br", "braa", "brao")
@@ -202,32 +203,23 @@ def check_hazards(steps: list[Step], targets: set[int], barrier_flags: bool) -> 
     for prefetch in steps[0].launch.prefetches:
         place = prefetch.place
         pending |= sum(bits_of(place.register + at, place.half) for at in range(4) if place.mask >> at & 1)
-    entering = {0: _State({_SY_RESULTS: pending} if pending else {})}
-    waiting = {0}
-
-    def reach(index: int, state: _State) -> None:
-        merged = state.merged(entering.get(index, state))
-        if merged != entering.get(index):
-            entering[index] = merged
-            waiting.add(index)
-
-    while waiting:
-        waiting.remove(index := min(waiting))
-        state = replace(entering[index])
+    paths = Paths(_State({_SY_RESULTS: pending} if pending else {}), _State.merged)
+    for index, entering in paths:
+        state = replace(entering)
         while True:
             step = steps[index]
             _advance(step, state, barrier_flags)
             if step.name == "end":
                 break
             if step.condition is not None:
-                reach(index + step.field("target"), state)
+                paths.reach(index + step.field("target"), state)
             index += 1
             if step.name == "jump":
                 if index < len(steps) and steps[index].flags & isa.JP and index in targets:
-                    reach(index, _of_the_wave(state))
+                    paths.reach(index, _of_the_wave(state))
                 break
             if index == len(steps):
                 raise step.error("is the last instruction, and the code has not reached `end`")
             if index in targets:
-                reach(index, state)
+                paths.reach(index, state)
                 break

@@ -14,7 +14,7 @@ from tepui.sim import texture
 from tepui.sim.adreno.bindings import BufferView
 from tepui.sim.adreno.lanes import Lanes, Reader
 from tepui.sim.adreno.step import Step
-from tepui.sim.adreno.texels import AXES, from_registers, to_registers
+from tepui.sim.adreno.texels import from_registers, to_registers
 from tepui.sim.arrays import Array, Bytes, Mask
 from tepui.sim.machine.access import stray_text
 from tepui.sim.machine.lanes import word
@@ -169,7 +169,7 @@ class _InWindow(_Bytes):
 
 class _InImage:
     def __init__(self, lanes: Lanes, chosen: Mask, image: Image, coords: list[Array], type: int) -> None:
-        axes = AXES[image.dim]
+        axes = image.axes
         given = [lanes.spread(each)[chosen].view(np.int32).astype(np.int64) for each in coords]
         if len(given) < axes:
             raise SimulationError(f"it gives {len(given)} coordinates for an image of {axes} dimensions")
@@ -392,7 +392,7 @@ def resource_size(step: Step) -> None:
         sizes = np.ones((3, lanes.count), np.uint32)
         for view, chosen in lanes.each(lambda at: lanes.bindings.storage(base, at), index(lanes)):
             if isinstance(view, Image):
-                found = [*view.sizes[0][: AXES[view.dim]], view.layers][:3]
+                found = [*view.sizes[0][: view.axes], view.layers][:3]
             else:
                 found = [-(-len(view.data) // view.element)]
             sizes[: len(found), chosen] = word(found)[:, None]

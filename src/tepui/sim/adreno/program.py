@@ -13,6 +13,7 @@ from tepui.sim.adreno import alu, conversions, crossing, memory, rules, textures
 from tepui.sim.adreno.hazards import check_hazards
 from tepui.sim.adreno.lanes import Lanes
 from tepui.sim.adreno.step import ORDINARY, Step, Touch, bits_of, poisoning
+from tepui.sim.machine.code import line_finder
 from tepui.targets.adreno.abi import Launch
 from tepui.targets.adreno.isa import instruction as isa
 from tepui.targets.adreno.isa.decoder import decode
@@ -122,10 +123,10 @@ def _build(step: Step, known_a1: int | None) -> None:
 
 def _steps(code: bytes, launch: Launch, lines: Mapping[int, int]) -> list[Step]:
     steps: list[Step] = []
-    line, in_preamble = 0, False
+    line_at, in_preamble = line_finder(lines), False
     for index, instruction in enumerate(decode(code, launch.generation)):
-        line = lines.get(index * isa.WORD_BYTES, line)
-        steps.append(step := Step(index * isa.WORD_BYTES, instruction, launch, line))
+        address = index * isa.WORD_BYTES
+        steps.append(step := Step(address, instruction, launch, line_at(address)))
         step.in_preamble = in_preamble or step.name == "shps"
         in_preamble = step.in_preamble and step.name != "shpe"
     if not steps or in_preamble:

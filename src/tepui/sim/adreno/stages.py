@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 import numpy as np
 
+from tepui.analysis.types import varying_at
 from tepui.errors import SimulationError
 from tepui.ir import interface as io
 from tepui.ir.interface import Interface, Varying
@@ -18,18 +16,11 @@ from tepui.sim.arrays import Array, Floats, Words, as_floats, float_bits
 from tepui.sim.attributes import in_formats
 from tepui.sim.executable import QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.machine.lanes import word
-from tepui.sim.machine.stages import corners, quad_result, vertex_result
+from tepui.sim.machine.stages import corners, quad_result, vertex_result, widened_quads
 from tepui.sim.resources import Image
-from tepui.sim.varyings import converted, narrow, widen
+from tepui.sim.varyings import narrow, widen
 from tepui.targets.adreno import abi
 from tepui.targets.adreno.isa import instruction as isa
-
-
-def _declared(varyings: Sequence[Varying], location: int, component: int) -> Varying | None:
-    for each in varyings:
-        if each.location == location and 0 <= component - each.component < each.count:
-            return each
-    return None
 
 
 def _resized(words: Words, declared: Varying | None, from_half: bool, to_half: bool) -> Words:
@@ -54,7 +45,7 @@ def _outputs(batch: Batch, interface: Interface) -> dict[int, Words]:
                 value = batch.registers.copy(key) >> shift & (0xFFFF if place.half else 0xFFFFFFFF)
             else:
                 continue
-            declared = _declared(interface.outputs, location, component)
+            declared = varying_at(interface.outputs, location, component)
             is_narrow = declared is not None and declared.bits == 16
             words[:, component] = _resized(value.astype(np.uint32), declared, place.half, is_narrow)
     return written
@@ -70,7 +61,7 @@ def start_vertices(batch: Batch, vertices: VertexBatch, interface: Interface) ->
         words = fetched.get(location, np.zeros((1, 4), np.uint32))
         values = []
         for component in range(4):
-            declared = _declared(interface.inputs, location, component)
+            declared = varying_at(interface.inputs, location, component)
             is_narrow = declared is not None and declared.bits == 16
             values.append(_resized(words[:, component], declared, is_narrow, place.half))
         batch.preload(place, *values)
@@ -93,7 +84,7 @@ class Fragments:
 
     def __init__(self, batch: Batch, quads: QuadBatch, interface: Interface) -> None:
         self.batch, self.interface, self.launch = batch, interface, batch.bindings.launch
-        self.quads = replace(quads, attributes=converted(widen, quads.attributes, interface.inputs))
+        self.quads = widened_quads(quads, interface)
         self.components = {
             varying.at + component: (varying, component)
             for varying in self.launch.varyings

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 import numpy as np
 
 from tepui.sim import floats
 from tepui.sim.arrays import Array, Words, as_floats, float_bits
 from tepui.targets.adreno.isa import instruction as isa
-
-AXES: Final = {"1d": 1, "buffer": 1, "2d": 2, "cube": 2, "3d": 3}
 
 
 def to_registers(texels: Words, type: int) -> Array:

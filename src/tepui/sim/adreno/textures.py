@@ -16,7 +16,7 @@ from tepui.sim.adreno.conversions import as_float, as_signed
 from tepui.sim.adreno.lanes import Lanes, Reader
 from tepui.sim.adreno.memory import InBuffer, element_bytes
 from tepui.sim.adreno.step import Step
-from tepui.sim.adreno.texels import AXES, to_registers
+from tepui.sim.adreno.texels import to_registers
 from tepui.sim.arrays import Array, Floats, Mask, Words, float_bits
 from tepui.sim.machine.lanes import word
 from tepui.sim.machine.watch import Kind
@@ -121,7 +121,7 @@ def _fetch(lanes: Lanes, request: Request, image: Image, chosen: Mask) -> Words:
     coords = _integers(request.coords)
     for axis, offset in enumerate(_integers(request.offsets)):
         coords[axis] = coords[axis] + offset
-    axes = AXES[image.dim]
+    axes = image.axes
     if len(coords) < axes:
         raise SimulationError(f"it gives {len(coords)} coordinates for an image of {axes} dimensions")
     layer, level, sample = (
@@ -149,9 +149,7 @@ def _lookup(lanes: Lanes, request: Request, image: Image) -> texture.Lookup:
         face, *coords = cubes.project(coords)
         layer = face + (0 if layer is None else 6 * layer)
     offsets, taps = _integers(request.offsets), lanes.batch.probe.taps()
-    return texture.Lookup(
-        coords[: AXES[image.dim]], layer, offsets, reference[0] if reference else None, taps
-    )
+    return texture.Lookup(coords[: image.axes], layer, offsets, reference[0] if reference else None, taps)
 
 
 def _level(lanes: Lanes, request: Request, image: Image, quads: Quads) -> Floats:
@@ -161,7 +159,7 @@ def _level(lanes: Lanes, request: Request, image: Image, quads: Quads) -> Floats
         ddx, ddy = _floats(request.ddx), _floats(request.ddy)
         if image.dim == "cube":
             ddx, ddy = (cubes.project_gradient(_floats(request.coords), each) for each in (ddx, ddy))
-        return texture.gradient_lod(image, ddx[: AXES[image.dim]], ddy[: AXES[image.dim]])
+        return texture.gradient_lod(image, ddx[: image.axes], ddy[: image.axes])
     lookup = _lookup(*quads, image)
     layer = None if lookup.layer is None else quads.lanes.by_place(lookup.layer)
     whole = replace(lookup, coords=[quads.lanes.by_place(axis) for axis in lookup.coords], layer=layer)

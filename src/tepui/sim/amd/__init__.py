@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tepui.sim.amd.stages import Simulator
 from tepui.sim.executable import Executable
+from tepui.sim.machine.code import lines_of
 from tepui.targets.amd.abi import Launch
 from tepui.targets.base import Binary
 
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
 
 def load(binary: Binary) -> Executable:
     assert isinstance(binary.abi, Launch)
-    lines = dict(zip(binary.addresses, binary.lines, strict=True))
-    return Simulator(binary.code, binary.abi, lines, binary.interface)
+    return Simulator(binary.code, binary.abi, lines_of(binary), binary.interface)
 
 
 def load_rays(table: Table[Binary]) -> RayExecutable:

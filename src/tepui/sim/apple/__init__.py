@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tepui.sim.apple.simulator import Simulator
+from tepui.sim.machine.code import lines_of
 from tepui.targets.apple.abi import Launch
 from tepui.targets.base import Binary
 
@@ -11,5 +12,4 @@ __all__ = ["Simulator", "load"]
 
 def load(binary: Binary) -> Simulator:
     assert isinstance(binary.abi, Launch)
-    lines = dict(zip(binary.addresses, binary.lines, strict=True))
-    return Simulator(binary.code, binary.abi, binary.interface, lines)
+    return Simulator(binary.code, binary.abi, binary.interface, lines_of(binary))

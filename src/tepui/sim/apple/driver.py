@@ -45,9 +45,7 @@ class Driver:
             f"set{n}": self.regions.map(self._set(n), f"set {n}'s descriptors") for n in sorted(numbers)
         }
         addresses["root"] = self._root(addresses, groups)
-        addresses["constant_data"] = self.regions.map(
-            np.frombuffer(launch.constant_data, np.uint8), "constant data"
-        )
+        addresses["constant_data"] = self.regions.constant_data(launch.constant_data)
         for name, unit in launch.uniforms.items():
             if name not in addresses and name not in values:
                 raise SimulationError(f"a {launch.stage} shader has no uniform called {name}")
@@ -73,12 +71,8 @@ class Driver:
         for number in range(abi.ROOT_SETS):
             put(root, abi.SETS + 8 * number, 8, sets[f"set{number}"])
         if launch.stage == io.COMPUTE:
-            put(
-                root,
-                abi.ROOT_GROUP_COUNTS,
-                8,
-                self.regions.map(np.array(groups, np.uint32), "the workgroup counts"),
-            )
+            counts = self.regions.map(np.array(groups, np.uint32), "the workgroup counts")
+            put(root, abi.ROOT_GROUP_COUNTS, 8, counts)
             return address
         for sample, (x, y) in enumerate(sample_locations(launch.state.samples)[:4]):
             root[abi.ROOT_SAMPLE_POSITIONS + sample] = x | y << 4
@@ -97,31 +91,25 @@ class Driver:
             rows = table[descriptor.offset :][: descriptor.stride * descriptor.count].reshape(
                 descriptor.count, -1
             )
-            self._describe(rows[0], descriptor, Slot(number, descriptor.binding, -1))
-            rows[1:] = rows[0]
+            slots = (Slot(number, descriptor.binding, element) for element in range(descriptor.count))
+            if unbound := next((slot for slot in slots if slot not in bound), None):
+                self._describe(rows[0], descriptor, unbound)  # it stands for them all, as arrays may be long
+                rows[1:] = rows[0]
             for slot in sorted(bound):
                 if slot[:2] == (number, descriptor.binding) and slot.element < descriptor.count:
                     self._describe(rows[slot.element], descriptor, slot)
         return table
 
     def _describe(self, row: Bytes, descriptor: Descriptor, slot: Slot) -> None:
-        """Element -1 stands for those at which nothing is bound."""
-        place = str(slot._replace(element=max(slot.element, 0)))
         if descriptor.kind in (io.UNIFORM_BUFFER, io.STORAGE_BUFFER):
-            buffer = self.resources.buffers.get(slot)
-            data = np.zeros(0, np.uint8) if buffer is None else buffer.data
-            put(
-                row,
-                0,
-                8,
-                self.regions.map(data, f"{place}, where no buffer is bound" if buffer is None else place),
-            )
-            put(row, abi.BUFFER_SIZE, 4, len(data))
+            address, size = self.regions.buffer(slot)
+            put(row, 0, 8, address)
+            put(row, abi.BUFFER_SIZE, 4, size)
             return
         image, writable = self.resources.images.get(slot), descriptor.kind in _WRITABLE
-        row[:DESCRIPTOR_BYTES] = list(self.images.texture(image, place, writable))
+        row[:DESCRIPTOR_BYTES] = list(self.images.texture(image, str(slot), writable))
         if writable:
-            row[abi.WRITE_DESCRIPTOR :] = list(self.images.write_descriptor(image, place))
+            row[abi.WRITE_DESCRIPTOR :] = list(self.images.write_descriptor(image, str(slot)))
             return
         sampler, number = self.resources.sampler(slot), FIRST_SAMPLER + len(self.samplers)
         self.samplers.append(replace(sampler, lod_bias=0.0))  # the hardware's samplers have none

@@ -5,11 +5,11 @@ Colours are reported as the program gives them to the tile, before the hardware 
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Final
 
 import numpy as np
 
+from tepui.analysis.types import varying_at
 from tepui.ir import interface as io
 from tepui.ir.interface import Interface, Varying
 from tepui.sim import floats, samples, texture
@@ -18,9 +18,9 @@ from tepui.sim.apple.waves import POISON, Action, Batch, Stage, Waves, float_as_
 from tepui.sim.arrays import Array, Floats, Words, as_floats, float_bits
 from tepui.sim.executable import QuadBatch, QuadResult
 from tepui.sim.machine.fault import Fault
-from tepui.sim.machine.stages import corners, quad_result
+from tepui.sim.machine.stages import corners, quad_result, widened_quads
 from tepui.sim.resources import Slot
-from tepui.sim.varyings import converted, narrow, widen
+from tepui.sim.varyings import narrow, widen
 from tepui.targets.apple import abi
 from tepui.targets.apple.abi import Coefficient, Colour
 from tepui.targets.apple.isa import instruction as isa
@@ -35,7 +35,7 @@ class Fragments(Stage):
 
     def __init__(self, batch: Batch, quads: QuadBatch, interface: Interface, tests_itself: bool) -> None:
         self.batch, self.interface, self.launch = batch, interface, batch.driver.launch
-        self.quads = replace(quads, attributes=converted(widen, quads.attributes, interface.inputs))
+        self.quads = widened_quads(quads, interface)
         self.samples, self.tests_itself = self.launch.state.samples, tests_itself
         self.sample_ids = samples.sample_ids(quads, self.samples)
         self.live: Array = batch.by_wave(samples.invocation_masks(quads, self.samples)).copy()
@@ -110,15 +110,11 @@ class Fragments(Stage):
         words = self.written.setdefault(location, np.zeros(self.batch.layout.lanes, np.uint32))
         words[waves.lanes(chosen)] = waves.spread(value)[chosen]
 
-    def declared(self, location: int, component: int) -> Varying | None:
-        own = (each for each in self.interface.outputs if each.location == location)
-        return next((each for each in own if 0 <= component - each.component < each.count), None)
-
     def set_colour(
         self, waves: Waves, location: int, component: int, value: Array, bits: int, chosen: Array
     ) -> None:
         colour = self.written.setdefault(location, np.zeros((self.batch.layout.lanes, 4), np.uint32))
-        if (output := self.declared(location, component)) is not None:
+        if (output := varying_at(self.interface.outputs, location, component)) is not None:
             words = waves.spread(value)[chosen]
             if bits != output.bits:
                 words = (

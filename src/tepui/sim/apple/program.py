@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +10,7 @@ from typing import Final
 from tepui.errors import SimulationError, TepuiError
 from tepui.sim.apple import alu, fragments, lanes, memory, rules, textures, vertices
 from tepui.sim.apple.waves import Waves
+from tepui.sim.machine.code import line_finder
 from tepui.sim.machine.fault import Fault
 from tepui.sim.machine.watch import Site
 from tepui.targets.apple import abi
@@ -76,7 +75,7 @@ class Program:
             self.code = decode(code, start, end)
         except TepuiError as error:
             raise SimulationError(error.message, place=error.place) from None
-        self._lines = sorted({0: 0, **lines}.items())
+        self._line_at = line_finder(lines)
         self.steps: list[Step | None] = [None] * len(self.code)
         self.targets: dict[int, int] = {}  # of jumps, by index
         self.stack_bytes = 0
@@ -111,7 +110,7 @@ class Program:
     def prepare(self, index: int) -> Step:
         instruction = self.code[index]
         name, address = instruction.name, instruction.address
-        line = self._lines[bisect.bisect_right(self._lines, (address, math.inf)) - 1][1]
+        line = self._line_at(address)
         transfers = name in (*JUMPS, "stop", "barrier")
         whole_wave = name in lanes.MASK_CHANGES or name not in _BUILDERS
         site = Site(

@@ -8,6 +8,7 @@ from typing import Final, NamedTuple
 from tepui.ir import interface as io
 from tepui.sim.apple import fragments, vertices
 from tepui.sim.apple.lanes import MASK_CHANGES
+from tepui.sim.machine.code import Paths
 from tepui.sim.machine.fault import Fault
 from tepui.targets.apple import abi
 from tepui.targets.apple.abi import Launch
@@ -142,19 +143,9 @@ def check_paths(
 ) -> None:
     """`targets` gives where each jump goes. `visit` is told each index before a fault can be found there."""
     leaders = {0, len(code), *targets.values()}
-    entering = {0: _Flow((0, 0), (0, 0), 0, _NESTING_SET * (kind == io.FRAGMENT and launch.per_sample))}
-    waiting = {0}
-
-    def reach(index: int, flow: _Flow) -> None:
-        joined = flow.joined(entering[index]) if index in entering else flow
-        if joined != entering.get(index):
-            entering[index] = joined
-            waiting.add(index)
-
-    while waiting:
-        index = min(waiting)
-        waiting.remove(index)
-        flow = entering[index]
+    start = _Flow((0, 0), (0, 0), 0, _NESTING_SET * (kind == io.FRAGMENT and launch.per_sample))
+    paths = Paths(start, _Flow.joined)
+    for index, flow in paths:
         if index == len(code):
             visit(index - 1)
             if kind != io.FRAGMENT or launch.epilog_bytes:
@@ -167,8 +158,8 @@ def check_paths(
                 raise Fault("the program runs on past its end")
             flow = _after(code[index], flow)
             if index in targets:
-                reach(targets[index], flow)
+                paths.reach(targets[index], flow)
             index += 1
             if index in leaders:
-                reach(index, flow)
+                paths.reach(index, flow)
                 break

@@ -24,7 +24,6 @@ from tepui.targets.apple.isa import names
 from tepui.targets.apple.isa.instruction import Instruction, Operand, bits_of, kind_of, value_of
 
 _AXES: Final = {"1d": 1, "2d": 2, "3d": 3, "cube": 3}
-_IMAGE_AXES: Final = {"1d": 1, "buffer": 1, "2d": 2, "cube": 2, "3d": 3}
 
 
 def _descriptor_at(waves: Waves, base: Operand, offset: int, size: int) -> bytes:
@@ -151,7 +150,7 @@ class _Request:
         if self.dimension.startswith("cube"):
             face, *coordinates = cubes.project(coordinates)
             layer = face if layer is None else 6 * layer + face
-        axes, (reference, offsets) = _IMAGE_AXES[self.image.dim], self.reference_and_offsets()
+        axes, (reference, offsets) = self.image.axes, self.reference_and_offsets()
         coordinates, offsets = (
             [*given, *[np.zeros_like(given[0])] * 2][:axes] if given else []
             for given in (coordinates, offsets)

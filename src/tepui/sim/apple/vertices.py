@@ -11,11 +11,11 @@ from tepui.ir.interface import Interface
 from tepui.sim.apple.alu import Builder
 from tepui.sim.apple.waves import Action, Batch, Stage, Waves
 from tepui.sim.arrays import Array, Mask, Words
-from tepui.sim.attributes import in_formats, packed
+from tepui.sim.attributes import packed
 from tepui.sim.executable import VertexBatch, VertexResult
 from tepui.sim.machine.fault import Fault
 from tepui.sim.machine.memory import Window
-from tepui.sim.machine.stages import vertex_result
+from tepui.sim.machine.stages import fetched_attributes, vertex_result
 from tepui.sim.machine.watch import Space
 from tepui.sim.varyings import converted, narrow, widen
 from tepui.targets.apple import abi
@@ -52,7 +52,7 @@ class Vertices(Stage):
         )
         stored = self.buffers.by_owner().view(np.uint32)[: self.count]
         wide = converted(widen, given.attributes, interface.inputs)
-        read = converted(widen, in_formats(given.attributes, interface, state), interface.inputs)
+        read = fetched_attributes(given, interface, state)
         absent = np.zeros((self.count, 4), np.uint32)
         for n, location in enumerate(locations):
             values, form = wide.get(location, absent), state.attribute_at(location)

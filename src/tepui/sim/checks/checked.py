@@ -30,7 +30,7 @@ from tepui.sim.executable import (
 )
 from tepui.sim.interp import Interpreter
 from tepui.sim.rays.scene import Scene
-from tepui.sim.resources import Buffer, Image, Resources, Slot, dim_and_format
+from tepui.sim.resources import Buffer, Resources, Slot, blank_image
 from tepui.sim.work import Outputs, Work, Wrapper, launch
 
 # The real run has ended by then, so the limit is only for a loop that the interpreter's order makes endless.
@@ -123,8 +123,7 @@ class Examiner:
         for binding, elements in self._used.items():
             for slot in (Slot(binding.set, binding.binding, element) for element in elements):
                 if binding.image and slot not in resources.images:
-                    dim, format = dim_and_format(binding.image)
-                    resources.images[slot] = Image(dim, 1, layers=6 if dim == "cube" else 1, format=format)
+                    resources.images[slot] = blank_image(binding.image)
                 elif binding.layout and slot not in resources.buffers:
                     resources.buffers[slot] = Buffer(0)
                 elif binding.kind == interface.ACCELERATION_STRUCTURE and slot not in resources.scenes:

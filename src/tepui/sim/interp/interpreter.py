@@ -31,7 +31,7 @@ from tepui.sim.primitives import PrimitiveBatch, PrimitiveResult, location_name
 from tepui.sim.rays.batch import RayBatch
 from tepui.sim.rays.values import RAY_BYTES
 from tepui.sim.resources import Resources
-from tepui.sim.varyings import clamped_rate
+from tepui.sim.varyings import clamped_rate, distance_count
 
 _BATCH_BYTES: Final = 128 << 20
 
@@ -278,12 +278,7 @@ class _Outputs:
 
     def distances(self, name: str, location: int) -> Floats | None:
         """As many as are declared, since the hardware is given those, written or not."""
-        declared = [
-            4 * (output.location - location) + output.component + output.count
-            for output in self.launch.shader.interface.outputs
-            if output.location in (location, location + 1)
-        ]
-        count = max([self.count(location, 8), *declared])
+        count = max(self.count(location, 8), distance_count(self.launch.shader.interface.outputs, location))
         return as_floats(self.read(name, location, count)) if count else None
 
     def by_location(self) -> dict[int, Words]:

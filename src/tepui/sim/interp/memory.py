@@ -23,7 +23,7 @@ from tepui.ir.ops.op import (
     Op,
 )
 from tepui.ir.ops.rays import LOAD_RECORD
-from tepui.sim.arrays import Array, Mask
+from tepui.sim.arrays import Array, Mask, in_turns
 from tepui.sim.interp.alu import UNSIGNED, constant, kernel
 from tepui.sim.interp.lanes import Lanes
 from tepui.sim.interp.launch import (
@@ -295,7 +295,7 @@ class AtomicUpdate:
         if self.kind == "add":
             found[self.lanes.index] = _add_in_turn(values, self.places, operands[0])
         else:
-            for turn in _turns(self.places):
+            for turn in in_turns(self.places):
                 old = found[self.lanes.index[turn]] = values[self.places[turn]]
                 values[self.places[turn]] = self._combined(old, *[operand[turn] for operand in operands])
         if self.launch.inspector:
@@ -345,13 +345,6 @@ def _add_in_turn(values: Array, places: Array, addends: Array) -> Array:
     old = found[order] = values[places] + before - before[np.searchsorted(places, places)]
     values[places] = old + addends  # the last of each place stays
     return found
-
-
-def _turns(places: Array) -> list[Array]:
-    """Positions in `places`, in groups within which no place repeats; earlier positions come first."""
-    order = np.argsort(places, kind="stable")
-    turn = np.arange(len(places)) - np.searchsorted(places[order], places[order])
-    return np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])
 
 
 def _barrier(launch: Launch, instr: Instr) -> None:

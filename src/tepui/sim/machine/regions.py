@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Final
 
+import numpy as np
+
 from tepui.sim.arrays import Array, Bytes
-from tepui.sim.resources import Resources
+from tepui.sim.resources import Buffer, Resources, Slot
 
 # Regions start just below a multiple of 4 GiB, so that an address addition that drops its carry goes wrong.
 _FIRST_REGION: Final = (1 << 46) - 64
@@ -19,7 +22,9 @@ class Regions:
     def __init__(self, resources: Resources, low: bool = False) -> None:
         self._first, self._spacing = (_LOW_SPACING, _LOW_SPACING) if low else (_FIRST_REGION, _REGION_SPACING)
         self.space = resources.address_space()
+        self._resources = resources
         self._addresses: dict[int, int] = {}  # by the identity of the array
+        self._unbound: dict[Slot, Buffer] = defaultdict(lambda: Buffer(0))
         self._regions: dict[int, tuple[str, Array]] = {
             at: ("a buffer", buffer.data) for at, buffer in resources.addressed.items()
         }
@@ -30,6 +35,16 @@ class Regions:
             self._addresses[id(array)] = address
             self._regions[address] = (what, array)
         return self._addresses[id(array)]
+
+    def buffer(self, slot: Slot) -> tuple[int, int]:
+        """Its address and size. A slot with nothing bound gets an empty one, as it may never be reached."""
+        if slot not in self._resources.buffers:
+            return self.map(self._unbound[slot].data, f"{slot}, where no buffer is bound"), 0
+        data = self._resources.buffers[slot].data
+        return self.map(data, str(slot)), len(data)
+
+    def constant_data(self, data: bytes) -> int:
+        return self.map(np.frombuffer(data, np.uint8), "constant data")
 
     def describe(self, address: int) -> str:
         """Where an address that is out of range seems to point."""

@@ -3,13 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tepui.ir import interface as io
+from tepui.ir.state import PipelineState
 from tepui.sim.arrays import Floats, Mask, Words, as_floats, float_bits
-from tepui.sim.executable import QuadBatch, QuadResult, VertexResult
-from tepui.sim.varyings import converted, narrow
+from tepui.sim.attributes import in_formats
+from tepui.sim.executable import QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.varyings import converted, distance_count, narrow, widen
+
+
+def widened_quads(quads: QuadBatch, interface: io.Interface) -> QuadBatch:
+    """As interpolators hold them: with every varying in 32 bits."""
+    return replace(quads, attributes=converted(widen, quads.attributes, interface.inputs))
+
+
+def fetched_attributes(
+    vertices: VertexBatch, interface: io.Interface, state: PipelineState
+) -> dict[int, Words]:
+    """As they come out of their formats, in 32 bits."""
+    return converted(widen, in_formats(vertices.attributes, interface, state), interface.inputs)
 
 
 def corners(quads: QuadBatch, location: int) -> Words:
@@ -59,9 +74,7 @@ def projected_result(
     locations = {each.location for each in outputs} | {io.POSITION}
     written = {at: stored(at) for at in sorted(locations) if at <= io.POINT_SIZE}
     for first in (io.CLIP_DISTANCE, io.CULL_DISTANCE):
-        own = [each for each in outputs if each.location in (first, first + 1)]
-        count = max((4 * (each.location - first) + each.component + each.count for each in own), default=0)
-        written[first] = np.hstack([stored(first), stored(first + 1)])[:, :count]
+        written[first] = np.hstack([stored(first), stored(first + 1)])[:, : distance_count(outputs, first)]
     result = vertex_result(written)
     result.projected, result.times_w = True, tuple(times_w)
     # Numbers of 16 bits are given as the shader had them.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tepui.sim.machine.code import lines_of
 from tepui.sim.mali.simulator import Simulator
 from tepui.targets.base import Binary
 from tepui.targets.mali.abi import Launch
@@ -11,5 +12,4 @@ __all__ = ["Simulator", "load"]
 
 def load(binary: Binary) -> Simulator:
     assert isinstance(binary.abi, Launch)
-    places = dict(zip(binary.addresses, binary.lines, strict=True))
-    return Simulator(binary.target, binary.code, binary.abi, binary.interface, places)
+    return Simulator(binary.target, binary.code, binary.abi, binary.interface, lines_of(binary))

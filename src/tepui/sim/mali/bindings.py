@@ -16,8 +16,6 @@ from tepui.targets.mali import abi
 from tepui.targets.mali.abi import Launch
 
 _MIP_MODES: Final = {"nearest": 0, None: 1, "linear": 3}
-_NOTHING: Final = np.zeros(0, np.uint8)
-
 TILE_CONVERSION: Final = 0x711E00  # plus the target. Any value would do: the shader only hands it on
 _FIXED_VALUES: Final = {
     **{f"{abi.TILE_CONVERSION}.{target}": TILE_CONVERSION + target for target in range(8)},
@@ -60,9 +58,7 @@ class Bindings:
             if name == "push_constants_address":
                 self._named[name] = self.regions.map(self.resources.push_constants, "the push constants")
             elif name == "constant_data":
-                self._named[name] = self.regions.map(
-                    np.frombuffer(self.launch.constant_data, np.uint8), "constant data"
-                )
+                self._named[name] = self.regions.constant_data(self.launch.constant_data)
             else:
                 self._named[name] = self.regions.map(
                     self._descriptors(int(name[3:])), f"set {name[3:]}'s descriptors"
@@ -77,12 +73,8 @@ class Bindings:
             if name.endswith(".sampler") or (
                 slot in self.resources.samplers and slot not in self.resources.images
             ):
-                put(
-                    descriptor,
-                    abi.SAMPLER_MODES,
-                    4,
-                    _MIP_MODES[self.resources.sampler(slot).mip_filter] << 30,
-                )
+                mode = _MIP_MODES[self.resources.sampler(slot).mip_filter]
+                put(descriptor, abi.SAMPLER_MODES, 4, mode << 30)
             elif slot in self.resources.images:
                 self._describe_image(descriptor, self.resources.images[slot])
             else:
@@ -90,11 +82,9 @@ class Bindings:
         return table
 
     def _describe_buffer(self, descriptor: Bytes, slot: Slot) -> None:
-        buffer = self.resources.buffers.get(slot)
-        data = _NOTHING.copy() if buffer is None else buffer.data
-        address = self.regions.map(data, f"{slot}, where no buffer is bound" if buffer is None else str(slot))
+        address, size = self.regions.buffer(slot)
         put(descriptor, self.generation.buffer_address_at, 8, address)
-        put(descriptor, self.generation.buffer_size_at, 4, len(data))
+        put(descriptor, self.generation.buffer_size_at, 4, size)
 
     def _describe_image(self, descriptor: Bytes, image: Image) -> None:
         width, height, depth = map(int, image.sizes[0])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from tepui.errors import SimulationError
@@ -13,11 +11,10 @@ from tepui.sim import floats, samples, texture
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.executable import QuadBatch, QuadResult
 from tepui.sim.machine.lanes import word
-from tepui.sim.machine.stages import corners, quad_result
+from tepui.sim.machine.stages import corners, quad_result, widened_quads
 from tepui.sim.mali.bindings import TILE_CONVERSION
 from tepui.sim.mali.lanes import Batch, Lanes
 from tepui.sim.mali.operands import unpack_halves, widen_halves
-from tepui.sim.varyings import converted, widen
 from tepui.targets.mali import abi
 
 
@@ -33,7 +30,7 @@ class Fragments:
     def __init__(self, batch: Batch, quads: QuadBatch, interface: Interface) -> None:
         self.batch, self.interface = batch, interface
         self.launch = batch.bindings.launch
-        self.quads = replace(quads, attributes=converted(widen, quads.attributes, interface.inputs))
+        self.quads = widened_quads(quads, interface)
         covered = quads.coverage.reshape(-1)
         batch.helpers = ~covered
         self.samples = self.launch.state.samples

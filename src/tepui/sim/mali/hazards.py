@@ -6,10 +6,10 @@ data-flow analysis finds whatever poisoning the registers at run time would, on 
 
 from __future__ import annotations
 
-import heapq
 from dataclasses import dataclass, replace
 from typing import Final
 
+from tepui.sim.machine.code import Paths
 from tepui.sim.mali.program import Block, Step, members
 from tepui.targets.mali import abi
 from tepui.targets.mali.abi import Launch
@@ -90,11 +90,9 @@ def check_hazards(blocks: list[Block], launch: Launch, guards_staging: bool) -> 
     """Raise SimulationError at the first broken rule. On Bifrost, software guards staging registers."""
     # Only Bifrost's launch can await slots.
     awaited = [slot for flag, slot in _AWAITED_AT_LAUNCH.items() if guards_staging and flag in launch.flags]
-    entries = {0: _State(busy=(DEPTH_SLOT | COLOUR_SLOT) & ~sum(awaited))}
-    pending = [0] if blocks else []
-    while pending:
-        index = heapq.heappop(pending)
-        state = replace(entries[index])
+    paths = Paths(_State(busy=(DEPTH_SLOT | COLOUR_SLOT) & ~sum(awaited)), _State.merged)
+    for index, entering in paths if blocks else ():
+        state = replace(entering)
         for step in blocks[index].steps:
             outside = (step.reads | step.writes | step.sends | step.receives) & _UPPER
             if outside and launch.registers == 32:
@@ -104,8 +102,4 @@ def check_hazards(blocks: list[Block], launch: Launch, guards_staging: bool) -> 
             _check(step, state, guards_staging)
             state.advance(step)
         for successor in blocks[index].successors():
-            merged = state.merged(entries.get(successor, state))
-            if merged != entries.get(successor):
-                entries[successor] = merged
-                if successor not in pending:
-                    heapq.heappush(pending, successor)
+            paths.reach(successor, state)

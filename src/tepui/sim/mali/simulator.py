@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +13,7 @@ from tepui.errors import SimulationError
 from tepui.ir import interface as io
 from tepui.ir.interface import Interface
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.machine.code import line_finder
 from tepui.sim.machine.launch import Layout, coordinates, one_batch, workgroup_batches
 from tepui.sim.machine.memory import shared_window
 from tepui.sim.machine.probe import Probe, launching
@@ -66,7 +66,7 @@ class Simulator:
                 f"a core has {available:,}"
             )
         self.warp_size = self.generation.warp_size
-        self._lines = sorted({0: 0, **(lines or {})}.items())
+        self._line_at = line_finder(lines)
         starts = (0, launch.varying_program)
         self.programs = [
             self._build(part, start) for part, start in zip(launch.programs(code), starts, strict=False)
@@ -88,9 +88,6 @@ class Simulator:
         ]
         used = sent & register_mask(0, max(ends, default=0))
         return used | used << abi.SECOND_COLOUR if self.interface.dual_source else used
-
-    def _line_at(self, address: int) -> int:
-        return self._lines[bisect.bisect_right(self._lines, (address, math.inf)) - 1][1]
 
     def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
         launch, size = self.launch, math.prod(self.launch.workgroup_size)

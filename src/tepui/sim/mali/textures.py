@@ -19,7 +19,6 @@ from tepui.sim.mali.lanes import Lanes
 from tepui.sim.mali.memory import split_address
 from tepui.sim.resources import Image, Sampler
 
-_AXES: Final = {"1d": 1, "buffer": 1, "2d": 2, "cube": 2, "3d": 3}
 _GATHER_ORDER: Final = [3, 2, 0, 1]  # Mali returns the top row first, each from left to right
 _TEXEL_BYTES: Final = 16
 _LOD_ONE: Final = 256  # levels of detail are 8.8 fixed point
@@ -100,7 +99,7 @@ def _signed(lanes: Lanes, words: Array) -> Array:
 
 def _coords(lanes: Lanes, words: list[Words], image: Image) -> list[Words]:
     """A texture with more axes than the instruction has is read at zero along the others."""
-    return [lanes.spread(value) for value in [*words, word(0), word(0)][: _AXES[image.dim]]]
+    return [lanes.spread(value) for value in [*words, word(0), word(0)][: image.axes]]
 
 
 def _locate(lanes: Lanes, request: Request, image: Image) -> tuple[Array, Mask]:
@@ -170,7 +169,7 @@ def _texel(lanes: Lanes, image: Image, xy: Array, zw: Array) -> tuple[Array, Mas
         third, layer = zw & 0xFFFF, zw >> 16
     else:
         layer, third = (zw * 0, zw) if image.dim == "3d" else np.divmod(zw, image.samples)
-    coords = [xy] if _AXES[image.dim] == 1 else [xy & 0xFFFF, xy >> 16, third][: _AXES[image.dim]]
+    coords = [xy] if image.axes == 1 else [xy & 0xFFFF, xy >> 16, third][: image.axes]
     return texture.locate(image, coords, layer, 0, 0 if image.dim == "3d" else third)
 
 

@@ -10,15 +10,13 @@ from tepui.errors import SimulationError
 from tepui.ir import interface as io
 from tepui.ir.interface import Interface
 from tepui.sim.arrays import Array, Words, float_bits
-from tepui.sim.attributes import in_formats
 from tepui.sim.executable import VertexBatch, VertexResult
 from tepui.sim.machine.lanes import word
 from tepui.sim.machine.memory import Window
-from tepui.sim.machine.stages import projected_result
+from tepui.sim.machine.stages import fetched_attributes, projected_result
 from tepui.sim.machine.watch import Space
 from tepui.sim.mali.lanes import OUTPUT_BASE, Batch, Lanes
 from tepui.sim.mali.memory import split_address
-from tepui.sim.varyings import converted, widen
 from tepui.targets.mali import abi
 
 _SLOTS: Final = 80
@@ -37,9 +35,7 @@ class Vertices:
     def __init__(self, batch: Batch, given: VertexBatch, interface: Interface) -> None:
         self.batch, self.given, self.interface = batch, given, interface
         self.launch, self.generation = batch.bindings.launch, batch.bindings.generation
-        self.attributes = converted(
-            widen, in_formats(given.attributes, interface, self.launch.state), interface.inputs
-        )
+        self.attributes = fetched_attributes(given, interface, self.launch.state)
         self.ids = given.vertex_index - word(0 if self.generation.ids_include_base else given.base_vertex)
         self.instance = word(given.instance_index - given.base_instance)
         self.outputs = Window(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 import numpy as np
 
 from tepui.ir.interface import Interface
@@ -11,10 +9,8 @@ from tepui.sim.arrays import Array
 from tepui.sim.machine.fault import Fault
 from tepui.sim.machine.regions import Regions
 from tepui.sim.machine.uniforms import VIEWPORT, slot_named, word_named
-from tepui.sim.resources import Image, Resources, Sampler, Slot
+from tepui.sim.resources import Image, Resources, Sampler
 from tepui.targets.midgard import abi
-
-_NOTHING: Final = np.zeros(0, np.uint8)
 
 
 def _entry(table: list[str], index: int, kind: str) -> str:
@@ -42,7 +38,7 @@ class Bindings:
     def _descriptor_word(self, name: str) -> int:
         kind, part = name.partition(":")[0], name.rpartition(".")[2]
         if kind == "buffer":
-            address, size = self._buffer(slot_named(name))
+            address, size = self.regions.buffer(slot_named(name))
             return {"lo": address & 0xFFFFFFFF, "hi": address >> 32, "size": size}[part]
         if kind != "image":
             raise Fault(f"a {self.launch.stage} shader has no uniform called {name}")
@@ -51,15 +47,6 @@ class Bindings:
             return 0
         counts = {"layers": image.layers // (6 if image.dim == "cube" else 1), "levels": image.levels}
         return (dict(zip("xyz", image.sizes[0].tolist(), strict=True)) | counts).get(part, image.samples)
-
-    def _buffer(self, slot: Slot) -> tuple[int, int]:
-        buffer = self.resources.buffers.get(slot)
-        if buffer is not None:
-            return self.regions.map(buffer.data, str(slot)), len(buffer.data)
-        name = f"{slot}, where no buffer is bound"
-        if name not in self._addresses:
-            self._addresses[name] = self.regions.map(_NOTHING.copy(), name)
-        return self._addresses[name], 0
 
     def ubo_address(self, index: int) -> int:
         name = _entry(self.launch.ubos, index, "uniform buffer")

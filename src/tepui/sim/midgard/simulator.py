@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import math
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from tepui.errors import SimulationError, TepuiError
 from tepui.ir import interface as io
 from tepui.ir.interface import Interface
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.machine.code import line_finder
 from tepui.sim.machine.launch import Layout, coordinates, one_batch, workgroup_batches
 from tepui.sim.machine.probe import launching
 from tepui.sim.machine.stages import no_vertices, quad_result
@@ -44,9 +44,9 @@ class Simulator:
         check_launch(launch)
         Rules(bundles, launch).check()
         self.program = machine.Program(bundles, launch.registers)
-        changes = sorted({0: 0, **(lines or {})}.items())
+        line_at = line_finder(lines)
         for step in self.program.steps:
-            step.line = changes[bisect.bisect_right(changes, (step.address, math.inf)) - 1][1]
+            step.line = line_at(step.address)
 
     def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
         launch, sizes = self.launch, self.launch.workgroup_size

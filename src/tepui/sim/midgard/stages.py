@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,13 +10,12 @@ from tepui.ir import interface as io
 from tepui.limits import COLOUR_TARGETS
 from tepui.sim import floats, samples, texture
 from tepui.sim.arrays import Array, Floats, Words, as_floats, float_bits
-from tepui.sim.attributes import in_formats
 from tepui.sim.executable import QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.machine.fault import Fault
 from tepui.sim.machine.lanes import word
-from tepui.sim.machine.stages import corners, projected_result, quad_result
+from tepui.sim.machine.stages import corners, fetched_attributes, projected_result, quad_result, widened_quads
 from tepui.sim.midgard.lanes import Batch, Lanes
-from tepui.sim.varyings import converted, narrow, widen
+from tepui.sim.varyings import narrow
 from tepui.targets.midgard import abi
 from tepui.targets.midgard.isa import instruction as isa
 
@@ -37,8 +35,7 @@ def _by_slot(lanes: Lanes, slots: Array, rows_of: Callable[[int], Words]) -> lis
 class Vertices:
     def __init__(self, batch: Batch, given: VertexBatch) -> None:
         self.batch, self.launch, self.interface = batch, batch.launch, batch.bindings.interface
-        stored = in_formats(given.attributes, self.interface, self.launch.state)
-        self.attributes = converted(widen, stored, self.interface.inputs)
+        self.attributes = fetched_attributes(given, self.interface, self.launch.state)
         self.ids = {
             abi.VERTEX_ID: given.vertex_index - word(given.base_vertex),
             abi.INSTANCE_ID: word(given.instance_index - given.base_instance),
@@ -72,7 +69,7 @@ class Fragments:
 
     def __init__(self, batch: Batch, quads: QuadBatch) -> None:
         self.batch, self.launch, self.interface = batch, batch.launch, batch.bindings.interface
-        self.quads = replace(quads, attributes=converted(widen, quads.attributes, self.interface.inputs))
+        self.quads = widened_quads(quads, self.interface)
         batch.helpers = ~quads.coverage.reshape(-1)
         self.alive = ~batch.helpers
         self.samples = self.launch.state.samples

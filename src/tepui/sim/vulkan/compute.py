@@ -14,12 +14,13 @@ from tepui.errors import SimulationError, UnsupportedError
 from tepui.ir import interface as kinds
 from tepui.ir.interface import Binding, ImageType, Interface
 from tepui.sim.arrays import Bytes
-from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
+from tepui.sim.executable import Monitor
 from tepui.sim.rays.scene import Scene
-from tepui.sim.resources import Buffer, Image, Resources, Slot, dim_and_format
+from tepui.sim.resources import Buffer, Image, Resources, Slot, blank_image
 from tepui.sim.vulkan.device import Session, open_device
 from tepui.sim.vulkan.images import GENERAL, DeviceImage, create_sampler
 from tepui.sim.vulkan.scenes import Structures
+from tepui.sim.work import Work, Wrapper
 
 _STAGE: Final = vk.VK_SHADER_STAGE_ALL
 _STAGE_BITS: Final = {
@@ -34,7 +35,6 @@ _STAGE_BITS: Final = {
 }
 _BUFFER_USAGE: Final = vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
 _STORAGE_IMAGES: Final = (kinds.STORAGE_IMAGE, kinds.STORAGE_TEXEL_BUFFER)
-_ONLY_COMPUTE: Final = "a Vulkan driver runs a vertex or fragment shader only in a draw"
 
 
 @dataclass
@@ -84,7 +84,7 @@ def launch(pipeline: Pipeline, resources: Resources, size: tuple[int, int, int],
 
 
 @dataclass
-class ComputeShader:
+class ComputeShader(Wrapper):
     code: Code
     bind_point: int = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
@@ -97,14 +97,9 @@ class ComputeShader:
         made = vk.vkCreateComputePipelines(session.device.handle, None, 1, [info], None)[0]
         return session.own("Pipeline", made), vk.vkCmdDispatch
 
-    def dispatch(self, resources: Resources, groups: tuple[int, int, int], monitor: Monitor) -> None:
-        launch(self, resources, groups, monitor)
-
-    def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
-        raise UnsupportedError(_ONLY_COMPUTE)
-
-    def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
-        raise UnsupportedError(_ONLY_COMPUTE)
+    def _run(self, resources: Resources, work: Work, monitor: Monitor) -> None:
+        assert isinstance(work, tuple)
+        launch(self, resources, work, monitor)
 
 
 def _descriptor_type(binding: Binding) -> int:
@@ -261,10 +256,7 @@ class _Launch:
         return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, GENERAL)]}
 
     def _image(self, binding: Binding, declared: ImageType, slot: Slot) -> DeviceImage:
-        dim, format = dim_and_format(declared)
-        image = self.resources.images.get(slot) or Image(
-            dim, 1, layers=6 if dim == "cube" else 1, format=format
-        )
+        image = self.resources.images.get(slot) or blank_image(declared)
         if image.dim != declared.dim:
             raise SimulationError(f"the shader wants a {declared.dim} image at {slot}, not a {image.dim} one")
         if image not in self.images:
