@@ -72,6 +72,8 @@ def scalars(count):
         (f"{LOAD}; s_wait_samplecnt 0", "uses v2 before a wait on loadcnt"),
         (f"{LOAD}; s_wait_loadcnt_dscnt 0x100", "loadcnt"),
         (f"{LOAD}; {LOAD}; s_wait_loadcnt 0", "uses v2 before a wait on loadcnt"),
+        (f"{HALF.format('hi_')}; {HALF.format('hi_')}; s_wait_loadcnt 0", "loadcnt"),
+        (f"{HALF.format('hi_')}; v_cvt_f16_f32 v2, v0; s_wait_loadcnt 0", "loadcnt"),
         (f"{NO_LANES}; {SAMPLE}; s_wait_loadcnt 0", "samplecnt"),
         ("ds_load_b32 v2, v1; s_wait_kmcnt 0", "dscnt"),
         ("ds_load_b32 v2, v1; s_wait_storecnt_dscnt 0x1", "dscnt"),

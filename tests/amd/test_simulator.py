@@ -7,6 +7,7 @@ import pytest
 
 import amd_llvm
 from amd_peer import CHIPS
+from tepui.backend import mir
 from tepui.errors import SimulationError
 from tepui.ir import interface as io
 from tepui.sim.amd.handover import Handover
@@ -15,6 +16,8 @@ from tepui.sim.executable import Monitor, StepLimitError
 from tepui.sim.machine.fault import Fault
 from tepui.sim.resources import Buffer, Resources, Slot
 from tepui.targets.amd.abi import launch_for
+from tepui.targets.amd.half_registers.encode import copy_half, swap_halves
+from tepui.targets.amd.isa.operands import LITERAL, VGPR
 
 pytestmark = pytest.mark.usefixtures("llvm_mc")
 
@@ -217,6 +220,8 @@ EXEC_HALVES = f"s_mov_b32 exec_lo, 0xffff; {LOAD}; s_not_b32 exec_lo, exec_lo; v
 REWRITTEN_VCC = "v_cndmask_b32 v2, 0, v0, vcc; v_cmp_eq_u32 vcc, 0, v0"
 REWRITTEN_MASK = "v_cndmask_b32 v2, 0, 1, s[20:21]; v_cmp_eq_u32 s[20:21], 0, v0"
 LONG_NSA = "image_sample_d v2, [v0, v1, v0, v1, v0, v1], s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D"
+LOAD_LOW = "buffer_load_short_d16 v2, v1, s[8:11], 0 offen"
+CONVERT_TO_HIGH = "v_cvt_f16_f32_sdwa v2, v0 dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE"
 RESTORE = "v_mov_b32 v2, v0; s_mov_b32 exec_lo, -1; s_waitcnt vmcnt(0)"
 
 
@@ -232,6 +237,10 @@ RESTORE = "v_mov_b32 v2, v0; s_mov_b32 exec_lo, -1; s_waitcnt vmcnt(0)"
             "s_load_dword s20, s[4:5]; s_load_dword s21, s[4:5]; s_waitcnt lgkmcnt(1); v_mov_b32 v2, s20",
             "lgkmcnt",
         ),
+        (GFX1030, f"{LOAD_LOW}; {CONVERT_TO_HIGH}; s_waitcnt vmcnt(0)", "vmcnt"),
+        (GFX1030, f"ds_read_u16_d16_hi v2, v1; {LOAD_LOW}; s_waitcnt 0", "lgkmcnt"),
+        (GFX1100, "v_rcp_f16 v3, v0; v_fma_f16 v2, v3, v3, v3 op_sel:[1,1,1,1]", "after the transcendental"),
+        (GFX1030, ".long 0xd5320802; .long 0x00020100", "cannot select that half"),  # v_add_f16 with op_sel
         (GFX1030, "buffer_store_dword v0, off, s[12:15], 0", "nothing has written s12"),
         (GFX1030, "s_cbranch_vccz next; next:", "nothing has written vcc_lo"),
         (GFX1030, "ds_write_b32 v1, v0; s_barrier", "needs a wait on lgkmcnt"),
@@ -286,6 +295,23 @@ def test_broken_rules_are_errors_with_an_address(chip, body, complaint):
 )
 def test_code_that_keeps_the_rules_runs(chip, body):
     assert run(body, chip) == list(range(chip.wave))
+
+
+@pytest.mark.parametrize("chip", [GFX1030, GFX1100], ids=lambda chip: chip.name)
+@pytest.mark.parametrize("first", [6, 127, 200])
+def test_moves_and_swaps_of_halves_leave_the_other_halves(chip, first):
+    """RDNA 3's short encodings stop at v127. Each lane reports one of the two registers."""
+    steps = [(3, 0, True), (2, 3, True), (1, 3, True), (0, 2, True), (2, 1, False)]
+    halves, code = [0x1111, 0x2222, 0x3333, 0x4444], []
+    for target, source, swaps in steps:
+        move = mir.Move(mir.VECTOR, 2 * first + target, mir.VECTOR, 2 * first + source)
+        code += swap_halves(move, chip) if swaps else [copy_half(move, VGPR + first + source // 2, chip)]
+        halves[target], halves[source] = halves[source], halves[target if swaps else source]
+    code.append(copy_half(mir.Move(mir.VECTOR, 2 * first + 1, mir.CONSTANT, 0xABCD), LITERAL, chip))
+    encoded = "; ".join(f".byte {byte}" for inst in code for byte in amd_llvm.encoded(inst, chip))
+    start = f"v_mov_b32 v{first}, 0x22221111; v_mov_b32 v{first + 1}, 0x44443333; v_cmp_eq_u32 vcc_lo, 1, v0"
+    words = run(f"{start}; {encoded}; v_cndmask_b32 v2, v{first}, v{first + 1}, vcc_lo", chip)
+    assert words[:2] == [0xABCD << 16 | halves[0], halves[3] << 16 | halves[2]]
 
 
 def test_a_scratch_address_does_not_wrap():

@@ -110,7 +110,9 @@ _NARROW_FORMS: Final = {
         ($h + 999us); narrow_src[$u & $input]; narrow_src[$u & $input]
     """),
     "p": _forms("u16vec2($h, $h); u16vec2(narrow_src[$u & $input], narrow_src[$u & $input])"),
-    "u": _forms("uint(int($x)); uint(int(float($y) * $e)); pack32($p); packFloat2x16(abs($z)); uint($h)"),
+    "u": _forms(
+        "uint(int($x)); uint(int(float($y) * $e)); pack32($p); packFloat2x16(abs($z) + 1.0hf); uint($h)"
+    ),
     "b": _forms("($y < $y); ($x >= $y); ($y == 3.0hf)"),
 }
 # Doubles follow the same plan with more bits than a float has: `$g` is a multiple of 1/4 below 2**23.

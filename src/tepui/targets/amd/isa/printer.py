@@ -220,7 +220,7 @@ def _selection_modifiers(inst: Inst) -> list[str]:
         return [_bit_list("op_sel", bits, 2)] if bits else []
     if op.format != o.VOP3P:
         bits = inst.opsel & ((1 << count) - 1) | (inst.opsel >> 3) << count
-        return [_bit_list("op_sel", bits, count + 1)] if bits else []
+        return [_bit_list("op_sel", bits, count + int(not op.traits & o.WRITES_EXEC))] if bits else []
     every, mix = (1 << count) - 1, op.traits & o.MIX != 0
     lists = [("op_sel", inst.opsel, 0), ("op_sel_hi", inst.opsel_hi & every, 0 if mix else every)]
     if not mix:
@@ -234,7 +234,10 @@ def _valu(inst: Inst, chip: Chip) -> str:
     name_halves = inst.opsel != 0 and op.format <= o.VOPC
     modifiers = [] if name_halves else _selection_modifiers(inst)
     if chip.names_every_half and op.format != o.VOP3P and not op.traits & o.SCALAR_RESULT:
-        name_halves, modifiers = True, [] if short else _selection_modifiers(inst)
+        repeats_them = (
+            not short and op.src_bits[2] != o.MASK_BITS
+        )  # in op_sel, as LLVM does but for v_cndmask
+        name_halves, modifiers = True, _selection_modifiers(inst) if repeats_them else []
     if flags & i.CLAMP:
         modifiers.append("clamp")
     if inst.omod:
