@@ -82,3 +82,8 @@ SHORT_CUT CPyTagged borrow_int(PyObject *object) {
 SHORT_CUT CPyTagged unbox_int(PyObject *object) {
     return SELDOM(!IS_COMPACT(object)) ? unbox_long_int(object) : (CPyTagged)COMPACT_VALUE(object) << 1;
 }
+
+/* mypyc leaves `items[index] += 1` to Python. */
+SHARED PyObject *add_boxed(PyObject *left, PyObject *right);
+SHARED PyObject *subtract_boxed(PyObject *left, PyObject *right);
+SHARED PyObject *or_boxed(PyObject *left, PyObject *right);

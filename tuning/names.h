@@ -13,6 +13,9 @@
 #define CPyTagged_BorrowFromObject borrow_int
 #define CPyTagged_INCREF hold_int
 #define CPyTagged_DECREF release_int
+#define PyNumber_InPlaceAdd add_boxed
+#define PyNumber_InPlaceSubtract subtract_boxed
+#define PyNumber_InPlaceOr or_boxed
 
 #undef CPy_INCREF
 #undef CPy_DECREF
@@ -43,3 +46,14 @@
 #define CPySequence_Concat join_lists
 #define CPySequence_InPlaceConcat join_in_place
 #define CPySequence_Multiply repeat_list
+
+#define CPyDict_GetItem get_entry
+#define CPyDict_Get get_entry_or
+#define CPyDict_GetWithNone(dict, key) get_entry_or(dict, key, Py_None)
+#define CPyDict_SetDefault get_entry_or_add
+#define PyDict_Contains has_key
+#define PySequence_Contains has_item
+
+#define PyObject_Vectorcall call
+#define CPyArg_ParseStackAndKeywordsOneArg(...) PARSE(CPyArg_ParseStackAndKeywordsOneArg, __VA_ARGS__)
+#define CPyArg_ParseStackAndKeywordsSimple(...) PARSE(CPyArg_ParseStackAndKeywordsSimple, __VA_ARGS__)

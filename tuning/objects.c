@@ -46,12 +46,48 @@ SHORT_CUT void free_buffer(PyObject **items, Py_ssize_t capacity) {
 
 #define LIST_POOL (&object_pools[sizeof(PyListObject) / 8])
 
+/* Two items, which processors compare and store at once. */
+typedef uintptr_t Pair __attribute__((vector_size(16), aligned(8), may_alias));
+#define RUN 8
+#define LONG_LIST 48
+
+SHORT_CUT bool is_run_of(PyObject **items, PyObject *item) {
+    Pair *pairs = (Pair *)items, both = {(uintptr_t)item, (uintptr_t)item};
+    Pair others = (pairs[0] ^ both) | (pairs[1] ^ both) | (pairs[2] ^ both) | (pairs[3] ^ both);
+    return (others[0] | others[1]) == 0;
+}
+
+/* A long list is usually a table that was filled with one item, and still has it in most places. Releases all
+ * but the first few items, and returns how many those are. */
+static APART Py_ssize_t release_table(PyObject **items, Py_ssize_t size) {
+    PyObject *filler = items[size - 1];
+    if (filler == NULL || filler != items[size - 2]) return size;
+    Py_ssize_t fillers = 0;
+    for (; size >= RUN; size -= RUN) {
+        if (is_run_of(items + size - RUN, filler)) {
+            fillers += RUN;
+            continue;
+        }
+        _Pragma("GCC unroll 1") for (Py_ssize_t position = size - 1; position >= size - RUN; position--) {
+            if (items[position] == filler)
+                fillers++;
+            else if (items[position] != NULL)
+                release(items[position]);
+        }
+    }
+    Py_SET_REFCNT(filler, Py_REFCNT(filler) - (fillers - 1));
+    release(filler);
+    return size;
+}
+
 static APART void free_list(PyObject *list) {
     untrack(list);
     if (!begin_freeing(list, PyList_Type.tp_dealloc)) return;
     PyObject **items = ITEMS(list);
     if (items != NULL) {
-        for (Py_ssize_t position = PyList_GET_SIZE(list); --position >= 0;)
+        Py_ssize_t position = PyList_GET_SIZE(list);
+        if (position >= LONG_LIST) position = release_table(items, position);
+        while (--position >= 0)
             if (items[position] != NULL) release(items[position]);
         free_buffer(items, CAPACITY(list));
     }
@@ -222,9 +258,9 @@ APART PyObject *repeat_list(PyObject *list, CPyTagged times) {
     if (!is_quick(list) || PyList_GET_SIZE(list) != 1 || !is_pooled_size(size)) return CPySequence_Multiply(list, times);
     PyObject *repeated = unfilled_list(size), *item = ITEMS(list)[0];
     if (repeated == NULL) return NULL;
-    PyObject **items = ITEMS(repeated);
-    for (Py_ssize_t position = 0; position < size; position += SHORT_LIST) /* buffers are multiples of that */
-        for (int next = 0; next < SHORT_LIST; next++) items[position + next] = item;
+    Pair *pairs = (Pair *)ITEMS(repeated), both = {(uintptr_t)item, (uintptr_t)item};
+    for (Py_ssize_t pair = 0; 2 * pair < size; pair += 2) /* buffers are multiples of four items */
+        pairs[pair] = pairs[pair + 1] = both;
     Py_SET_REFCNT(item, Py_REFCNT(item) + size); /* which leaves an immortal object alone */
     return repeated;
 }

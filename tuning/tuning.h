@@ -37,6 +37,8 @@ RARE(CPyTagged_Multiply_);
 #include "integers.h"
 #include "objects.h"
 #include "lists.h"
+#include "lookups.h"
+#include "calls.h"
 
 #ifndef DEFINING_SHORT_CUTS
 #include "names.h"
