@@ -36,7 +36,7 @@ class Divergence:
         self._users: dict[int, list[Instr]] = {}
         self._branches: dict[int, list[If]] = {}
         self._pending: list[Instr] = []
-        if any([block.is_header for block in blocks]):
+        if any(block.is_header for block in blocks):
             for block in blocks:
                 self._survey(block)
         for block in blocks:

@@ -32,6 +32,9 @@ def flushed(word: int, bits: int) -> int:
 
 
 def decode(word: int, bits: int) -> float:
+    if bits == 32 and 0 < (exponent := word >> 23 & 255) < 255:  # the usual case, without making bytes
+        size = (word & 0x7FFFFF | 0x800000) * math.pow(2.0, exponent - 150)
+        return -size if word >> 31 else size
     number: float = _FLOAT[bits].unpack(_WORD[bits].pack(word))[0]
     return number
 

@@ -103,6 +103,8 @@ class PipelineState(NamedTuple):
 
     def given(self) -> list[str]:
         """The fields that are not at their defaults."""
+        if self == NO_STATE:
+            return []
         return [name for name, value, default in zip(FIELDS, self, NO_STATE, strict=True) if value != default]
 
     def colour_at(self, location: int) -> DataFormat | None:

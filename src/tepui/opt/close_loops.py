@@ -18,7 +18,7 @@ def close_loops(shader: Shader, blocks: list[Block]) -> bool:
     first_new = shader.next_id
     exit_phis: dict[int, Instr] = {}
     halves: dict[int, list[Instr]] = {}
-    if not any([block.loop is not None for block in blocks]):
+    if not any(block.loop is not None for block in blocks):
         return False
     for block in blocks:
         _keep_wide_values_inside(shader, block, halves)

@@ -37,7 +37,7 @@ def _sweep(block: Block, places: Places) -> bool:
 
 def remove_dead_stores(context: Context) -> bool:
     census = context.recent_census()
-    if sum([census.count(op) for op in census.having(WRITES_MEMORY)]) < 2:
+    if sum(census.count(op) for op in census.having(WRITES_MEMORY)) < 2:
         return False
     places = Places()
     return any([_sweep(block, places) for block in context.blocks() if len(block.instrs) > 1])

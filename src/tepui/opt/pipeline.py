@@ -69,6 +69,7 @@ PASSES: Final = [
     FROM_SSA,
     TO_SSA,
 ]
+_NAMES: Final = [step.name for step in PASSES]
 _REQUIRED: Final = [LOWER_FLOATS, LOWER_STAGE, DEAD_CODE, MERGE, LOWER, LOWER_BOOLEANS, TO_SSA]
 
 
@@ -101,8 +102,7 @@ def optimise(shader: Shader, profile: Profile, options: Options | None = None) -
     _simplify(context)
     while context.run(INPUT_ARRAYS):  # one copy may have been made from another
         _simplify(context)
-    built_in = [step.name for step in PASSES]
-    if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in built_in]]):
+    if _run(context, [LOWER_ARRAYS, *[own for own in context.options.passes if own.name not in _NAMES]]):
         _simplify(context)
     _lower(context, _run_local_passes(context))
     _run(context, [FUSE, *profile.late_passes])
@@ -138,7 +138,10 @@ def optimise_again(shader: Shader, profile: Profile, validate: bool) -> None:
 
 
 def _run(context: Context, steps: list[Pass], observed: bool = True) -> bool:
-    return any([context.run(step, observed) for step in steps])
+    changed = False
+    for step in steps:
+        changed = context.run(step, observed) or changed
+    return changed
 
 
 def _simplify(context: Context) -> None:

@@ -85,7 +85,7 @@ class Profile:
         """Whether it lacks the op at any of an OR of sizes."""
         if op.id >= len(self._missing) or not self._missing[op.id]:
             return False
-        return any([not self.has(op, bits, bits) for bits in SIZES if bits & sizes])
+        return any(not self.has(op, bits, bits) for bits in SIZES if bits & sizes)
 
     def has(self, op: Op, bits: int, source_bits: int) -> bool:
         missing = self._missing[op.id] if op.id < len(self._missing) else 0

@@ -83,7 +83,7 @@ class _Sinker:
             if (is_cheap or self._first_use[instr.id] > block.index) and may_move(instr, ANYTHING):
                 target = self._target(instr, block)
                 if not is_cheap:
-                    held = sum([self._holds(arg, block) for arg in instr.args]) - instr.comps
+                    held = sum(self._holds(arg, block) for arg in instr.args) - instr.comps
                     if target.parent is block.parent or gained + held > _MOST_GAINED:
                         target = block
                     else:

@@ -147,8 +147,10 @@ class Description(NamedTuple):
         """The name of the target whose back end makes its code."""
         return self.runs_output_of or self.name
 
-    def fixed_waves(self, state: PipelineState) -> dict[str, int]:
+    def fixed_waves(self, state: PipelineState) -> Mapping[str, int]:
         """`stage_waves`, with the stages that share their waves with one of those."""
+        if not state.next_stage:
+            return self.stage_waves
         merged = {stage: stage_after(stage, state) or stage for stage in self.stages}
         return {stage: self.stage_waves[own] for stage, own in merged.items() if own in self.stage_waves}
 

@@ -28,9 +28,8 @@ class Target:
         if options.wave not in (0, *waves):
             sizes = " or ".join(map(str, sorted(waves)))
             raise UsageError(f"{self.name} has waves of {sizes} lanes, not {options.wave}")
-        offered = [switch.name for switch in self.description.switches]
         for name, on in options.switches.items():
-            if on and name not in offered:
+            if on and name not in [switch.name for switch in self.description.switches]:
                 flag = name.replace("_", "-")
                 raise UsageError(f"{self.name} has no option --{flag}")
         for name in options.state.given():

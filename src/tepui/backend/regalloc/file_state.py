@@ -5,7 +5,7 @@ Sets of units are bit masks, so that finding a free, aligned run takes a few shi
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple, final
+from typing import Final, final
 
 from tepui.backend.mir import MOST_UNITS, UNDEF, RegisterFile, Value
 from tepui.backend.mir.registers import MOST_ALIGNMENT
@@ -18,11 +18,13 @@ _MULTIPLES: Final = {
 _LOW: Final = (1 << 60) - 1  # the units that mypyc's quick integers hold, where a search usually ends
 
 
-class _Load(NamedTuple):
+@final
+class _Load:
     """The registers of its results."""
 
-    used: int
-    unused: int
+    def __init__(self, used: int, unused: int) -> None:
+        self.used = used
+        self.unused = unused
 
 
 def window(base: int, size: int) -> int:

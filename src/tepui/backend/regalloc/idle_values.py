@@ -76,7 +76,7 @@ def _lives_long(
 
 def _spill_if_crowded(program: Program, bank: int, limit: int, spans: list[_Span]) -> bool:
     spans = [span for span in spans if span.value.bank == bank]
-    if sum([span.last - span.first for span in spans]) <= _AFFORDABLE * len(program.values):
+    if sum(span.last - span.first for span in spans) <= _AFFORDABLE * len(program.values):
         return False
     crowd = max(limit, _CROWD * program.files[bank].word)
     if _most_at_once(spans, program) <= crowd:

@@ -97,8 +97,11 @@ class Cursor:
         return number
 
     def string(self, index: int) -> str:
-        text = self.data[4 * (self.at + index) : 4 * (self.at + self.size)]
-        return text.partition(b"\0")[0].decode("utf-8", "replace")
+        data, start, limit = self.data, 4 * (self.at + index), 4 * (self.at + self.size)
+        end = start
+        while end < limit and data[end]:
+            end += 1
+        return data[start:end].decode("utf-8", "replace")
 
     def after_string(self, index: int) -> int:
         """The index of the operand that follows the string at `index`."""

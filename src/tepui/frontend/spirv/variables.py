@@ -293,9 +293,9 @@ def resource(context: Context, storage: int, pointee: Type, notes: Notes) -> Poi
 
 def _applies(decoration: int, notes: Notes, block: Type) -> bool:
     """To the variable, or to every member of its block."""
-    members = range(len(block.members))
+    members = len(block.members)
     return notes.has(decoration) or (
-        bool(members) and all(block.notes.member(i).has(decoration) for i in members)
+        members > 0 and all(block.notes.member(index).has(decoration) for index in range(members))
     )
 
 

@@ -23,6 +23,8 @@ def lower_non_uniform(context: Context) -> bool:
 
 
 def lower_float_atomics(context: Context) -> bool:
+    if not any(memory.ATOMIC in op.fields for op in context.recent_census().ops):
+        return False
     for block in context.blocks():
         for instr in block.instrs:
             if not instr.has(ALU) and _needs_loop(instr):

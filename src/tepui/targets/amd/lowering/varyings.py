@@ -16,7 +16,7 @@ from tepui.targets.amd.patches import has_slot
 
 
 def _has_narrow(interface: io.Interface) -> bool:
-    return any([varying.bits < 32 for varying in interface.inputs + interface.outputs])
+    return any(varying.bits < 32 for varying in interface.inputs + interface.outputs)
 
 
 def widen_varyings(context: Context) -> bool:

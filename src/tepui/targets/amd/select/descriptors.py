@@ -82,7 +82,7 @@ def hoist_shared(s: Selector, blocks: list[Block]) -> None:
         if (weights[key] > 1 or (_size(key) == 4 and _has_neighbour(key, weights))) and _size(key) <= room:
             chosen.append(key)
             room -= _size(key)
-    s.descriptors.budget -= sum([_size(key) for key in chosen])
+    s.descriptors.budget -= sum(_size(key) for key in chosen)
     for key in sorted(chosen):
         if s.known.descriptors.recall(key) is None:
             _load_with_neighbours(s, key, chosen)
@@ -113,7 +113,7 @@ def descriptor(s: Selector, instr: Instr, sampler: bool = False) -> Value:
     if key in uses.recent:
         uses.recent.remove(key)
         uses.recent.append(key)
-    while sum([_size(held) for held in uses.recent]) > uses.budget:
+    while sum(_size(held) for held in uses.recent) > uses.budget:
         s.known.descriptors.forget(uses.recent.pop(0))
     return found
 
@@ -133,19 +133,21 @@ def load_words(s: Selector, instr: Instr, results: list[Value], start: int, samp
 
 def _least_size(s: Selector, set_number: int) -> int:
     """An array that ends a set may have been allocated with fewer elements than it declares."""
-    return max(
-        [d.offset + (d.stride if d.count == 1 else 0) for d in s.launch.descriptors if d.set == set_number]
-    )
+    size = 0
+    for layout in s.launch.descriptors:
+        if layout.set == set_number:
+            size = max(size, layout.offset + (layout.stride if layout.count == 1 else 0))
+    return size
 
 
 def _load_with_neighbours(s: Selector, key: int, wanted: list[int]) -> None:
     set_number = _set(key)
     run = [key]
     start, end = _offset(key), _end(key)
-    for _, other in sorted([(abs(_offset(other) - start), other) for other in wanted]):
+    for _, other in sorted([(abs(_offset(other) - start), other) for other in wanted if other != key]):
         if _set(other) != set_number or s.known.descriptors.recall(other) is not None:
             continue
-        apart = all([_end(other) <= _offset(held) or _offset(other) >= _end(held) for held in run])
+        apart = all(_end(other) <= _offset(held) or _offset(other) >= _end(held) for held in run)
         if apart and max(end, _end(other)) - min(start, _offset(other)) <= _WIDEST:
             run.append(other)
             start, end = min(start, _offset(other)), max(end, _end(other))

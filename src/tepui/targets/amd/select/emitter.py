@@ -92,7 +92,7 @@ class Emitter(Cursor):
         """For a group. One with no VGPR in it is copied once for all its uses in the block."""
         if len(values) == 1:
             return [self.vgpr(values[0])]
-        if any([value.bank == VECTOR or value.mutable for value in values]):
+        if any(value.bank == VECTOR or value.mutable for value in values):
             return values
         key = repr(values)
         if key not in self._vector_groups:

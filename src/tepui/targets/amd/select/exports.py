@@ -58,7 +58,7 @@ class Outputs:
 def _export(s: Selector, target: int, values: list[Value]) -> MachineInstr:
     inst = Inst(opcode("exp"))
     inst.control = target
-    inst.mask = sum([1 << channel for channel, value in enumerate(values) if value is not UNDEF])
+    inst.mask = sum(1 << channel for channel, value in enumerate(values) if value is not UNDEF)
     if target - f.EXP_MRT0 in s.launch.packings and s.chip.has_compressed_export and inst.mask:
         inst.flags |= i.COMPRESSED
         inst.mask = 3 * (inst.mask & 1) | 6 * (inst.mask & 2)  # a bit for each half
