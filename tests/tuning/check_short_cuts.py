@@ -22,7 +22,36 @@ EDGES = [0, 5, 16, 256, 16368, *(1 << bits for bits in (30, 31, 60, 61, 62, 63, 
 NUMBERS = [sign * edge + step for edge in EDGES for sign in (1, -1) for step in (-1, 0, 1)] + [7**40, 7**23]
 LISTS = [list(range(size)) for size in (0, 1, 2, 4, 5, 16, 100, 4096, 4097, 8192, 8193)]
 INDEXES = [*range(-6, 7), 99, 100, -100, -101, 1 << 61, -1 << 61, 1 << 62, 1 << 70]
+# Among them are keys of one hash, equal keys of different types, and equal strings that are two objects.
+KEYS = [*NUMBERS, -2, (1 << 61) - 1, True, 1.0, None, (1, 2), object(), object(), "", "é", "k7", f"k{7 + 0}"]
+
+
+def thinned(keys):
+    table = {key: number for number, key in enumerate(keys)}
+    for key in list(table)[::3]:
+        del table[key]
+    return table
+
+
+NAMES = [f"k{number}" for number in range(300)]
+KEY_SETS = [
+    [],
+    [0, 1, 2],
+    KEYS,
+    KEYS[::-1],
+    NAMES[:8],
+    NAMES,
+    range(-90, 90),
+    range(0, 1 << 18, 16),
+    range(40_000),
+]
+TABLES = [thinned(keys) for keys in KEY_SETS]
 CASES = {
+    "in_place": (NUMBERS, NUMBERS),
+    "look_up": (TABLES, KEYS + NAMES[:40]),
+    "entry": (TABLES, [*KEYS, *NAMES, *range(300), []]),
+    "contains": ([list(keys) for keys in KEY_SETS[:7]] + [KEYS[-6:-4]], KEYS),
+    "call_held": (range(3), range(4)),
     "arithmetic": (NUMBERS, NUMBERS),
     "shifts": (NUMBERS, [-1, *range(70), 89, 90, 130, 139, 140, 199, 200, 201, 300]),
     "get": (LISTS, INDEXES),
@@ -77,3 +106,13 @@ def test_chains_and_cycles_are_freed(compiled, length, closed):
         if closed:
             gc.collect()
         assert sys.getrefcount(end) == before
+
+
+@pytest.mark.parametrize("size", [0, 47, 48, 53, 1000, 9000])
+@pytest.mark.parametrize("step", [1, 2, 7, 52, 5000])
+def test_tables_release_their_items(compiled, size, step):
+    filler, other = object(), object()
+    before = sys.getrefcount(filler), sys.getrefcount(other)
+    for _ in range(2):
+        compiled.table_of(filler, other, size, step)
+    assert (sys.getrefcount(filler), sys.getrefcount(other)) == before
