@@ -66,6 +66,7 @@ class Prices:
         self.word = self.shared_word = 0.0  # for each that a lane loads or stores
         self.reload = math.inf  # of a spilled register
         self.load_latency = self.sample_latency = 0.0
+        self.issue = 1.0  # the cycles from one of a wave's instructions to its next
         self.branch = 0.0  # such as a loop takes on each trip
         # The work that an `if` must hold, for what waves skip to pay for its own instructions.
         self.worth_uniform_branch = self.worth_divergent_branch = 14.0
@@ -85,6 +86,7 @@ class Prices:
             self.shared_word = lanes / table["banks"] * table["bank pass cycles"]
         self.load_latency, self.sample_latency = table["load latency"], table["sample latency"]
         self.reload = self.word + self.stall(self.load_latency, self.waves)
+        self.issue = table["issue cycles"]
         self.branch = table["uniform branch"] * self.arithmetic
         self.worth_uniform_branch = self.branch / _SKIPS_UNIFORM
         skips = _SKIPS_DIVERGENT if lanes > 1 else _SKIPS_UNIFORM
@@ -112,8 +114,9 @@ class Prices:
 
     def stall(self, cycles: float, waves: float, invocations: int = 1) -> float:
         """Of a wave that waits so long, on a core with so many `waves`, in workgroups of `invocations`."""
-        workgroups = max(waves / -(-invocations // self.lanes), 1.0)
-        return exposed(cycles, workgroups) / waves
+        each = -(-invocations // self.lanes)
+        workgroups = max(waves // each, 1.0)
+        return exposed(cycles, workgroups) / (workgroups * each)
 
     def worth_waiting(self, waves: float, invocations: int = 1) -> int:
         """The cycles that a wave may stall to save one instruction."""

@@ -37,6 +37,8 @@ REQUIRED: Final = {
 _DEFAULTS: Final = {
     # How many times as long memory takes to deliver a load whose lanes skip half or more of each line.
     "gapped read cost": Fact(1, GUESS),
+    # From one of a wave's instructions to its next, on average, where no load is awaited.
+    "issue cycles": Fact(2, GUESS),
 }
 
 

@@ -1,8 +1,9 @@
-"""Takes a selected program to an allocated one, at the best occupancy that it can have.
+"""Takes a selected program to an allocated one, at the occupancy that the cost model finds cheapest.
 
 A GPU keeps more threads in flight the fewer VECTOR registers each takes, and that falls in steps. So only
-the step matters: the program is reordered to reach the best one, and whatever that step leaves over is
-spent on starting loads early and on avoiding moves. Memory is used only when the last step is too small.
+the step matters: the program is reordered to reach as good a one as it can, the cost model chooses that or
+a roomier one, and whatever the step leaves over is spent on starting loads early and on avoiding moves.
+Memory is used only when the last step is too small.
 
     fitter = Fitter(program, Budget([Step(104), Step(128), Step(256)]))
     fitter.fit()
@@ -23,7 +24,9 @@ from tepui.backend.regalloc.hoist_loads import hoist_loads
 from tepui.backend.regalloc.idle_values import analyse_or_spill
 from tepui.backend.regalloc.liveness import mark_kills, peak_demand, peak_within
 from tepui.backend.regalloc.lower_pressure import lower_pressure
+from tepui.backend.regalloc.occupancy import Outline, most_wanted
 from tepui.backend.regalloc.spill import peak_without_remat, spill
+from tepui.cost.prices import Prices
 from tepui.errors import InternalError
 
 # Sees the program, with its liveness, as "selected", "scheduled" and "allocated".
@@ -34,13 +37,18 @@ _ATTEMPTS: Final = 12  # at allocation, each with more spilled than the last
 _LARGEST_GROUP: Final = 12
 _NEARLY_FULL: Final = 16  # with more than this free, a failure to allocate is another file's
 _REMAT_MARGIN: Final = 4  # `peak_without_remat` is an estimate, and missing a step would cost memory
+_NO_TABLE: Final = Prices()
 
 
 @final
 class Step:
-    """A number of VECTOR units above which occupancy falls. `allowed` says which, if not the lowest."""
+    """A number of VECTOR units above which occupancy falls. `allowed` says which, if not the lowest.
 
-    def __init__(self, units: int, allowed: int = 0) -> None:
+    A core holds `waves` at this step. Where a target does not say, it gets the best step that it can reach.
+    """
+
+    def __init__(self, units: int, allowed: int = 0, waves: int = 0) -> None:
+        self.waves = waves
         self.units = units
         self.allowed = allowed
 
@@ -63,6 +71,8 @@ class Budget:
     def __init__(self, steps: list[Step], shares: list[Share] | None = None) -> None:
         self.steps = steps
         self.shares = shares or []
+        self.prices = _NO_TABLE
+        self.invocations = 1  # in a workgroup, whose waves start and end together
         # Counts the VECTOR units that the target keeps above the allocated ones, which spills may add to.
         self.reserved: Callable[[Program], int] | None = None
         # If the hardware hands out registers in blocks finer than the steps, their size. The allocator is
@@ -112,10 +122,11 @@ class Fitter:
     def fit(self) -> Step:
         """Allocates it, and gives the best step that holds the registers it took."""
         self._reorder()
-        self._rematerialise()
+        self._choose_step()
         self._schedule()
         if not self._assign(True):
             raise InternalError("register allocation found no room")
+        self._steps = self.budget.steps
         return self._steps[self._step_for(self.program.registers_touched[VECTOR].bit_count())]
 
     def fit_into(self, step: Step, may_store: bool) -> bool:
@@ -153,13 +164,31 @@ class Fitter:
             lower_pressure(self.program, VECTOR, self._room(0), self.budget.local_state)
             self.peak = mark_kills(self.program)
 
-    def _rematerialise(self) -> None:
-        """Makes constants again where they are used, if that reaches a better step."""
-        current = self._step_for(self.peak[VECTOR])
-        if current > 0 and self.peak[VECTOR] <= self._steps[-1].units:
-            better = self._step_for(peak_without_remat(self.program, VECTOR) + _REMAT_MARGIN * self._word)
-            if better < current:
-                self.peak = spill(self.program, VECTOR, self._room(better))
+    def _choose_step(self) -> None:
+        """Drops the steps before the cheapest, and makes constants again where they are used to reach it."""
+        peak = self.peak[VECTOR]
+        if peak > self._steps[-1].units:
+            return
+        current = first = self._step_for(peak)
+        if current > 0:
+            least = peak_without_remat(self.program, VECTOR) + _REMAT_MARGIN * self._word
+            first = min(current, self._step_for(least))
+        chosen = self.cheapest_step(first)
+        if chosen < current:
+            self.peak = spill(self.program, VECTOR, self._room(chosen))
+        self._steps = self._steps[chosen:]
+
+    def cheapest_step(self, first: int) -> int:
+        """The index of that step, from `first` on, at which the cost model expects it to be fastest."""
+        steps, budget = self._steps, self.budget
+        if not steps[first].waves or first == len(steps) - 1:
+            return first
+        last = self._step_for(min(most_wanted(self.program), max(self.peak[VECTOR], budget.load_limit)))
+        if last <= first:
+            return first
+        outline = Outline(self.program, budget.prices, budget.invocations)
+        prices = [outline.price(self._room(index), steps[index].waves) for index in range(first, last + 1)]
+        return first + prices.index(min(prices))
 
     def _schedule(self) -> None:
         budget, peak = self.budget, self.peak[VECTOR]
@@ -168,7 +197,7 @@ class Fitter:
             limit = min(room - budget.load_slack, max(peak, budget.load_limit))
             limits = [limit] + [share.load_limit for share in budget.shares]
             slack = room - budget.least_load_slack - limit
-            self.peak = hoist_loads(self.program, limits, slack, budget.local_state)
+            self.peak = hoist_loads(self.program, limits, slack, budget.prices, budget.local_state)
         if budget.after_scheduling is not None:
             budget.after_scheduling(self.program)
             self.peak = mark_kills(self.program)

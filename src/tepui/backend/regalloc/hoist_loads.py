@@ -12,23 +12,26 @@ from typing import Final, final
 from tepui.backend.mir import COPY, EDGES, KEEP, MACHINE, VECTOR, MachineBlock, MachineInstr, Program
 from tepui.backend.regalloc.constraints import is_overwritten
 from tepui.backend.regalloc.liveness import block_demand, mark_block, peak_demand
+from tepui.cost.prices import Prices
 
+# These bound the time that it takes.
 _WINDOW: Final = 384  # how many instructions a load may rise
 _SLICE: Final = 48  # and how many it may bring along
 _BATCH: Final = 32
 _REFUSALS: Final = 6  # loads passed over before a batch is closed
 _PASSED_WRITES: Final = 32
 _RETRY: Final = 12  # instructions between attempts that come to nothing
-_SHORT_WAIT: Final = 40  # a stall on a load this quick is worth starting a slower one early
 
 
-def hoist_loads(program: Program, limits: list[int], slack: int, local_state: int = 0) -> list[int]:
+def hoist_loads(
+    program: Program, limits: list[int], slack: int, prices: Prices, local_state: int = 0
+) -> list[int]:
     """Needs liveness, keeps it, and returns the peak demand by bank.
 
     Demand is only estimated while a block is reordered, so the block keeps its old order if the new one
     passes the VECTOR limit by more than `slack`. `local_state` is as for `remove_dead_code`.
     """
-    scheduler = _Scheduler(program, limits, local_state)
+    scheduler = _Scheduler(program, limits, prices, local_state)
     for block in program.blocks:
         loads = [position for position, instr in enumerate(block.instrs) if instr.latency]
         if loads and loads[-1] > 0:
@@ -44,17 +47,18 @@ def hoist_loads(program: Program, limits: list[int], slack: int, local_state: in
     return peak_demand(program)
 
 
-def _source(load: MachineInstr) -> int:
+def _source(load: MachineInstr, short_wait: int) -> int:
     """The id of its descriptor, or -1. Loads from one resource share cache lines, so they go together."""
     for value in load.operands:
-        if value.bank > VECTOR and value.size > 1 and load.latency > _SHORT_WAIT:
+        if value.bank > VECTOR and value.size > 1 and load.latency > short_wait:
             return value.id
     return -1
 
 
 @final
 class _Scheduler:
-    def __init__(self, program: Program, limits: list[int], local_state: int) -> None:
+    def __init__(self, program: Program, limits: list[int], prices: Prices, local_state: int) -> None:
+        self.short_wait = int(prices.load_latency) // 2  # a stall this short is worth starting a load early
         self.files = program.files
         self.limits = limits  # by bank
         self.local_state = local_state
@@ -185,7 +189,8 @@ class _Scheduler:
                 refusals += 1
         firsts: dict[int, int] = {}
         keys = [
-            (self.instrs[at].latency, firsts.setdefault(_source(self.instrs[at]), at), at) for at in batch
+            (self.instrs[at].latency, firsts.setdefault(_source(self.instrs[at], self.short_wait), at), at)
+            for at in batch
         ]
         for _, _, load in sorted(keys):
             self._place(load)
@@ -209,7 +214,7 @@ class _Scheduler:
                     if self.last_slice[source] != self.slices:
                         self.last_slice[source] = self.slices
                         needed.append(source)
-                elif latency > _SHORT_WAIT and not self.awaited[source]:
+                elif latency > self.short_wait and not self.awaited[source]:
                     return []
         needed.sort()
         return needed

@@ -28,16 +28,14 @@ from tepui.targets.amd.isa.rules import dual_violation, has_literal
 from tepui.targets.amd.isa.shorten import shorten, swap_sources
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.operand_walk import OperandWalk
+from tepui.targets.amd.timing import LDS_LATENCY, SMEM_LATENCY, VMEM_LATENCY
 
+PC = 1000
 _SIGNAL: Final = opcode("s_barrier_signal")
 _FMA: Final = opcode("v_fma_f32")
 _MOVE: Final = opcode("v_mov_b32")
 _ADD: Final = opcode("v_add_nc_u32")
-_CANDIDATES: Final = 16
-_PAIRING_STALL: Final = 4  # cycles that an instruction may wait for a partner
-# With this many waves, others run while one stalls, and only the number of instructions counts.
-_CROWDED: Final = 8
-_PATIENCE: Final = 6  # further cycles that it may then wait
+_CANDIDATES: Final = 16  # bounds the time that each choice takes
 _SLOWEST_ALU: Final = 10
 _MEMORY: Final = REGISTER_CODES  # a stand-in register that every access writes
 
@@ -109,7 +107,7 @@ class _Graph(OperandWalk):
             if accesses and position > start and insts[position - 1].op.format == inst.op.format:
                 self.node.end += 1
             else:
-                self.node = _Node(position, result_latency(inst.op, self.chip))
+                self.node = _Node(position, _latency(inst.op, self.chip))
                 nodes.append(self.node)
             self.walk(inst)
             if accesses:
@@ -123,8 +121,15 @@ class _Graph(OperandWalk):
         return nodes
 
 
-def interleave(blocks: list[CodeBlock[Inst]], chip: Chip, waves: int = 1) -> None:
-    _Scheduler([inst for block in blocks for inst in block.insts], chip, waves).run(blocks)
+def interleave(blocks: list[CodeBlock[Inst]], chip: Chip, patience: int) -> None:
+    """`patience` is the cycles of stall that an instruction saved by pairing is worth."""
+    _Scheduler([inst for block in blocks for inst in block.insts], chip, patience).run(blocks)
+
+
+def _latency(op: o.Opcode, chip: Chip) -> int:
+    if op.is_valu or op.is_salu or op.format == o.EXP:
+        return result_latency(op, chip)
+    return VMEM_LATENCY if op.is_vmem else SMEM_LATENCY if op.format == o.SMEM else LDS_LATENCY
 
 
 def _is_barrier(inst: Inst) -> bool:
@@ -141,11 +146,11 @@ def _is_barrier(inst: Inst) -> bool:
 
 @final
 class _Scheduler:
-    def __init__(self, insts: list[Inst], chip: Chip, waves: int) -> None:
+    def __init__(self, insts: list[Inst], chip: Chip, patience: int) -> None:
         self.insts = insts
         self.chip = chip
         self.pairs = chip.has_dual_issue and chip.wave == 32
-        self.patience = _PATIENCE if self.pairs and waves >= _CROWDED else 0
+        self.patience = min(patience, PC) if self.pairs else 0
         self.graph = _Graph(chip)
         self.head = _Node(-1, 0)  # of the ready nodes, oldest first
         self.now = 0
@@ -243,7 +248,7 @@ class _Scheduler:
             if (
                 second.op.dual_code >= 0
                 and (first.dst ^ second.dst) & 1
-                and other.ready_at <= self.now + _PAIRING_STALL + self.patience
+                and other.ready_at <= self.now + self.patience
             ):
                 x = first if first.op.dual_code < 16 else second
                 y = second if x is first else first

@@ -64,6 +64,10 @@ _RDNA3: Final = _RDNA2.but(
 )
 # No time of a whole kernel on RDNA 4 was at hand. Its first cache is as large as RDNA 3's.
 TABLES: Final = {"gfx1030": _RDNA2, "gfx1100": _RDNA3, "gfx1201": _RDNA3}
+# What the schedulers expect, on any of them.
+VMEM_LATENCY: Final[int] = int(_RDNA2["usual latency"])
+LDS_LATENCY: Final[int] = int(_RDNA2["shared latency"])
+SMEM_LATENCY: Final[int] = int(_RDNA2["scalar latency"])
 
 
 @cache

@@ -27,6 +27,7 @@ BIFROST: Final = Table(
         "start latency": Fact(50, GUESS),
         "barrier latency": Fact(20, GUESS),
         "arithmetic latency": Fact(4, GUESS),  # a warp issues at most this often
+        "issue cycles": Fact(4, GUESS),  # likewise
         "banks": Fact(0, _GUIDES),
         "bank pass cycles": Fact(0, _GUIDES),
         "line bytes": Fact(64, _GUIDES),

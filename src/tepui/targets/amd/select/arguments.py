@@ -11,11 +11,11 @@ from tepui.targets.amd.abi import ADDRESS32_HI
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.context import Selector
+from tepui.targets.amd.timing import SMEM_LATENCY
 
 PUSH_DWORD: Final = "push_constant@"
 _BASE: Final = "base"
 _RING_TABLE: Final = "ring table"
-_SMEM_LATENCY: Final = 30
 _SCALAR_LOADS: Final = [opcode(f"s_load_b{32 << n}") for n in range(5)]
 _SCALAR_BUFFER_LOADS: Final = [opcode(f"s_buffer_load_b{32 << n}") for n in range(5)]
 
@@ -47,7 +47,7 @@ def scalar_load(
     instr = s.e.emit(inst, results, [base, offset])
     if len(results) > 1:
         instr.add_group(Group(True, 0, len(results), min(1 << order, 4), SCALAR))
-    instr.latency = _SMEM_LATENCY
+    instr.latency = SMEM_LATENCY
     return instr
 
 

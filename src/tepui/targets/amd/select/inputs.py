@@ -24,8 +24,8 @@ from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.emitter import ZERO, tie
 from tepui.targets.amd.select.integers import binary, scalar_field
 from tepui.targets.amd.select.lanes import difference, lane_id
-from tepui.targets.amd.select.memory import LDS_LATENCY, VMEM_LATENCY
 from tepui.targets.amd.select.parts import define_dwords
+from tepui.targets.amd.timing import LDS_LATENCY, VMEM_LATENCY
 
 _SCALAR_ARGUMENTS: Final = {
     stage.WORKGROUP_ID.id: "workgroup_id.{}",

@@ -20,8 +20,8 @@ from tepui.targets.amd.select import booleans
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.emitter import ZERO
 from tepui.targets.amd.select.integers import binary, count_below
-from tepui.targets.amd.select.memory import LDS_LATENCY
 from tepui.targets.amd.select.parts import define_dwords
+from tepui.targets.amd.timing import LDS_LATENCY
 
 _MOV: Final = opcode("v_mov_b32")
 _READ_LANE: Final = opcode("v_readlane_b32")

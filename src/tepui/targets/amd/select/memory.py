@@ -34,9 +34,8 @@ from tepui.targets.amd.select.emitter import ZERO, tie
 from tepui.targets.amd.select.hardware import ring_of
 from tepui.targets.amd.select.integers import binary
 from tepui.targets.amd.select.parts import define_dwords, dwords_of, pack
+from tepui.targets.amd.timing import LDS_LATENCY, VMEM_LATENCY
 
-VMEM_LATENCY: Final = 320
-LDS_LATENCY: Final = 20
 # In the order of the ATOMIC field.
 _ATOMICS: Final = "add_u min_i min_u max_i max_u and_b or_b xor_b swap_b cmpswap_b add_f min_f max_f".split()
 _LDS_ATOMICS: Final = {"swap_b": "storexchg_b", "cmpswap_b": "cmpstore_b"}

@@ -21,8 +21,9 @@ from tepui.targets.amd.select.control import ControlFlow
 from tepui.targets.amd.select.descriptors import load_words
 from tepui.targets.amd.select.emitter import tie
 from tepui.targets.amd.select.integers import binary
-from tepui.targets.amd.select.memory import BUFFERS, VMEM_LATENCY
+from tepui.targets.amd.select.memory import BUFFERS
 from tepui.targets.amd.select.parts import define_dwords
+from tepui.targets.amd.timing import VMEM_LATENCY
 
 
 def select_scene(s: Selector, instr: Instr) -> None:

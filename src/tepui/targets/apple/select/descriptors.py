@@ -25,8 +25,9 @@ from tepui.targets.apple.machine import constant, register_bits
 from tepui.targets.apple.select.context import Selection
 from tepui.targets.apple.select.emitter import Emitter, operation_of, results_of
 from tepui.targets.apple.select.integers import add, field
+from tepui.targets.apple.timing import TABLE
 
-LOAD_LATENCY: Final = 100
+LOAD_LATENCY: Final[int] = int(TABLE["load latency"])
 LARGEST_INDEX: Final = 0x7FFF  # of an immediate
 ELEMENT_FORMATS: Final = {8: FORMATS["i8"], 16: FORMATS["i16"], 32: FORMATS["i32"]}
 

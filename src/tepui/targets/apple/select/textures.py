@@ -32,9 +32,10 @@ from tepui.targets.apple.machine import DEVICE_MEMORY, constant, half_of
 from tepui.targets.apple.select import conditions, tiles
 from tepui.targets.apple.select.accesses import define_masked
 from tepui.targets.apple.select.context import Selection, Selector
-from tepui.targets.apple.select.descriptors import LOAD_LATENCY, Place
+from tepui.targets.apple.select.descriptors import Place
 from tepui.targets.apple.select.floats import real, resized, to_integer
 from tepui.targets.apple.select.integers import add, extreme, field
+from tepui.targets.apple.timing import TABLE
 
 _FETCH_SAMPLER: Final = operand(SAMPLER_STATE, 0)
 _ROW_BITS: Final = abi.TEXEL_BUFFER_WIDTH.bit_length() - 1
@@ -142,7 +143,7 @@ def _request(
 ) -> MachineInstr:
     mask = modifiers.setdefault("mask", s.survey.used_components(instr))
     made = s.e.emit(name, sources, modifiers, instr.bits, mask.bit_count())
-    made.latency = 2 * LOAD_LATENCY
+    made.latency = int(TABLE["sample latency"])
     define_masked(s, instr, made, mask)
     return made
 

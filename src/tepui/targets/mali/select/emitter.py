@@ -33,10 +33,11 @@ from tepui.targets.mali.instruction import (
 from tepui.targets.mali.layout import Layout
 from tepui.targets.mali.operation import NO_IMMEDIATES, REGISTER_FILES, WORD, Operation, bare
 from tepui.targets.mali.select import sources as legal
+from tepui.targets.mali.timing import BIFROST
 from tepui.targets.mali.valhall.isa.encoder import may_share, message_may_read
 from tepui.targets.mali.valhall.isa.table import form_named
 
-_MESSAGE_LATENCY: Final = 100
+_MESSAGE_LATENCY: Final = int(BIFROST["load latency"])  # Valhall's table has the same
 _NEARBY: Final = 48  # when frugal, the values that may be made between two uses of one address
 _DEEPEST_HOIST: Final = 8  # what leaves a nest of loops is live in all of it, so deeper in nothing does
 

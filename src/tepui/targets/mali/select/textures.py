@@ -23,6 +23,7 @@ from tepui.targets.mali.select.emitter import results_of
 from tepui.targets.mali.select.floats import level_as_fixed_point
 from tepui.targets.mali.select.sources import real
 from tepui.targets.mali.select.values import part_of
+from tepui.targets.mali.timing import BIFROST
 
 _DIMENSIONS: Final = ["1d", "2d", "3d", "cube", "1d"]
 _BIFROST_DIMENSIONS: Final = [1, 2, 3, texc.CUBE, 1]
@@ -107,7 +108,7 @@ def _send(
 ) -> list[Source]:
     """Gives `count` channels."""
     message = s.e.message(operation, staged, (count * lookup.bits + 31) // 32, pair)
-    message.latency *= 2
+    message.latency = int(BIFROST["sample latency"])
     if lookup.instr.op.traits & NEEDS_HELPERS:
         operation.needs_helpers = True
         message.reads = LIVE_LANES
