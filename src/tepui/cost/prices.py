@@ -64,6 +64,7 @@ class Prices:
         self.special = self.sample = self.fetch = 2.0
         self.double = 4.0
         self.word = self.shared_word = 0.0  # for each that a lane loads or stores
+        self.atomic = 0.0  # for each lane that takes its turn at one word
         self.reload = math.inf  # of a spilled register
         self.load_latency = self.sample_latency = 0.0
         self.issue = 1.0  # the cycles from one of a wave's instructions to its next
@@ -84,6 +85,7 @@ class Prices:
         self.word = self.shared_word = 4 * lanes / table["load bytes"]
         if table["banks"]:
             self.shared_word = lanes / table["banks"] * table["bank pass cycles"]
+        self.atomic = table["atomic cycles"]
         self.load_latency, self.sample_latency = table["load latency"], table["sample latency"]
         self.reload = self.word + self.stall(self.load_latency, self.waves)
         self.issue = table["issue cycles"]

@@ -12,6 +12,7 @@ from tepui.opt.manager import LAYOUT, USES, Pass
 from tepui.opt.profile import Profile
 from tepui.opt.rule import inexact
 from tepui.opt.state import place_samples, trim_to_formats
+from tepui.opt.wave_atomics import WAVE_ATOMICS
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.lowering.accesses import lower_float_atomics, lower_non_uniform
 from tepui.targets.amd.lowering.colours import round_colours
@@ -135,6 +136,7 @@ def make_profile(chip: Chip, state: PipelineState = NO_STATE) -> Profile:
     if state.samples > 1:
         profile.float_lowerings.append(place_samples(state.samples, [stage.LOAD_INPUT_AT_SAMPLE]))
     profile.lowerings = [
+        WAVE_ATOMICS,
         Pass("amd_accesses", lower_non_uniform),
         Pass("amd_float_atomics", lower_float_atomics),
     ]

@@ -55,6 +55,7 @@ _CLAMPS: Final = {
     alu.UMAX.id << 10 | alu.UMIN.id: opcode("v_med3_u32"),
 }
 _SHIFT_ADDS: Final = [opcode(f"s_lshl{n}_add_u32") for n in range(1, 5)]
+_SHIFT_ADD: Final = opcode("v_lshl_add_u32")
 _ADD_CARRY: Final = opcode("v_add_co_ci_u32")
 _SUBTRACT_BORROW: Final = opcode("v_sub_co_ci_u32")
 
@@ -130,7 +131,26 @@ def _on_vector_unit(s: Selector, instr: Instr) -> Value:
         return vector_op(s, _VECTOR[op.id], [args[1], args[0]])
     if op is alu.IMUL and instr.bits <= 16:
         op = alu.UMUL24
+    if op is alu.IMUL and args[1].is_const():
+        shifted = _by_shifts(s, args[0], args[1].imm)
+        if shifted is not None:
+            return shifted
     return vector_op(s, _VECTOR[op.id], args)
+
+
+def _by_shifts(s: Selector, value: Instr, factor: int) -> Value | None:
+    """A whole product holds the unit for four cycles, so one or two shifts and sums are quicker."""
+    places = [place for place in range(32) if factor >> place & 1]
+    if 2 <= len(places) <= (3 if factor & 1 else 2):
+        whole = product = s.v.value(value)
+        for index in range(len(places) - 1, 0, -1):
+            product = s.e.valu(_SHIFT_ADD, product, constant(places[index] - places[index - 1]), whole)
+        return binary(s, alu.ISHL, product, constant(places[0]))
+    if factor & factor + 1 == 0 and 0 < len(places) < 32:
+        whole = s.v.value(value)
+        shifted = s.e.valu(_VECTOR[alu.ISHL.id], constant(len(places)), whole)
+        return s.e.valu(_VECTOR[alu.ISUB.id], shifted, whole)
+    return None
 
 
 def _fused(s: Selector, instr: Instr) -> Value | None:
