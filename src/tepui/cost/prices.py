@@ -69,6 +69,7 @@ class Prices:
         self.load_latency = self.sample_latency = 0.0
         self.issue = 1.0  # the cycles from one of a wave's instructions to its next
         self.branch = 0.0  # such as a loop takes on each trip
+        self.skips = 0.0  # how often a wave is taken to skip an arm of a uniform `if`
         # The work that an `if` must hold, for what waves skip to pay for its own instructions.
         self.worth_uniform_branch = self.worth_divergent_branch = 14.0
         if table is not None:
@@ -90,6 +91,7 @@ class Prices:
         self.reload = self.word + self.stall(self.load_latency, self.waves)
         self.issue = table["issue cycles"]
         self.branch = table["uniform branch"] * self.arithmetic
+        self.skips = _SKIPS_UNIFORM
         self.worth_uniform_branch = self.branch / _SKIPS_UNIFORM
         skips = _SKIPS_DIVERGENT if lanes > 1 else _SKIPS_UNIFORM
         self.worth_divergent_branch = table["divergent branch"] * self.arithmetic / skips

@@ -50,7 +50,7 @@ class Builder:
         # Sees each scalar ALU instruction before it is placed, and may return a value to use instead.
         self.simplify: Callable[[Builder, Instr], Instr | None] | None = None
         # Says whether an instruction from a closed arm may move up, to serve here too.
-        self.may_lift: Callable[[Instr], bool] | None = None
+        self.may_lift: Callable[[Builder, Instr, Block], bool] | None = None
         self.scope: list[Block] = []
         self._numbered = ValueTable(expected)
         self._variables = Variables(shader)
@@ -137,7 +137,7 @@ class Builder:
         """Whether `twin` is in scope, or has now been lifted to the last block before both places."""
         if twin.block.in_scope:
             return True
-        if self.may_lift is None or not self.may_lift(twin):
+        if self.may_lift is None:
             return False
         for arg in twin.args:
             if not arg.block.in_scope:
@@ -145,6 +145,8 @@ class Builder:
         block = twin.block
         while not block.in_scope and block.dominator is not None:
             block = block.dominator
+        if not self.may_lift(self, twin, block):
+            return False
         twin.block = block  # `finish` drops it from where it was
         block.instrs.append(twin)
         return True

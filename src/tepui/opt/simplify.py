@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.analysis.motion import OTHER_LANES, SPECULATED, may_move
 from tepui.analysis.ranges import Ranges
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import If, Instr, Loop
@@ -13,6 +12,7 @@ from tepui.ir.ops.core import CONST, UNDEF
 from tepui.ir.ops.op import COMPARISON, KILLS_LANES, ZERO_EXTENDS
 from tepui.opt.close_loops import close_loops
 from tepui.opt.flatten import plan_ifs
+from tepui.opt.lift import Lifter
 from tepui.opt.manager import Context, Pass
 from tepui.opt.matcher import Matcher
 from tepui.opt.rebuild import Rebuilder
@@ -63,15 +63,6 @@ def _simplify_other(builder: Builder, instr: Instr) -> Instr | None:
     return None
 
 
-def _may_lift(instr: Instr) -> bool:
-    return may_move(instr, SPECULATED | OTHER_LANES)
-
-
-def _may_lift_data(instr: Instr) -> bool:
-    """Where a boolean takes a register, comparing again is cheaper than keeping it."""
-    return instr.bits > 1 and _may_lift(instr)
-
-
 def algebra(context: Context) -> RuleSet:
     return rule_set("algebra", ALGEBRA, context.options.rules + context.profile.early_rules)
 
@@ -86,7 +77,7 @@ def rebuild(context: Context, rules: bool, flatten: bool, unroll: bool) -> bool:
     rebuilder = Rebuilder(context, ranges, Unroller(context, ranges, unroll), plans, _simplify_other)
     if rules:
         rebuilder.builder.simplify = Simplifier(context, algebra(context), ranges).simplify
-        rebuilder.builder.may_lift = _may_lift if context.profile.scalar_unit else _may_lift_data
+        rebuilder.builder.may_lift = Lifter(context.profile).may_lift
     rebuilder.run()
     context.invalidate()
     context.unsettled = rebuilder.unsettled

@@ -74,7 +74,7 @@ class _Merger:
             total = b.emit(subgroup.REDUCE, 32, 1, [operand], kind)
             below = b.emit(subgroup.EXCLUSIVE_SCAN, 32, 1, [operand], kind)
         old = b.variable(32)
-        b.write(old, b.undef(32))
+        b.write(old, b.shader.undef(32))
         b.begin_if(b.emit(subgroup.ELECT, 1, 1, [], 0))
         b.write(old, b.emit(atomic.op, 32, 1, [*atomic.args[:-1], total], atomic.imm))
         b.end_if()
