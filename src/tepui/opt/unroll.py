@@ -27,6 +27,7 @@ _MOST_LOADING_TRIPS: Final = 128  # for a loop whose copies could load together
 _MOST_NEEDED_TRIPS: Final = 256  # for a loop that is hinted or indexes an array
 _LARGEST_NEEDED: Final = 16_000
 _GROWTH_A_PERCENT: Final = 80  # instructions that may be added for each hundredth of a loop's time saved
+_FOLDING: Final = 2  # copies that would be this many times too long may yet fit, once they have folded
 _DEEPEST_INDEX: Final = 8
 
 
@@ -170,7 +171,7 @@ class Unroller:
         if loop.unroll < 0 or self._holds_loop[header]:
             return 1
         most = _MOST_LOADING_TRIPS if self._overlaps(loop) else _MOST_TRIPS * self._eagerness
-        return max(1, min(most, self._limit // each))
+        return max(1, min(most, _FOLDING * self._limit // each))
 
     def _overlaps(self, loop: Loop) -> bool:
         """Whether its copies' loads could be in flight together, and a wait costs enough to matter."""
@@ -211,7 +212,8 @@ class Unroller:
                 chooses = chooses or branch.condition.id in known
         if chooses or self._has_twin(loop):
             saved, kept = saved + kept / 2, kept / 2
-        return growth * (count - 1) * (saved + kept) <= 100 * saved * _GROWTH_A_PERCENT * self._eagerness
+        worth = 100 * saved / (saved + kept) * _GROWTH_A_PERCENT * self._eagerness if kept else self._limit
+        return growth * (count - 1) <= worth and growth * count <= self._limit
 
     def _has_twin(self, loop: Loop) -> bool:
         """Whether the next loop or the last looks like this one, as when a function is called twice alike."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.backend.mir import COPY, EDGES, KEEP, MACHINE, VECTOR, MachineBlock, MachineInstr, Program
+from tepui.backend.mir import COPY, EDGES, KEEP, MACHINE, PHYSICAL, PROLOGUE, VECTOR, MachineBlock, MachineInstr, Program
 from tepui.backend.regalloc.constraints import is_overwritten
 from tepui.backend.regalloc.liveness import block_demand, mark_block, peak_demand
 from tepui.cost.prices import Prices
@@ -53,6 +53,14 @@ def _source(load: MachineInstr, short_wait: int) -> int:
         if value.bank > VECTOR and value.size > 1 and load.latency > short_wait:
             return value.id
     return -1
+
+
+def _ignores_lanes(load: MachineInstr) -> bool:
+    """A scalar load of memory that nothing writes may pass a change in which lanes are active."""
+    for value in load.operands + load.results:
+        if value.bank == VECTOR or value.bank == PHYSICAL:
+            return False
+    return load.reads == 0
 
 
 @final
@@ -118,11 +126,13 @@ class _Scheduler:
         for edges in EDGES:
             for value in block.live_out(edges):
                 self.uses_left[value.id] = 1
-        pinned = -1
+        pinned = opening = -1
         writers: list[int] = []
         for position, instr in enumerate(instrs):
             self._count_uses(instr, 1)
             floor = max(pinned, self._last_conflict(instr, writers)) if instr.reads else pinned
+            if pinned > opening and instr.latency and _ignores_lanes(instr):
+                floor = opening
             for value in instr.operands:
                 if value.mutable:
                     floor = max(floor, self.defined_at[value.id])
@@ -133,6 +143,8 @@ class _Scheduler:
                     stays = stays or value.mutable
             if instr.is_fixed():
                 pinned = position
+                if position == 0 or instr.flags & PROLOGUE or instr.kind != MACHINE:
+                    opening = position
             if instr.writes & ~self.local_state:
                 writers.append(position)
             movable = not stays and pinned != position and (instr.kind == MACHINE or instr.kind == COPY)

@@ -1,7 +1,8 @@
 """Reorders a block after allocation so that results have time to arrive, and pairs VOPD instructions.
 
 A list scheduler: of the oldest ready instructions it takes the one that stalls least, and among
-equals the one with the longest chain behind it. Memory accesses keep their order, and their clauses.
+equals the one with the longest chain behind it. Memory accesses keep their clauses, and
+but for loads of parameters their order.
 """
 
 from __future__ import annotations
@@ -110,7 +111,7 @@ class _Graph(OperandWalk):
                 self.node = _Node(position, _latency(inst.op, self.chip))
                 nodes.append(self.node)
             self.walk(inst)
-            if accesses:
+            if accesses and inst.op.format != o.LDSDIR:  # nothing writes a pixel's parameters
                 self.write(_MEMORY)
         for node in reversed(nodes):
             node.height = node.latency if node.latency > _SLOWEST_ALU else 0
@@ -277,16 +278,16 @@ def _spell_out_constant(fma: Inst, chip: Chip) -> None:
 
 def _can_pair(x: Inst, y: Inst, chip: Chip) -> bool:
     """Exchanging one instruction's sources may settle a clash of register banks."""
-    if not dual_violation(x, y, chip, for_llvm=True):
+    if not dual_violation(x, y, chip):
         return True
     for inst in (x, y):
         if inst.src0 >= VGPR and inst.src1 >= VGPR and swap_sources(inst):
-            if not dual_violation(x, y, chip, for_llvm=True):
+            if not dual_violation(x, y, chip):
                 return True
             swap_sources(inst)
     if y.op is _MOVE and y.src0 >= VGPR:  # as a sum with zero, it reads through the other port
         y.op, y.src0, y.src1 = _ADD, ZERO, y.src0
-        if not dual_violation(x, y, chip, for_llvm=True):
+        if not dual_violation(x, y, chip):
             return True
         y.op, y.src0, y.src1 = _MOVE, y.src1, NONE
     return False

@@ -75,10 +75,11 @@ def _packs(inst: Inst) -> bool:
     return inst.op.signature.src_types[0] == "f16x2"
 
 
-def dual_violation(x: Inst, y: Inst, chip: Chip, for_llvm: bool = False) -> str:
+def dual_violation(x: Inst, y: Inst, chip: Chip) -> str:
     """Why these cannot be one VOPD with `x` first, or "". Both read before either writes.
 
-    RDNA 4's guide lets both read one VGPR, and ACO does so, but LLVM 22 will not assemble such a pair.
+    RDNA 4's guide lets both read one VGPR, and ACO does so too. LLVM 22 reads such a pair, but will not
+    assemble it.
     """
     if not chip.has_dual_issue or chip.wave != 32:
         return "VOPD needs wave32, on RDNA 3 or later"
@@ -94,7 +95,7 @@ def dual_violation(x: Inst, y: Inst, chip: Chip, for_llvm: bool = False) -> str:
     # Of two moves, the second reads through the port of `src2`, which is free.
     for n in range(0 if shares and x.op is y.op and x.op.sources == 1 else 3):
         a, b = x.source(n), y.source(n)
-        if shares and not for_llvm and n < 2 and a == b and _packs(x) == _packs(y):
+        if shares and n < 2 and a == b and _packs(x) == _packs(y):
             continue
         if a >= VGPR and b >= VGPR and (a ^ b) & (1 if n == 2 else 3) == 0:
             return "VOPD reads one register bank twice"
