@@ -18,7 +18,7 @@ from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.emitter import ZERO, tie
-from tepui.targets.amd.select.scalar_floats import select_on_scalar_unit
+from tepui.targets.amd.select.scalar_floats import saturate_on_scalar_unit, select_on_scalar_unit
 from tepui.targets.amd.select.sources import packed_source, sources, strip_modifiers, subword, vector_op
 
 
@@ -216,6 +216,8 @@ def select_saturate(s: Selector, instr: Instr) -> None:
     source = instr.args[0]
     producer = _modifiable(s, source)
     if producer is None:
+        if saturate_on_scalar_unit(s, instr):
+            return
         s.v.define(instr, vector_op(s, _OPCODES[alu.FMAX.id][int(instr.bits == 16)], [source, source]))
         producer = s.e.block.instrs[-1]
     inst_of(producer).flags |= i.CLAMP

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import CONSTANT, SCALAR, Group, Value
+from tepui.backend.mir import CONSTANT, SCALAR, Group, Value, constant
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.targets.amd.constant_bus import is_literal
@@ -27,6 +27,7 @@ _FORMS: Final = [
     (alu.FEXP2, "v_s_exp_f32"), (alu.FLOG2, "v_s_log_f32"),
 ]  # fmt: skip
 _OPCODES: Final = {op.id: opcode(name) for op, name in _FORMS}
+_ONE: Final = 0x3F800000
 _LEAST_SAVING: Final = 1  # in vector instructions
 
 
@@ -60,15 +61,25 @@ def select_on_scalar_unit(s: Selector, instr: Instr) -> bool:
     return True
 
 
+def saturate_on_scalar_unit(s: Selector, instr: Instr) -> bool:
+    """Says whether it could. On the vector unit it is often free, so no operand moves for it."""
+    source = instr.args[0]
+    if not s.chip.has_scalar_floats or instr.bits != 32 or not s.v.uniform(instr) or s.v.in_vgpr(source):
+        return False
+    raised = s.e.salu(_OPCODES[alu.FMAX.id], s.v.value(source), constant(0))
+    s.v.define(instr, s.e.salu(_OPCODES[alu.FMIN.id], raised, constant(_ONE)))
+    return True
+
+
 def _chain_lengths(s: Selector) -> list[int]:
     """By id, the longest run of operations that the scalar unit could do from there on."""
     if not s.scalar_chains:
         lengths = s.scalar_chains = [0] * s.shader.next_id
         for block in reversed(s.shader.layout()):
             for instr in reversed(block.instrs):
-                is_sign = instr.op is alu.FNEG or instr.op is alu.FABS
-                if s.v.uniform(instr) and (is_sign or has_scalar_form(s, instr)):
-                    lengths[instr.id] += int(not is_sign)
+                is_modifier = instr.op is alu.FNEG or instr.op is alu.FABS or instr.op is alu.FSAT
+                if s.v.uniform(instr) and (is_modifier or has_scalar_form(s, instr)):
+                    lengths[instr.id] += int(not is_modifier)
                     for arg in instr.args:
                         lengths[arg.id] = max(lengths[arg.id], lengths[instr.id])
     return s.scalar_chains
