@@ -45,6 +45,8 @@ def mnemonics(body, target="gfx1030", options=None, template=TEMPLATE):
         ("if (u[i] < a) u[i] = 1;", "v_cmpx", "s_cbranch"),
         ("u[i] = (a & 7) * 80 + i;", "s_mul", "v_m"),
         ("u[i] = bitfieldExtract(int(u[i]), 0, 8) * (int(i) - 32);", "v_mul_i32_i24", "v_mul_lo"),
+        ("u[i] = u[i] * 17 + u[i + 1] * 7 ^ u[i + 2] * 24;", "v_lshl_add", "v_mul_lo"),
+        ("tile[i] = a; barrier(); u[i] = tile[b];", "s_waitcnt_depctr s_barrier", "s_waitcnt s_barrier"),
         ("f[i] = f[i] * 1.055 - 0.055;", "s_mov_b32", "v_mov_b32"),
         (
             "float t = f[i]; for (int n = 0; n < 30; n++) { float k = sqrt(n + 0.5);"
@@ -184,3 +186,16 @@ def test_phi_operands_matched_to_the_wrong_edges_are_caught(cases, target):
         run_file(str(cases["phi_back_edges"]), TargetBackend(target, options, {}), RunOptions()).status
         == "FAIL"
     )
+
+
+@pytest.mark.parametrize(("target", "wave"), [("gfx1030", 64), ("gfx1201", 32)])
+def test_merged_atomics_give_each_lane_its_own_place(target, wave):
+    body = "if (i % 3 > 0) f[i] = atomicAdd(u[0], 2); if (i % 3 < 1 || i > 99) f[i] = atomicAdd(u[1], i + 1);"
+    assert mnemonics(body, target, Options(wave)).count("v_mbcnt_lo") >= 1
+    data = np.zeros(128, np.uint32)
+    shader = tepui.compile(TEMPLATE.replace("BODY", body), target, stage="comp", wave=wave)
+    shader.dispatch(1, Data=data.view(np.uint8))
+    lanes, places = np.arange(64), data[64:].view(np.float32)
+    assert sorted(places[lanes % 3 != 0]) == list(range(0, data[0], 2)) and data[0] == 84
+    starts, sizes = places[::3], lanes[::3] + 1
+    assert sorted([0, *(starts + sizes)]) == sorted([*starts, data[1]]) and data[1] == sizes.sum()

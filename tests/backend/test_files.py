@@ -4,6 +4,7 @@ Its first line is `// RUN: -t TARGET --passes NAME,NAME=NUMBER...`, and its suff
 """
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,7 @@ from tepui.targets.amd.delays import add_delays
 from tepui.targets.amd.hazards import avoid_hazards
 from tepui.targets.amd.interleave import interleave
 from tepui.targets.amd.isa.chip import Chip
+from tepui.targets.amd.timing import prices_of
 from tepui.targets.amd.waits import insert_waits
 from tepui.targets.apple import text as apple_text
 from tepui.targets.apple.hints import add_hints
@@ -56,6 +58,7 @@ from tepui.targets.mali.valhall import finish as valhall
 from tepui.targets.mali.valhall.isa.printer import format_instruction
 
 FILES = sorted((Path(__file__).parent / "files").iterdir())
+PRICES = prices_of(Chip("gfx1030"))
 
 
 def sizes(program, vector_units):
@@ -79,7 +82,7 @@ MACHINE_IR_PASSES = {
     "dead_code": remove_dead_code,
     "isolate_groups": isolate_groups,
     "lower_pressure": lambda program, limit: lower_pressure(program, VECTOR, limit),
-    "hoist_loads": lambda program, limit: hoist_loads(program, sizes(program, limit), 0),
+    "hoist_loads": lambda program, limit: hoist_loads(program, sizes(program, limit), 0, PRICES),
     "spill": lambda program, limit, bank=VECTOR: spill(program, bank, limit),
     "allocate": allocate_and_check,
     "fit": fit,
@@ -110,9 +113,9 @@ def in_each_block(change):
 
 
 AMD_PASSES = {
-    "branches": lambda blocks, chip: amd_branches.tidy_branches(blocks, chip.mask_dwords),
-    "interleave": interleave,
-    "waits": insert_waits,
+    "branches": amd_branches.tidy_branches,
+    "interleave": partial(interleave, patience=4),
+    "waits": partial(insert_waits, patience=24),
     "clauses": in_each_block(mark_clauses),
     "hazards": avoid_hazards,
     "delays": in_each_block(add_delays),

@@ -35,7 +35,8 @@ def worst(body, target="gfx1030", **options):
         ("if (t < 4) x[g.x] = s[t * 32];", 4),
         ("for (uint i = 0; i < width; i++) x[min(g.x * 4, width) + i] = i;", 4),
         ("x[g.x * width] = 1;", 32),
-        ("atomicAdd(x[width], t);", 32),
+        ("atomicExchange(x[width], t);", 32),
+        ("atomicAdd(x[width], t);", 1),  # the wave's are merged
         ("if (subgroupElect()) atomicAdd(x[width], t);", 1),
     ],
 )
@@ -73,7 +74,7 @@ def test_explain_names_the_line_and_the_cause():
 
 def test_the_atomics_of_all_cores_take_turns_at_one_word():
     one, own = (
-        tepui.profile(kernel(f"atomicAdd(x[{index}], t);"), "gfx1030", groups=1 << 14)
+        tepui.profile(kernel(f"atomicExchange(x[{index}], t);"), "gfx1030", groups=1 << 14)
         for index in ("0", "g.x")
     )
     assert (one.limit, one.lines[0]["line"]) == ("atomics", 8)

@@ -93,8 +93,11 @@ class Prices:
         self.branch = table["uniform branch"] * self.arithmetic
         self.skips = _SKIPS_UNIFORM
         self.worth_uniform_branch = self.branch / _SKIPS_UNIFORM
-        skips = _SKIPS_DIVERGENT if lanes > 1 else _SKIPS_UNIFORM
-        self.worth_divergent_branch = table["divergent branch"] * self.arithmetic / skips
+        self.worth_divergent_branch = self.worth_skipping(table["divergent branch"] * self.arithmetic)
+
+    def worth_skipping(self, price: float) -> float:
+        """The work that pays for a test of whether any lane needs it, at this price."""
+        return price / (_SKIPS_DIVERGENT if self.lanes > 1 else _SKIPS_UNIFORM)
 
     def of(self, instr: Instr) -> float:
         """How long it holds its unit."""

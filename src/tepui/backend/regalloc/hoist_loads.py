@@ -9,7 +9,18 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from tepui.backend.mir import COPY, EDGES, KEEP, MACHINE, PHYSICAL, PROLOGUE, VECTOR, MachineBlock, MachineInstr, Program
+from tepui.backend.mir import (
+    COPY,
+    EDGES,
+    KEEP,
+    MACHINE,
+    PHYSICAL,
+    PROLOGUE,
+    VECTOR,
+    MachineBlock,
+    MachineInstr,
+    Program,
+)
 from tepui.backend.regalloc.constraints import is_overwritten
 from tepui.backend.regalloc.liveness import block_demand, mark_block, peak_demand
 from tepui.cost.prices import Prices

@@ -8,10 +8,12 @@ from tepui.backend.code.blocks import CodeBlock
 from tepui.backend.code.jumps import drop_needless_branches, joined, thread_jumps
 from tepui.targets.amd.emit import END
 from tepui.targets.amd.isa import opcode as o
+from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import EXEC, VCC, ZERO
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import FENCE, LEAVING_MASK
+from tepui.targets.amd.timing import worth_a_skip
 
 _IF_NO_LANES: Final = opcode("s_cbranch_execz")
 _MOVES: Final = [opcode("s_mov_b32"), opcode("s_mov_b64")]
@@ -20,15 +22,15 @@ _AND_NOTS: Final = [opcode("s_and_not1_b32"), opcode("s_and_not1_b64")]
 _SAVING_ANDS: Final = [opcode("s_and_saveexec_b32"), opcode("s_and_saveexec_b64")]
 _SAVING_AND_NOTS: Final = [opcode("s_and_not0_saveexec_b32"), opcode("s_and_not0_saveexec_b64")]
 _MASK_TESTS: Final = [opcode("s_cmp_lg_u32"), opcode("s_cmp_lg_u64")]
-_SHORT: Final = 6  # issue cycles that cost less to run with no lanes than a branch does
+_NEVER: Final = 1 << 20
 
 
-def tidy_branches(blocks: list[CodeBlock[Inst]], mask_size: int) -> list[CodeBlock[Inst]]:
+def tidy_branches(blocks: list[CodeBlock[Inst]], chip: Chip) -> list[CodeBlock[Inst]]:
     """Gives fewer blocks, linked. Each step may empty some, which gives the next more to do."""
-    size = mask_size - 1
+    size = chip.mask_dwords - 1
     if len(blocks) > 1:
         _simplify_jumps(blocks)
-        _remove_short_skips(blocks)
+        _remove_short_skips(blocks, worth_a_skip(chip))
         _collapse_empty_exits(blocks, size)
         _simplify_jumps(blocks)
         blocks = joined(blocks, keeps_preheaders=True)
@@ -68,15 +70,15 @@ def _idle_cost(inst: Inst) -> int:
     """The cycles that it takes with no lane active; too many if it must not run then."""
     op = inst.op
     if op.is_salu:
-        return _SHORT + 1 if op.traits & o.JUMPS else 1
+        return _NEVER if op.traits & o.JUMPS else 1
     if op.is_valu and not op.traits & (o.SCALAR_RESULT | o.DOUBLE | o.MATRIX):
         return 4 if op.traits & (o.TRANSCENDENTAL | o.QUARTER_RATE) else 1
     if op.traits & o.STORE:
         return 4
-    return 0 if inst.flags & FENCE and not inst.control else _SHORT + 1
+    return 0 if inst.flags & FENCE and not inst.control else _NEVER
 
 
-def _remove_short_skips(blocks: list[CodeBlock[Inst]]) -> None:
+def _remove_short_skips(blocks: list[CodeBlock[Inst]], short: int) -> None:
     """A skip lands where exec is set afresh, so running what it skips with no lanes changes nothing."""
     for block in reversed(blocks):
         target = block.target
@@ -84,11 +86,11 @@ def _remove_short_skips(blocks: list[CodeBlock[Inst]]) -> None:
             continue
         cost = 0
         for skipped in range(block.index + 1, target.index):
-            for inst in blocks[skipped].insts[: _SHORT + 1]:
+            for inst in blocks[skipped].insts[: short + 1]:
                 cost += _idle_cost(inst)
-            if cost > _SHORT:
+            if cost > short:
                 break
-        if cost <= _SHORT:
+        if cost <= short:
             block.drop_branch()
 
 

@@ -30,6 +30,7 @@ from tepui.targets.amd.occupancy import waves_for_lds, waves_for_vgprs
 from tepui.targets.amd.registers import budget_for, vgpr_steps
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.shader import select
+from tepui.targets.amd.timing import SIMDS, prices_of
 from tepui.targets.amd.validate import check_booleans
 from tepui.targets.amd.waits import insert_waits
 from tepui.targets.base import Binary, Options, Origin
@@ -87,10 +88,11 @@ def generate_lowered(shader: Shader, lowered: Shader, launch: Launch, options: O
     chip = launch.chip
     binary = Binary(chip.name, options, shader, b"")
     blocks, waves = _generate_code(lowered, launch, binary)
-    blocks = tidy_branches(blocks, chip.mask_dwords)
+    blocks = tidy_branches(blocks, chip)
     if launch.stage == TESS_CONTROL or launch.stage == GEOMETRY:
         _set_float_mode(blocks, launch)
-    _finish(blocks, chip, launch.entered_by_jump, waves)
+    patience = prices_of(chip).worth_waiting(SIMDS * waves, lowered.interface.invocations())
+    _finish(blocks, chip, launch.entered_by_jump, patience)
     constants = constant_data(lowered)
     assembled = assemble(_with_targets(blocks), chip, constants)
     if options.verify:
@@ -137,10 +139,13 @@ def _set_float_mode(blocks: list[CodeBlock[Inst]], launch: Launch) -> None:
         blocks[0].insts.insert(0, Inst(opcode("s_denorm_mode"), imm=launch.float_mode >> 4))
 
 
-def _finish(blocks: list[CodeBlock[Inst]], chip: Chip, entered_by_jump: bool, waves: int) -> None:
-    """Each step adds instructions that those after it must count, and none moves any after the first."""
-    interleave(blocks, chip, waves)
-    insert_waits(blocks, chip)
+def _finish(blocks: list[CodeBlock[Inst]], chip: Chip, entered_by_jump: bool, patience: int) -> None:
+    """Each step adds instructions that those after it must count, and none moves any after the first.
+
+    A wave may stall for `patience` cycles to save an instruction.
+    """
+    interleave(blocks, chip, patience)
+    insert_waits(blocks, chip, patience)
     for block in blocks:
         block.insts = mark_clauses(block.insts, chip)
     avoid_hazards(blocks, chip, entered_by_jump)

@@ -31,7 +31,6 @@ from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.operand_walk import OperandWalk
 from tepui.targets.amd.timing import LDS_LATENCY, SMEM_LATENCY, VMEM_LATENCY
 
-PC = 1000
 _SIGNAL: Final = opcode("s_barrier_signal")
 _FMA: Final = opcode("v_fma_f32")
 _MOVE: Final = opcode("v_mov_b32")
@@ -151,7 +150,8 @@ class _Scheduler:
         self.insts = insts
         self.chip = chip
         self.pairs = chip.has_dual_issue and chip.wave == 32
-        self.patience = min(patience, PC) if self.pairs else 0
+        # A partner that waits for memory is not waited for, as that may take far longer than is expected.
+        self.patience = min(patience, _SLOWEST_ALU) if self.pairs else 0
         self.graph = _Graph(chip)
         self.head = _Node(-1, 0)  # of the ready nodes, oldest first
         self.now = 0

@@ -50,6 +50,7 @@ SGPR_LIMIT: Final = 104
 # Flags of an `Inst` that emission and the wait pass take out again.
 EXACT_ONLY: Final = 1 << 28  # the last operand masks out helper lanes
 FENCE: Final = 1 << 29  # an s_waitcnt for the accesses to the spaces in `control`
+SENT_SUFFICES: Final = 1 << 15  # in a fence's `control`: LDS accesses need only have left the wave
 LEAVING_MASK: Final = 1 << 30  # the exec write after an arm that every lane jumps out of
 
 # A value's `number` says what is known of its bits.

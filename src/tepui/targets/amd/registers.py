@@ -14,20 +14,24 @@ from tepui.targets.amd.occupancy import allocated_vgprs, fewest_waves, vgprs_for
 from tepui.targets.amd.pair_lds import pair_lds_accesses
 from tepui.targets.amd.rays.convention import KEPT
 from tepui.targets.amd.select.context import Selector
+from tepui.targets.amd.timing import SIMDS, VMEM_LATENCY, prices_of
 
 _SGPR_SLACK: Final = 8
 _SLACK_AMONG_HALVES: Final = 8  # VGPRs that early loads leave free: scattered halves break up the rest
 _HOISTING_SGPRS: Final = 80
-_HOISTING_VGPRS: Final = 128  # at a low occupancy, more than this in flight hides nothing more
 
 
-def vgpr_steps(s: Selector) -> list[int]:
-    """The VGPRs for each number of waves that is worth having, the most waves first."""
+def _wave_counts(s: Selector) -> list[int]:
+    """The numbers of waves that a SIMD might hold, the most first."""
     fewest = fewest_waves(s.launch)
     most = max(fewest, waves_for_lds(s.launch))
     if s.shader.tuning.loads == EARLIER_LOADS:
         most = max(fewest, most // 2)
-    return [vgprs_for_waves(s.chip, waves) for waves in range(most, fewest - 1, -1)]
+    return list(range(most, fewest - 1, -1))
+
+
+def vgpr_steps(s: Selector) -> list[int]:
+    return [vgprs_for_waves(s.chip, waves) for waves in _wave_counts(s)]
 
 
 def budget_for(s: Selector) -> Budget:
@@ -44,13 +48,16 @@ def budget_for(s: Selector) -> Budget:
         sgprs.allowed &= ~KEPT
     sgprs.allowed |= ((1 << s.masks.size) - 1) << VCC
     sgprs.load_limit = _HOISTING_SGPRS
-    budget = Budget([Step(word * vgprs) for vgprs in vgpr_steps(s)], [sgprs])
+    steps = [Step(word * vgprs_for_waves(chip, waves), waves=SIMDS * waves) for waves in _wave_counts(s)]
+    budget = Budget(steps, [sgprs])
+    budget.prices, budget.invocations = prices_of(chip), s.shader.interface.invocations()
     budget.reserved = reserved_vgprs
     budget.granule = word * allocated_vgprs(chip, 1)
     budget.fewest = word * len(launch.vgprs)
     budget.rotate = True
     budget.local_state = SCC_STATE
-    budget.load_limit = 0 if s.shader.tuning.loads == LATE_LOADS else word * _HOISTING_VGPRS
+    in_flight = int(VMEM_LATENCY / budget.prices.word)  # more VGPRs would only queue for the data path
+    budget.load_limit = 0 if s.shader.tuning.loads == LATE_LOADS else word * in_flight
     budget.load_slack = word * (
         _SLACK_AMONG_HALVES if s.shader.tuning.halves == ALL_HALVES else budget.load_slack
     )

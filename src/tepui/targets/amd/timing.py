@@ -68,6 +68,7 @@ TABLES: Final = {"gfx1030": _RDNA2, "gfx1100": _RDNA3, "gfx1201": _RDNA3}
 VMEM_LATENCY: Final[int] = int(_RDNA2["usual latency"])
 LDS_LATENCY: Final[int] = int(_RDNA2["shared latency"])
 SMEM_LATENCY: Final[int] = int(_RDNA2["scalar latency"])
+SIMDS: Final[int] = int(_RDNA2["simds"])
 
 
 @cache
@@ -75,6 +76,15 @@ def prices_of(chip: Chip) -> Prices:
     prices = Prices(TABLES[chip.name], chip.wave)
     prices.double = chip.double_cycles * prices.arithmetic
     return prices
+
+
+@cache
+def worth_a_skip(chip: Chip) -> int:
+    """The issue cycles that cost as much to run with no lanes as a branch round them does."""
+    prices, table = prices_of(chip), TABLES[chip.name]
+    branch = table["divergent branch"] / 4 * prices.arithmetic  # one of an `if`'s four instructions
+    stall = prices.stall(table["branch condition"], prices.waves)
+    return round(prices.worth_skipping(branch + stall) / prices.arithmetic)
 
 
 # Beyond a hit in the core's cache. Only the Infinity Cache's is measured: 128.4 ns less 15.4, by Chips and

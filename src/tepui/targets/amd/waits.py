@@ -18,7 +18,7 @@ from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
 from tepui.targets.amd.isa.operands import EXEC, NULL, REGISTER_CODES
 from tepui.targets.amd.isa.table import opcode
-from tepui.targets.amd.machine import FENCE
+from tepui.targets.amd.machine import FENCE, SENT_SUFFICES
 from tepui.targets.amd.operand_walk import OperandWalk
 
 # Indexes of `_QUEUES`.
@@ -44,9 +44,11 @@ _NOT_NEEDED: Final = 1 << 20  # above every count
 _PATHS: Final = o.SAMPLER | o.RAY  # loads that differ in these may write their registers out of order
 _ALL_QUEUES: Final = (1 << len(_QUEUES)) - 1
 _QUICK_QUEUES: Final = 1 << _LDS | 1 << _SMEM | 1 << _PARAMETERS
-_LOOKAHEAD: Final = 24  # instructions whose waits may be taken early, to save one
-_LOOP_BLOCKS: Final = 64  # of a loop, searched for the same purpose
+# These bound the time that it takes to find waits that could be taken early, to save one.
+_LOOKAHEAD: Final = 24  # instructions
+_LOOP_BLOCKS: Final = 64  # of a loop
 _WAIT: Final = opcode("s_waitcnt")
+_WAIT_SOURCES: Final = opcode("s_waitcnt_depctr")
 _WAIT_STORES: Final = opcode("s_waitcnt_vscnt")
 _WAITS_WITH_LDS: Final = [(_VM, opcode("s_wait_loadcnt_dscnt")), (_STORES, opcode("s_wait_storecnt_dscnt"))]
 _SPLIT_WAITS: Final = [
@@ -58,8 +60,9 @@ _SPLIT_WAITS: Final = [
 ]  # fmt: skip
 
 
-def insert_waits(blocks: list[CodeBlock[Inst]], chip: Chip) -> None:
-    rewrite_by_ages(blocks, _Waits(blocks, chip).run_block)
+def insert_waits(blocks: list[CodeBlock[Inst]], chip: Chip, patience: int) -> None:
+    """`patience` is the cycles of stall that a wait saved is worth."""
+    rewrite_by_ages(blocks, _Waits(blocks, chip, patience).run_block)
 
 
 def _queue(inst: Inst, chip: Chip) -> int:
@@ -77,8 +80,9 @@ def _queue(inst: Inst, chip: Chip) -> int:
 
 @final
 class _Waits(OperandWalk):
-    def __init__(self, blocks: list[CodeBlock[Inst]], chip: Chip) -> None:
+    def __init__(self, blocks: list[CodeBlock[Inst]], chip: Chip, patience: int) -> None:
         self.blocks = blocks
+        self.lookahead = min(patience, _LOOKAHEAD)  # a wait that is taken early stalls each that it passes
         super().__init__(chip)
         self.user = Inst(_WAIT)  # the instruction being walked, the queues that count, and whether any did
         self.queues = 0
@@ -103,8 +107,7 @@ class _Waits(OperandWalk):
         out: list[Inst] = []
         for position, inst in enumerate(insts):
             if inst.flags & FENCE:
-                self._need_fence(inst.control)
-                self._wait(inst, out)
+                self._fence(inst, out)
                 continue
             if board.busy and inst.op.traits & o.JUMPS:  # the code there takes every register to be ready
                 for register in range(REGISTER_CODES):
@@ -150,11 +153,17 @@ class _Waits(OperandWalk):
         if queues >> _PARAMETERS & 1 and self.board.held[_EXPORTS]:
             self.needed[_PARAMETERS] = 0
 
-    def _need_fence(self, spaces: int) -> None:
-        if spaces & SPACE_SHARED:
-            self._need(self.board.any_access, 1 << _LDS)
+    def _fence(self, fence: Inst, out: list[Inst]) -> None:
+        spaces, board = fence.control & ~SENT_SUFFICES, self.board
+        if spaces & SPACE_SHARED and not fence.control & SENT_SUFFICES:
+            self._need(board.any_access, 1 << _LDS)
         if spaces & ~SPACE_SHARED:
-            self._need(self.board.any_access, 1 << _VM | 1 << _SAMPLES | 1 << _STORES)
+            self._need(board.any_access, 1 << _VM | 1 << _SAMPLES | 1 << _STORES)
+        self._wait(fence, out)
+        if fence.control & SENT_SUFFICES and board.held[_LDS]:
+            if not out or out[-1].op is not _WAIT_SOURCES:  # fences often come in twos
+                out.append(Inst(_WAIT_SOURCES, imm=f.DEPCTR_VMEM_SOURCES))
+                out[-1].line = fence.line
 
     def _need_registers(self, inst: Inst, queues: int) -> bool:
         self.user, self.queues, self.found = inst, queues, False
@@ -184,7 +193,7 @@ class _Waits(OperandWalk):
         queues = _QUICK_QUEUES | (0 if self.needed[_VM] == _NOT_NEEDED else 1 << _VM)
         if self.chip.has_split_counters:
             queues = self._queues_awaited()
-        for index in range(position + 1, min(position + _LOOKAHEAD, len(insts))):
+        for index in range(position + 1, min(position + self.lookahead, len(insts))):
             inst = insts[index]
             if (inst.op.is_vmem and inst.dst >= 0) or not self._would_leave_any(queues):
                 break

@@ -44,6 +44,7 @@ class Known:
         self.gathering_samplers: ScopedCache[int, Value] = ScopedCache(scope)  # by the plain one's id
         self.sums: ScopedCache[tuple[int, int], Value] = ScopedCache(scope)  # by a value's id and a constant
         self.pairs: ScopedCache[tuple[int, int], Value] = ScopedCache(scope)  # by the ids of the halves
+        self.lane_addresses: ScopedCache[int, Value] = ScopedCache(scope)  # for shuffles, by the lane's id
         self.named: ScopedCache[str, Value] = ScopedCache(scope)
 
 

@@ -128,7 +128,7 @@ def _shuffled(s: Selector, instr: Instr, value: Value, lane: Value) -> Value:
         lane = binary(s, alu.IXOR, lane_id(s, ZERO), lane)
     elif instr.op is subgroup.QUAD_BROADCAST:
         lane = s.e.valu(opcode("v_bfi_b32"), constant(3), lane, lane_id(s, ZERO))
-    result, address = s.e.new(VECTOR), s.e.vgpr(binary(s, alu.ISHL, lane, constant(2)))
+    result, address = s.e.new(VECTOR), _address_of(s, lane)
     s.e.emit(Inst(_GATHER), [result], [address, value]).latency = LDS_LATENCY
     if s.chip.wave == 32 or s.chip.permutes_whole_wave or instr.op is subgroup.QUAD_BROADCAST:
         return result
@@ -137,6 +137,17 @@ def _shuffled(s: Selector, instr: Instr, value: Value, lane: Value) -> Value:
     apart = binary(s, alu.IXOR, lane_id(s, ZERO), lane)
     crosses = s.e.valu(opcode("v_cmp_lt_u32"), constant(31), apart)
     return s.e.valu(opcode("v_cndmask_b32"), result, _from_other_half(s, value, address), crosses)
+
+
+def _address_of(s: Selector, lane: Value) -> Value:
+    """Several values are often fetched from one lane."""
+    is_kept = lane.bank == VECTOR and not lane.mutable
+    address = s.known.lane_addresses.recall(lane.id) if is_kept else None
+    if address is None:
+        address = s.e.vgpr(binary(s, alu.ISHL, lane, constant(2)))
+        if is_kept:
+            s.known.lane_addresses.remember(lane.id, address)
+    return address
 
 
 def _from_other_half(s: Selector, value: Value, address: Value) -> Value:

@@ -7,6 +7,7 @@ from typing import Final
 from tepui.backend import mir
 from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, VECTOR, Group, MachineInstr, Value, constant
 from tepui.errors import UnsupportedError
+from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, memory
 from tepui.ir.ops import op as spaces
@@ -284,6 +285,8 @@ def select_barrier(s: Selector, instr: Instr) -> None:
     fence.flags = machine.FENCE
     if scope == memory.SCOPE_DEVICE or (scope == memory.SCOPE_WORKGROUP and not alone):
         fence.control = ordered & ~spaces.SPACE_SHARED if alone else ordered
+    if fence.control & spaces.SPACE_SHARED and s.launch.stage == COMPUTE and not s.launch.wgp_mode:
+        fence.control |= machine.SENT_SUFFICES  # on one compute unit, LDS keeps all waves' accesses in order
     made = s.e.emit(fence, [], [])
     made.flags, made.writes = (
         mir.KEEP,

@@ -57,6 +57,7 @@ from tepui.targets.amd.select import (
 from tepui.targets.amd.select.arguments import bind_arguments, ring_table
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.control import ControlFlow
+from tepui.targets.amd.timing import prices_of
 
 Handler = Callable[[Selector, Instr], None]
 
@@ -128,7 +129,7 @@ _FAMILIES: Final[list[tuple[list[Op], Handler]]] = [
 ]
 _HANDLERS: Final = {op.id: handler for ops, handler in _FAMILIES for op in ops}
 _LOGIC: Final = [alu.IAND, alu.IOR, alu.IXOR, alu.INOT]
-_SHORT_TAIL: Final = 24  # instructions after a kill that are not worth a test to skip
+_ALWAYS_WORTH_SKIPPING: Final = 1 << 10  # in instructions
 
 
 def select(shader: Shader, blocks: list[Block], launch: Launch, descriptor_sgprs: int) -> Selector:
@@ -260,7 +261,9 @@ class _Driver:
                 rays.select_leave(flow, instr)
             elif op.traits & KILLS_LANES:
                 stops = op is stage.TERMINATE or instr.id in self.stopping_kills
-                worth_leaving = self.work_left > _SHORT_TAIL or _more_control_flow(block)
+                prices = prices_of(s.chip)
+                pays = self.work_left * prices.arithmetic > prices.worth_divergent_branch
+                worth_leaving = pays or _more_control_flow(block)
                 helpers.select_kill(flow, instr, stops, worth_leaving)
             else:
                 raise UnsupportedError(
@@ -282,7 +285,7 @@ def _is_texel(instr: Instr) -> bool:
 
 def _extra_work(instr: Instr) -> int:
     """Memory accesses are worth skipping, and some are safe only while a lane is active."""
-    return _SHORT_TAIL + 1 if instr.has(TEXTURE | MAY_FAULT) or instr.op.space else 0
+    return _ALWAYS_WORTH_SKIPPING if instr.has(TEXTURE | MAY_FAULT) or instr.op.space else 0
 
 
 def _more_control_flow(block: Block) -> bool:
