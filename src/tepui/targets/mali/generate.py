@@ -89,7 +89,7 @@ class _Generator:
         count_uses(ir_blocks)
         loops = count_loops(ir_blocks)
         program, registers = fit_registers(
-            self._select, self._most_registers(), self.options, self.arch.has_clauses
+            self._select, self._most_registers(), self.options, self.arch, shader.interface.invocations()
         )
         if program.spilled:
             merge_spills(program, self.arch.pair_alignment)

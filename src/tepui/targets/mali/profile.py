@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
-from tepui.cost.prices import Prices
 from tepui.ir.ops import alu, core, stage, subgroup
 from tepui.ir.ops.op import (
     ALU,
@@ -62,7 +61,7 @@ def _base_fits(op: Op, base: int) -> bool:
 @cache
 def make_profile(arch: Architecture, lanes: int, mediump: bool, state: PipelineState = NO_STATE) -> Profile:
     profile = Profile()
-    profile.prices = Prices(timing.BIFROST if arch.has_clauses else timing.VALHALL, lanes)
+    profile.prices = timing.prices_of(arch)
     profile.subgroup_size = lanes
     profile.boolean_bits = 32
     profile.fuses = 16 | 32

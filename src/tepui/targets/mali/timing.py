@@ -8,8 +8,10 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from tepui.cost.prices import Prices
 from tepui.cost.table import GUESS, Fact, Gpu, Level, Table
 from tepui.targets.mali import abi
+from tepui.targets.mali.architecture import Architecture
 from tepui.targets.mali.bifrost import statistics as bifrost
 from tepui.targets.mali.valhall import statistics as valhall
 
@@ -57,6 +59,13 @@ VALHALL: Final = BIFROST.but(
     }
 )
 TABLES: Final = {"mali-g52": BIFROST, "mali-g610": VALHALL}
+_BIFROST_PRICES: Final = Prices(BIFROST, 8)
+_VALHALL_PRICES: Final = Prices(VALHALL, 16)
+
+
+def prices_of(arch: Architecture) -> Prices:
+    return _BIFROST_PRICES if arch.has_clauses else _VALHALL_PRICES
+
 
 # All guesses. The times are beyond a hit in the core's cache.
 _L2_NANOSECONDS: Final = 60.0
