@@ -32,6 +32,7 @@ from tepui.opt.sink import SINK
 from tepui.opt.subgroups import SUBGROUPS
 from tepui.opt.unflatten import UNFLATTEN
 from tepui.opt.vectorise import VECTORISE
+from tepui.opt.wave_atomics import WAVE_ATOMICS
 
 _MOST_ROUNDS: Final = 6
 
@@ -55,6 +56,7 @@ PASSES: Final = [
     DEAD_STORES,
     SHRINK,
     MERGE,
+    WAVE_ATOMICS,
     LOWER,
     FUSE,
     VECTORISE,
