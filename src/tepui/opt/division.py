@@ -42,10 +42,12 @@ def signed_by_constant(builder: Builder, a: Instr, divisor: int) -> Instr:
         quotient = a
     elif size & (size - 1) == 0:
         shift = size.bit_length() - 1
-        bias = builder.alu_with(
-            alu.USHR, builder.alu_with(alu.ISHR, a, bits - 1 if shift > 1 else 0), bits - shift
-        )
-        quotient = builder.alu_with(alu.ISHR, builder.alu(alu.IADD, a, bias), shift)
+        if shift == 1:
+            raised = builder.alu(alu.IADD, a, builder.alu_with(alu.USHR, a, bits - 1))
+        else:  # the usual two shifts take four times as long as a select on some GPUs
+            is_negative = builder.alu_with(alu.ILT, a, 0)
+            raised = builder.alu(alu.BCSEL, is_negative, builder.alu_with(alu.IADD, a, size - 1), a)
+        quotient = builder.alu_with(alu.ISHR, raised, shift)
     else:
         shift, factor = _reciprocal(size, 1 << (bits - 1), bits)
         high = builder.alu(alu.IMUL_HIGH, a, builder.const(bits, factor))

@@ -1,4 +1,4 @@
-"""Takes a common factor out of a sum of two products: `(a * r) * b + c * r` becomes `(a * b + c) * r`.
+"""Takes the common factors out of a sum of two products: `(a * r) * b + c * r` becomes `(a * b + c) * r`.
 
 The dot product of a normalised vector is the usual case. As rules, the orders of these operands would
 be too many to try on every sum.
@@ -26,15 +26,18 @@ class _Factoriser:
         if not _dies_here(one, builder) or not _dies_here(other, builder):
             return None
         left, right = _factors(one, builder), _factors(other, builder)
-        for common in left:
-            if common in right:
-                merged = [part for part in [one, other, *one.args, *other.args] if part.op is FMUL]
-                builder.relaxed = instr.relaxed and all([part.relaxed for part in merged])
-                left.remove(common)
-                right.remove(common)
-                total = builder.alu(FADD, _product(builder, left), _product(builder, right))
-                return builder.alu(FMUL, total, common)
-        return None
+        common: list[Instr] = []
+        for each in left.copy():
+            if each in right and len(left) > 1 and len(right) > 1:
+                common.append(each)
+                left.remove(each)
+                right.remove(each)
+        if not common:
+            return None
+        merged = [part for part in [one, other, *one.args, *other.args] if part.op is FMUL]
+        builder.relaxed = instr.relaxed and all([part.relaxed for part in merged])
+        total = builder.alu(FADD, _product(builder, left), _product(builder, right))
+        return _product(builder, [total, *common])
 
 
 def _dies_here(value: Instr, builder: Builder) -> bool:

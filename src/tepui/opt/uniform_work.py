@@ -9,12 +9,14 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops import textures as tex
+from tepui.ir.ops.op import Op
 from tepui.ir.texture_operands import texture_operands
 from tepui.opt.manager import Context, Pass
 from tepui.opt.preamble import launch_uniform
 
 _CHAINS: Final = [alu.FADD, alu.FMUL, alu.IADD, alu.IMUL]
 _DEEPEST: Final = 4
+_SMALLEST_SCALE: Final = 2.0**-16  # with a factor beyond this either way, the new terms might overflow
 _BELOW_EVERY_LEVEL: Final = -64.0  # even with a sampler's bias added
 
 
@@ -25,18 +27,51 @@ class _Grouper:
     def __init__(self, context: Context) -> None:
         self.inexact_sizes = context.inexact_sizes()
         self.uniform = launch_uniform(context.shader, context.blocks())
+        self.absorbed = [0] * context.shader.next_id  # by id: its uses that add or multiply as it does
+        for block in context.blocks():
+            for instr in block.instrs:
+                if instr.op is alu.FMUL or instr.op is alu.FADD:
+                    self._note(instr, instr.args[0], instr.args[1])
+                    self._note(instr, instr.args[1], instr.args[0])
+
+    def _note(self, root: Instr, inner: Instr, extra: Instr) -> None:
+        if inner.op is root.op and self._is_uniform(extra) and self._may_regroup(root):
+            self.absorbed[inner.id] += 1
 
     def _is_uniform(self, value: Instr) -> bool:
         return value.is_floating() or value.id in self.uniform
+
+    def _combined(self, b: Builder, op: Op, one: Instr, other: Instr) -> Instr:
+        """Of two uniform values."""
+        both = b.alu(op, one, other)
+        self.uniform.add(both.id)
+        _keep_whole(both)
+        return both
 
     def visit(self, b: Builder, instr: Instr) -> Instr | None:
         if instr.id in self.uniform or not self._may_regroup(instr):
             return None
         for position in range(2):
-            if self._is_uniform(instr.args[position]):
-                grouped = self._joined(b, instr, instr.args[1 - position], instr.args[position], _DEEPEST)
-                if grouped is not None:
-                    return grouped
+            inner, extra = instr.args[1 - position], instr.args[position]
+            if self._is_uniform(extra):
+                _keep_whole(extra)
+                grouped = self._joined(b, instr, inner, extra, _DEEPEST)
+                return grouped or self._rescaled(b, instr, inner, extra)
+        return None
+
+    def _rescaled(self, b: Builder, root: Instr, total: Instr, scale: Instr) -> Instr | None:
+        """`(x u + v) C` becomes `x (u C) + v C`. A uniform scale may be infinite, which would give NaN."""
+        if root.op is not alu.FMUL or root.bits != 32 or not scale.is_const() or total.op is not alu.FADD:
+            return None
+        if total.uses != 1 or not self._may_regroup(total) or _rounds(total):
+            return None
+        if not _SMALLEST_SCALE < abs(floats.decode(scale.imm, 32)) < 1 / _SMALLEST_SCALE:
+            return None
+        for position in range(2):
+            if self._is_uniform(total.args[position]):
+                product = self._joined(b, root, total.args[1 - position], scale, 0)
+                if product is not None:
+                    return b.alu(alu.FADD, product, self._combined(b, alu.FMUL, total.args[position], scale))
         return None
 
     def _may_regroup(self, value: Instr) -> bool:
@@ -51,24 +86,31 @@ class _Grouper:
                 self.uniform.add(extra.id)
             joined = self._joined(b, root, inner.args[0], extra, depth)
             return None if joined is None else b.alu(alu.FNEG, joined)
-        if (
-            inner.op is not op
-            or inner.uses != 1
-            or inner.block is not root.block
-            or not self._may_regroup(inner)
-            or _rounds(inner)
-        ):
+        if inner.op is not op or not self._may_regroup(inner) or _rounds(inner):
+            return None
+        is_private = inner.uses == 1 and inner.block is root.block
+        if not is_private and not self._is_absorbed(inner, root):
             return None
         for position in range(2):
             if self._is_uniform(inner.args[position]):
-                both = b.alu(op, inner.args[position], extra)
-                self.uniform.add(both.id)
-                return b.alu(op, inner.args[1 - position], both)
-        for position in range(2) if depth else range(0):
+                return b.alu(op, inner.args[1 - position], self._combined(b, op, inner.args[position], extra))
+        for position in range(2) if depth and is_private else range(0):
             joined = self._joined(b, root, inner.args[position], extra, depth - 1)
             if joined is not None:
                 return b.alu(op, joined, inner.args[1 - position])
         return None
+
+    def _is_absorbed(self, inner: Instr, root: Instr) -> bool:
+        """Whether each of its users can take over its uniform term, so that it goes."""
+        is_operand = inner is root.args[0] or inner is root.args[1]
+        return is_operand and inner.id < len(self.absorbed) and self.absorbed[inner.id] == inner.uses
+
+
+def _keep_whole(uniform: Instr) -> None:
+    """Later passes would add a sum's products to its user one by one, and so take them from the preamble."""
+    total = uniform.args[0] if uniform.op is alu.FNEG else uniform
+    if total.op is alu.FADD:
+        total.exact = True
 
 
 def _rounds(value: Instr) -> bool:

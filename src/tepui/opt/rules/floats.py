@@ -78,10 +78,14 @@ _ARITHMETIC: Final[list[Rule]] = exact(
     "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), t) -> fadd(fmul(a, fadd(fneg(t), 1.0)), t)",
     "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), shared(fmul(t, B)))"
     " -> fadd(fmul(a, fadd(fneg(t), 1.0)), fmul(t, B))",
+    # Several values faded by one amount, and then given one weight.
+    "fmul(once(fadd(a, once(fneg(once(fmul(a, t)))))), b) -> fmul(a, fadd(b, fneg(fmul(b, t))))",
     "fmul(a, once(bcsel(b, -1.0, 1.0))) -> bcsel(b, fneg(a), a)",
     "fmul(a, once(bcsel(b, 1.0, -1.0))) -> bcsel(b, a, fneg(a))",
     "fmul(a, b2f(b)) -> bcsel(b, a, 0.0)",
     "fadd(a, fneg(bcsel(b, a, 0.0))) -> bcsel(b, 0.0, a)",
+    "fadd(a, fneg(bcsel(b, 0.0, a))) -> bcsel(b, a, 0.0)",
+    "fadd(once(bcsel(a, b, 0.0)), once(bcsel(a, c, 0.0))) -> bcsel(a, fadd(b, c), 0.0)",
     "fadd(bcsel(a, b, 0.0), bcsel(a, 0.0, c)) -> bcsel(a, b, c)",
     "fadd(a, once(bcsel(b, once(fadd(c, fneg(a))), 0.0))) -> bcsel(b, c, a)",  # mix() by a step
     *[f"{op}(once(fadd(a, B)), 0.0) -> {op}(a, fneg(B))" for op in ("flt", "fge")],

@@ -24,6 +24,8 @@ TRUNCATE: Final = _OPS.alu(
     0,
     f"f2f[16](bcsel(flt(fabs(a), inf), iand({_CLAMPED}, {_KEPT_BITS}), a))",
 )
+# A pixel's x or y as the hardware gives it.
+SIXTEENTHS: Final = _OPS.alu("adreno_sixteenths", "f32 -> f32", 0, "fmul(a, 16.0)")
 # The offset of an access, from the index of an element of 2^b bytes. The instruction takes the index itself.
 ELEMENTS: Final = _OPS.alu("adreno_elements", "i32 i32 -> i32", MODIFIER, "ishl(a, b)")
 # A value that the rules may not look into.

@@ -29,7 +29,7 @@ from tepui.opt.state import place_samples
 from tepui.opt.uniform_work import GROUP_UNIFORMS, SETTLE_LEVELS
 from tepui.targets.adreno.architecture import NARROW
 from tepui.targets.adreno.lowering.addresses import GUARD_INDICES, LOWER_ADDRESSES
-from tepui.targets.adreno.lowering.floats import LOWER_FLOATS, to_half
+from tepui.targets.adreno.lowering.floats import LOWER_FLOATS, SCALE_PIXELS, to_half
 from tepui.targets.adreno.lowering.halves import KEEP_HALVES
 from tepui.targets.adreno.lowering.integers import BOUND_WORKGROUPS, HIGH_PRODUCTS
 from tepui.targets.adreno.select.program import ARITHMETIC
@@ -76,7 +76,7 @@ def make_profile(generation: int, lanes: int, mediump: bool, state: PipelineStat
         profile.float_lowerings.append(place_samples(state.samples, absent))
     profile.float_lowerings += [LOWER_FLOATS, COMBINE_FLOATS, GUARD_INDICES]
     profile.lowerings = [SETTLE_LEVELS, BOUND_WORKGROUPS, LOWER_LANES, LOWER_ADDRESSES]
-    profile.late_passes = [GROUP_UNIFORMS, KEEP_HALVES, DEAD_CODE, CHAIN_PRODUCTS, HIGH_PRODUCTS]
+    profile.late_passes = [SCALE_PIXELS, GROUP_UNIFORMS, KEEP_HALVES, DEAD_CODE, CHAIN_PRODUCTS, HIGH_PRODUCTS]
     profile.late_passes += [_HALF_IO] if mediump else []
     _declare_operations(profile)
     return profile

@@ -13,13 +13,13 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
 from tepui.ir.ops import textures as tex
-from tepui.ir.ops.core import EXTRACT
+from tepui.ir.ops.core import COMPONENT, EXTRACT
 from tepui.opt.exponents import EXPONENT_OPS, by_integers
 from tepui.opt.float_forms import fraction, small_power
 from tepui.opt.gradients import along_slopes
 from tepui.opt.manager import Context, Pass
 from tepui.opt.mediump import narrowed
-from tepui.targets.adreno.ops import TRUNCATE
+from tepui.targets.adreno.ops import SIXTEENTHS, TRUNCATE
 
 LEVEL_STEPS: Final = 256.0  # `getlod` has eight fractional bits
 _MOST_MULTIPLIES: Final = 3
@@ -83,4 +83,18 @@ def _lower_floats(context: Context) -> bool:
     return bool(ops) and context.rewrite_only(_lower, ops)
 
 
+def _from_sixteenths(b: Builder, instr: Instr) -> Instr | None:
+    if instr.get(COMPONENT) >= 2:
+        return None
+    given = b.alu(SIXTEENTHS, b.emit(instr.op, 32, 1, [], instr.imm))
+    return b.alu(alu.FMUL, given, b.real(32, 1 / 16))
+
+
+def _scale_pixels(context: Context) -> bool:
+    """Shows the product in a pixel's place, so that it can join the shader's own. No value changes."""
+    ops = [stage.FRAG_COORD]
+    return context.recent_census().count(ops[0]) > 0 and context.rewrite_only(_from_sixteenths, ops)
+
+
+SCALE_PIXELS: Final = Pass("adreno_scale_pixels", _scale_pixels)
 LOWER_FLOATS: Final = Pass("adreno_floats", _lower_floats)

@@ -46,6 +46,7 @@ class Selection:
         self.helpers_end: Instr | Block | None = None  # they must retire after it, or as it starts
         self.demoted: Value | None = None  # 1 in lanes that have become helpers, if the shader asks
         self.interpolations: dict[int, list[list[Value]]] = {}  # by its result: the sources of a `bary.f`
+        self.sixteenths: dict[int, Source] = {}  # by the id of a pixel's x or y: sixteen times that
         self.widened: dict[int, Value] = {}  # by a 32-bit float: the 16-bit one that it was made from
         self.half_conditions: ScopedCache[int, Source] = ScopedCache(self.e.scope)  # by id
         self._sources: list[Source | None] = [None] * shader.next_id

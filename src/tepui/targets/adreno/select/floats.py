@@ -31,6 +31,7 @@ _SPECIAL: Final = {
     alu.FSIN: "sin",
     alu.FCOS: "cos",
 }
+_SHARED_MAGNITUDE: Final = 2  # uses
 _WITH_HALF_FORMS: Final = ("rsq", "exp2", "log2")
 
 
@@ -59,6 +60,14 @@ def _saturate(s: Selection, instr: Instr) -> None:
     s.define(instr, result)
 
 
+def _factor(s: Selection, value: Instr) -> Source:
+    """`mad` cannot take a magnitude. One that several products share is worth an instruction of its own."""
+    source = s.source(value)
+    if source.modifiers == ABS and value.uses >= _SHARED_MAGNITUDE:
+        return Source(s.e.plain(source))
+    return source
+
+
 def _factors(s: Selection, term: Instr) -> list[Source]:
     """Those of a product, or of its negation, in the order that `mad` wants. None if it cannot take them."""
     negative = term.op is alu.FNEG and not s.moved[term.id]
@@ -67,7 +76,7 @@ def _factors(s: Selection, term: Instr) -> list[Source]:
         return []
     if not s.only_summed[product.id]:
         return []
-    first, second = s.source(product.args[0]), s.source(product.args[1])
+    first, second = _factor(s, product.args[0]), _factor(s, product.args[1])
     if (first.modifiers | second.modifiers) & ABS:
         return []
     if not second.is_register():

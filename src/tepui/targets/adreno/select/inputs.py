@@ -62,7 +62,8 @@ def _frag_coord(s: Selection, instr: Instr) -> None:
     if axis >= 2:
         s.define(instr, given)
     else:
-        s.define_made(instr, e.alu("mul.f", [e.convert(given, isa.U32, isa.F32), _real(1 / 16)]))
+        s.sixteenths[instr.id] = e.convert(given, isa.U32, isa.F32)
+        s.define_made(instr, e.alu("mul.f", [s.sixteenths[instr.id], _real(1 / 16)]))
 
 
 def _front_facing(s: Selection, instr: Instr) -> None:

@@ -12,7 +12,7 @@ from tepui.ir.ops.core import EXTRACT
 from tepui.ir.ops.op import Op
 from tepui.targets.adreno.isa.instruction import F16, F32, S16, S32, U16, U32
 from tepui.targets.adreno.machine import FULL, HALF, Operation
-from tepui.targets.adreno.ops import TRUNCATE
+from tepui.targets.adreno.ops import SIXTEENTHS, TRUNCATE
 from tepui.targets.adreno.select.conditions import compares_halves, half_boolean
 from tepui.targets.adreno.select.context import Selection
 from tepui.targets.adreno.select.emitter import Source, lane_class, number, results_of
@@ -119,6 +119,10 @@ def _pack(s: Selection, instr: Instr) -> None:
         s.define(instr, s.e.alu("shlg", [number(16), high, low], FULL))
 
 
+def _sixteenths(s: Selection, instr: Instr) -> None:
+    s.define(instr, s.sixteenths[instr.args[0].id])
+
+
 def _extract(s: Selection, instr: Instr) -> None:
     s.define(instr, s.component(instr.args[0], instr.imm))
 
@@ -131,5 +135,6 @@ SELECTORS: Final[dict[Op, Callable[[Selection, Instr], None]]] = {
     alu.HIGH_16: _high_half,
     alu.PACK_32: _pack,
     TRUNCATE: _truncate,
+    SIXTEENTHS: _sixteenths,
     EXTRACT: _extract,
 }

@@ -158,7 +158,11 @@ def _exponential(v: Values, instr: Instr) -> None:
 
 
 def _logarithm(v: Values, instr: Instr) -> None:
-    e, value = v.e, v.word(instr.args[0])
+    e, arg = v.e, instr.args[0]
+    if arg.op is alu.FABS:  # on its bits, that would take the slow unit that the logarithm needs
+        value = v.fitted("FMAX.f32", "", [v.real(arg), v.real(arg)], [arg, arg])
+    else:
+        value = v.word(arg)
     exponent = e.op("S32_TO_F32", "", [e.op("FREXPE.f32", "log", [value])])
     distance = e.op("FADD_LSCALE.f32", "", [real(-1.0), value])
     v.define(instr, e.op("FMA.f32", "", [e.op("FLOGD.f32", "", [value]), distance, exponent]))
