@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from tepui.backend.mir import RegisterClass
+from tepui.ir import floats
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, stage
 from tepui.ir.ops.core import EXTRACT
@@ -120,7 +121,8 @@ def _pack(s: Selection, instr: Instr) -> None:
 
 
 def _sixteenths(s: Selection, instr: Instr) -> None:
-    s.define(instr, s.sixteenths[instr.args[0].id])
+    given = s.sixteenths.get(instr.args[0].id)
+    s.define(instr, given or s.e.alu("mul.f", [s.source(instr.args[0]), number(floats.encode(16.0, 32))]))
 
 
 def _extract(s: Selection, instr: Instr) -> None:
