@@ -10,8 +10,10 @@ from typing import Final, final
 
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops.alu import FADD, FMUL
+from tepui.ir.ops.alu import FADD, FMUL, FNEG
 from tepui.opt.manager import LAYOUT, Context, Pass
+
+_SEVERAL: Final = 3  # uses
 
 
 @final
@@ -23,6 +25,8 @@ class _Factoriser:
         one, other = instr.args[0], instr.args[1]
         if instr.exact or not instr.bits & self._sizes or instr.comps > 1:
             return None
+        if instr.op is FMUL:
+            return _faded(builder, one, other) or _faded(builder, other, one)
         if not _dies_here(one, builder) or not _dies_here(other, builder):
             return None
         left, right = _factors(one, builder), _factors(other, builder)
@@ -38,6 +42,22 @@ class _Factoriser:
         builder.relaxed = instr.relaxed and all([part.relaxed for part in merged])
         total = builder.alu(FADD, _product(builder, left), _product(builder, right))
         return _product(builder, [total, *common])
+
+
+def _faded(builder: Builder, rest: Instr, weight: Instr) -> Instr | None:
+    """`(a - a * t) * w` becomes `a * (w - w * t)` if t and w serve several, as in fading a colour to black."""
+    if rest.op is not FADD or rest.uses != 1 or rest.exact or weight.uses < _SEVERAL:
+        return None
+    for position in range(2):
+        value, taken = rest.args[position], rest.args[1 - position]
+        if taken.op is FNEG and taken.uses == 1 and _dies_here(taken.args[0], builder):
+            first, second = taken.args[0].args[0], taken.args[0].args[1]
+            amount = second if first is value else first
+            if (first is value or second is value) and value.uses < _SEVERAL <= amount.uses:
+                builder.relaxed = builder.relaxed and rest.relaxed
+                left = builder.alu(FADD, weight, builder.alu(FNEG, builder.alu(FMUL, weight, amount)))
+                return builder.alu(FMUL, value, left)
+    return None
 
 
 def _dies_here(value: Instr, builder: Builder) -> bool:
@@ -62,7 +82,7 @@ def factor(context: Context) -> bool:
     census, sizes = context.recent_census(), context.inexact_sizes()
     if not sizes or not census.count(FADD) or census.count(FMUL) < 2:
         return False
-    return context.rewrite_only(_Factoriser(sizes).visit, [FADD])
+    return context.rewrite_only(_Factoriser(sizes).visit, [FADD, FMUL] if census.count(FNEG) > 1 else [FADD])
 
 
 FACTOR: Final = Pass("factor", factor, LAYOUT)

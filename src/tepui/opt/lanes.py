@@ -19,10 +19,13 @@ from tepui.ir.interface import COMPUTE
 from tepui.ir.nodes import NEVER, Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.core import EXTRACT
-from tepui.ir.ops.op import Op
+from tepui.ir.ops.op import ALU, KILLS_LANES, Op
 from tepui.opt.lower_sizes import combiner
 from tepui.opt.manager import Context, Pass
 
+_FEW_LANES: Final = 8  # if a wave of 64 names no more, it reads from at least as many distances
+_DEEPEST: Final = 3
+_LARGEST_BATCH: Final = 8  # each value and its result hold a register throughout
 _COMBINING: Final = [subgroup.REDUCE, subgroup.INCLUSIVE_SCAN, subgroup.EXCLUSIVE_SCAN]
 _OTHERS: Final = [subgroup.SHUFFLE, subgroup.SHUFFLE_XOR, subgroup.COUNT_BELOW]
 _FLOAT_IDENTITIES: Final = {alu.FADD: -0.0, alu.FMUL: 1.0, alu.FMIN: math.inf, alu.FMAX: -math.inf}
@@ -66,6 +69,27 @@ def _identity(b: Builder, op: Op, bits: int) -> Instr:
     return b.const(bits, -1 if op is alu.UMIN or op is alu.IAND else int(op is alu.IMUL))
 
 
+def _batches(blocks: list[Block]) -> dict[int, list[Instr]]:
+    """Shuffles that can share a loop, as a vector's components do, by the id of the first."""
+    batches: dict[int, list[Instr]] = {}
+    for block in blocks:
+        latest: dict[int, list[Instr]] = {}  # by the id of their index
+        places: dict[int, int] = {}  # by id
+        for place, instr in enumerate(block.instrs):
+            places[instr.id] = place
+            if instr.has(KILLS_LANES):
+                latest.clear()
+            if instr.op is not subgroup.SHUFFLE:
+                continue
+            value, index = instr.args[0], instr.args[1]
+            batch = latest.get(index.id, [])
+            if 0 < len(batch) < _LARGEST_BATCH and places.get(value.id, -1) < places[batch[0].id]:
+                batch.append(instr)
+            else:
+                latest[index.id] = batches[instr.id] = [instr]
+    return batches
+
+
 @final
 class _Lowerer:
     def __init__(self, context: Context, wanted: Callable[[Instr], bool]) -> None:
@@ -83,6 +107,8 @@ class _Lowerer:
             ids = [instr.id for instr in block.instrs if instr.op in _COMBINING]
             if ids and self.divergence.runs_together(block):
                 self.together.update(ids)
+        self.batches = _batches(context.blocks()) if context.census().count(subgroup.SHUFFLE) > 1 else {}
+        self.shuffled: dict[int, Instr] = {}  # by id, the results of those whose batch has had its loop
 
     def visit(self, b: Builder, instr: Instr) -> Instr | None:
         if instr.op in _COMBINING:
@@ -109,34 +135,59 @@ class _Lowerer:
         return b.emit(subgroup.SHUFFLE, value.bits, 1, [value, index], 0)
 
     def _shuffle(self, b: Builder, instr: Instr) -> Instr | None:
+        if instr.id in self.shuffled:
+            return self.shuffled[instr.id].resolved()
         value, index = instr.args[0], instr.args[1]
         if instr.op is subgroup.SHUFFLE_XOR:
             if self._is_uniform(index):
                 return None
             index = b.alu(alu.IXOR, _lane(b), index)
         elif self._is_uniform(index):
-            return b.emit(subgroup.READ_LANE, instr.bits, 1, [value, index], 0)
+            return _read_lane(b, value, index)
         distance = rotation_of(index, self.lanes)
         if distance is not None and self._is_uniform(distance):
             return self._rotated(b, value, distance)
         if index.op is alu.ISUB and index.args[0].op is stage.LANE_ID and self._is_uniform(index.args[1]):
             return self._rotated(b, value, b.alu(alu.INEG, index.args[1]))
-        return self._by_each_distance(b, value, index)
+        batch = self.batches.get(instr.id, [instr])
+        results = self._in_a_loop(b, [each.args[0].resolved() for each in batch], index)
+        self.shuffled.update(zip([each.id for each in batch], results, strict=True))
+        return results[0]
 
-    def _by_each_distance(self, b: Builder, value: Instr, index: Instr) -> Instr:
-        """Every lane stays in the loop, as others may yet read it."""
-        own = b.alu_with(alu.IAND, b.alu(alu.ISUB, index, _lane(b)), self.lanes - 1)
-        result, waiting = b.variable(value.bits), b.variable(1)
-        b.write(result, value)
+    def _lanes_named(self, index: Instr, depth: int) -> int:
+        """A guess at how many lanes a wave names, if what varies counts up as an invocation's id does."""
+        if self._is_uniform(index):
+            return 1
+        if not depth or not index.has(ALU):
+            return self.lanes
+        last = index.args[-1]
+        if index.op is alu.IAND and last.is_const():
+            return 1 << (last.imm & self.lanes - 1).bit_count()
+        if index.op is alu.USHR and last.is_const():
+            return max(self.lanes >> last.imm, 1)
+        return math.prod([self._lanes_named(arg, depth - 1) for arg in index.args])
+
+    def _in_a_loop(self, b: Builder, values: list[Instr], index: Instr) -> list[Instr]:
+        """A trip serves all the lanes that read from one distance, or else all that read one lane.
+
+        Every lane stays in the loop, as others may yet read it.
+        """
+        by_lane = self._lanes_named(index, _DEEPEST) <= _FEW_LANES
+        own = b.alu_with(alu.IAND, index if by_lane else b.alu(alu.ISUB, index, _lane(b)), self.lanes - 1)
+        results, waiting = [b.variable(value.bits) for value in values], b.variable(1)
+        for result, value in zip(results, values, strict=True):
+            b.write(result, value)
         b.write(waiting, b.boolean(True))
         b.begin_loop(NEVER)
-        distance = b.emit(subgroup.READ_LANE, 32, 1, [own, self._lowest(b, b.read(waiting))], 0)
-        served = b.alu(alu.IEQ, own, distance)
-        b.write(result, b.alu(alu.BCSEL, served, self._rotated(b, value, distance), b.read(result)))
+        chosen = _read_lane(b, own, self._lowest(b, b.read(waiting)))
+        served = b.alu(alu.IEQ, own, chosen)
+        for result, value in zip(results, values, strict=True):
+            moved = _read_lane(b, value, chosen) if by_lane else self._rotated(b, value, chosen)
+            b.write(result, b.alu(alu.BCSEL, served, moved, b.read(result)))
         b.write(waiting, b.alu(alu.IAND, b.read(waiting), b.alu(alu.INOT, served)))
         b.break_if(b.alu(alu.INOT, b.emit(subgroup.VOTE_ANY, 1, 1, [b.read(waiting)], 0)))
         b.end_loop()
-        return b.read(result)
+        return [b.read(result) for result in results]
 
     def _combine(self, b: Builder, instr: Instr) -> Instr:
         b.exact, b.relaxed = True, False
@@ -188,7 +239,7 @@ class _Lowerer:
                 if instr.op is subgroup.INCLUSIVE_SCAN
                 else b.alu(alu.ULT, other, lane)
             )
-        combined = b.alu(op, b.read(total), b.emit(subgroup.READ_LANE, value.bits, 1, [value, other], 0))
+        combined = b.alu(op, b.read(total), _read_lane(b, value, other))
         b.write(total, b.alu(alu.BCSEL, counts, combined, b.read(total)))
         b.write(current, self._lowest(b, b.alu(alu.ULT, other, lane)))
         b.break_if(b.alu_with(alu.ILT, b.read(current), 0))
@@ -198,6 +249,10 @@ class _Lowerer:
 
 def _lane(b: Builder) -> Instr:
     return b.emit(stage.LANE_ID, 32, 1, [], 0)
+
+
+def _read_lane(b: Builder, value: Instr, lane: Instr) -> Instr:
+    return b.emit(subgroup.READ_LANE, value.bits, 1, [value, lane], 0)
 
 
 def _count_below(b: Builder, words: list[Instr]) -> Instr:

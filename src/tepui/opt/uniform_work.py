@@ -16,8 +16,21 @@ from tepui.opt.preamble import launch_uniform
 
 _CHAINS: Final = [alu.FADD, alu.FMUL, alu.IADD, alu.IMUL]
 _DEEPEST: Final = 4
+_DEEPEST_SUM: Final = 6
+_ALONE: Final = -1  # in place of an id
 _SMALLEST_SCALE: Final = 2.0**-16  # with a factor beyond this either way, the new terms might overflow
 _BELOW_EVERY_LEVEL: Final = -64.0  # even with a sampler's bias added
+
+
+@final
+class _Term:
+    """Of a sum: a uniform weight, alone or times a value that varies."""
+
+    def __init__(self, value: Instr | None, weight: Instr, is_negative: bool) -> None:
+        self.value = value
+        self.key = _ALONE if value is None else value.id
+        self.weight = weight
+        self.is_negative = is_negative
 
 
 @final
@@ -57,7 +70,50 @@ class _Grouper:
                 _keep_whole(extra)
                 grouped = self._joined(b, instr, inner, extra, _DEEPEST)
                 return grouped or self._rescaled(b, instr, inner, extra)
-        return None
+        joins_sums = instr.op is alu.FADD and instr.args[0].op is alu.FADD and instr.args[1].op is alu.FADD
+        return self._collected(b, instr) if joins_sums else None
+
+    def _collected(self, b: Builder, root: Instr) -> Instr | None:
+        """`(x u + v) + (x w + z)` becomes `x (u + w) + (v + z)`, as when a filter's weights are added up."""
+        terms: list[_Term] = []
+        if not all([self._add_terms(terms, arg, root, False, _DEEPEST_SUM) for arg in root.args]):
+            return None
+        values = {term.key: term.value for term in terms}
+        if len(values) == len(terms):
+            return None
+        weights = {_ALONE: b.real(root.bits, 0.0)}
+        for term in terms:
+            weight, known = self._signed(b, term.weight, term.is_negative), weights.get(term.key)
+            weights[term.key] = weight if known is None else self._combined(b, alu.FADD, known, weight)
+        total = weights[_ALONE]
+        for key, value in values.items():
+            if value is not None:
+                total = b.alu(alu.FADD, b.alu(alu.FMUL, value, weights[key]), total)
+        return total
+
+    def _add_terms(self, terms: list[_Term], part: Instr, root: Instr, is_negative: bool, depth: int) -> bool:
+        """Says whether `part` is a sum of nothing but such terms."""
+        if not depth:
+            return False
+        if self._is_uniform(part):
+            terms.append(_Term(None, part, is_negative))
+            return True
+        if part.exact or part.block is not root.block:
+            return False
+        if part.op is alu.FNEG:
+            return self._add_terms(terms, part.args[0], root, not is_negative, depth - 1) and part.uses == 1
+        if part.op is alu.FADD and part.uses == 1 and not _rounds(part):
+            return all([self._add_terms(terms, arg, root, is_negative, depth - 1) for arg in part.args])
+        for position in range(2) if part.op is alu.FMUL else range(0):
+            if self._is_uniform(part.args[position]):
+                terms.append(_Term(part.args[1 - position], part.args[position], is_negative))
+                return True
+        return False
+
+    def _signed(self, b: Builder, uniform: Instr, is_negative: bool) -> Instr:
+        value = b.alu(alu.FNEG, uniform) if is_negative else uniform
+        self.uniform.add(value.id)
+        return value
 
     def _rescaled(self, b: Builder, root: Instr, total: Instr, scale: Instr) -> Instr | None:
         """`(x u + v) C` becomes `x (u C) + v C`. A uniform scale may be infinite, which would give NaN."""
@@ -81,10 +137,7 @@ class _Grouper:
         """`inner` and `extra` combined, if `inner` is a chain with a uniform term that can take it."""
         op = root.op
         if inner.op is alu.FNEG and inner.uses == 1 and (op is alu.FMUL or inner.args[0].op is op):
-            if op is alu.FADD:
-                extra = b.alu(alu.FNEG, extra)
-                self.uniform.add(extra.id)
-            joined = self._joined(b, root, inner.args[0], extra, depth)
+            joined = self._joined(b, root, inner.args[0], self._signed(b, extra, op is alu.FADD), depth)
             return None if joined is None else b.alu(alu.FNEG, joined)
         if inner.op is not op or not self._may_regroup(inner) or _rounds(inner):
             return None

@@ -78,8 +78,6 @@ _ARITHMETIC: Final[list[Rule]] = exact(
     "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), t) -> fadd(fmul(a, fadd(fneg(t), 1.0)), t)",
     "fadd(once(fadd(a, once(fneg(once(fmul(a, t)))))), shared(fmul(t, B)))"
     " -> fadd(fmul(a, fadd(fneg(t), 1.0)), fmul(t, B))",
-    # Several values faded by one amount, and then given one weight.
-    "fmul(once(fadd(a, once(fneg(once(fmul(a, t)))))), b) -> fmul(a, fadd(b, fneg(fmul(b, t))))",
     "fmul(a, once(bcsel(b, -1.0, 1.0))) -> bcsel(b, fneg(a), a)",
     "fmul(a, once(bcsel(b, 1.0, -1.0))) -> bcsel(b, a, fneg(a))",
     "fmul(a, b2f(b)) -> bcsel(b, a, 0.0)",

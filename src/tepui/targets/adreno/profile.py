@@ -76,7 +76,14 @@ def make_profile(generation: int, lanes: int, mediump: bool, state: PipelineStat
         profile.float_lowerings.append(place_samples(state.samples, absent))
     profile.float_lowerings += [LOWER_FLOATS, COMBINE_FLOATS, GUARD_INDICES]
     profile.lowerings = [SETTLE_LEVELS, BOUND_WORKGROUPS, LOWER_LANES, LOWER_ADDRESSES]
-    profile.late_passes = [SCALE_PIXELS, GROUP_UNIFORMS, KEEP_HALVES, DEAD_CODE, CHAIN_PRODUCTS, HIGH_PRODUCTS]
+    profile.late_passes = [
+        SCALE_PIXELS,
+        GROUP_UNIFORMS,
+        KEEP_HALVES,
+        DEAD_CODE,
+        CHAIN_PRODUCTS,
+        HIGH_PRODUCTS,
+    ]
     profile.late_passes += [_HALF_IO] if mediump else []
     _declare_operations(profile)
     return profile
