@@ -8,6 +8,7 @@ from typing import Final, final
 from tepui.backend.mir import ENTRY, MOST_UNITS, VECTOR, Program, Value
 from tepui.backend.regalloc.fit import Budget, Fitter, Share, Step
 from tepui.backend.regalloc.liveness import peak_demand
+from tepui.cost.prices import exposed
 from tepui.cost.table import Table
 from tepui.errors import UnsupportedError
 from tepui.ir import interface as io
@@ -59,7 +60,7 @@ class Occupancy:
         for count in range(MOST_REGISTERS, 0, -1):
             lanes = self.lanes(count)
             if lanes > (levels[-1].lanes if levels else 0):
-                levels.append(Level(Step(UNITS_IN_VEC4 * count), lanes, self.wave(count)))
+                levels.append(Level(Step(UNITS_IN_VEC4 * count), lanes, self.wave(count), self.invocations))
         if not levels:
             raise UnsupportedError(f"a core of this Adreno cannot hold a workgroup of {self.invocations:,}")
         return levels[::-1]
@@ -73,8 +74,9 @@ def _spill_address(program: Program) -> int:
 class Level:
     """A step of occupancy, with the lanes that a core then holds, and those of a wave."""
 
-    def __init__(self, step: Step, lanes: int, wave: int) -> None:
+    def __init__(self, step: Step, lanes: int, wave: int, invocations: int = 1) -> None:
         self.step = step
+        self.invocations = invocations  # of a workgroup
         self.lanes = lanes
         self.wave = wave
 
@@ -83,7 +85,9 @@ class Level:
         issuing = busy * self.wave / NARROW
         demand = (issuing + idle * table["idle slot cycles"]) / table["schedulers"]
         alone = issuing + idle + load_waits * table["load latency"]
-        return (demand + (alone - demand) / math.pow(self.lanes / self.wave, 1.5)) / self.wave
+        waves = self.lanes / self.wave
+        workgroups = max(waves / waves_of_workgroup(self.invocations, self.wave), 1.0)
+        return (demand + exposed(alone - demand, workgroups) / waves) / self.wave
 
 
 def _room_for_groups(program: Program) -> int:

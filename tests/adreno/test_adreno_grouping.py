@@ -1,0 +1,101 @@
+"""Work that is regrouped, shared or moved to the preamble, and that it still computes the same."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tepui
+
+NUMBERS = (
+    "layout(binding = 0) buffer N { float numbers[]; }; layout(binding = 1) uniform U { float p, q, r; };"
+)
+WORDS = "layout(binding = 0) buffer W { uint words[]; }; layout(binding = 1) uniform U { uint divisor; };"
+SHUFFLES = "#extension GL_KHR_shader_subgroup_shuffle : require\n"
+LANES = np.arange(64)
+
+
+def kernel(body, declarations, target="adreno-740"):
+    main = f"void main() {{ uint i = gl_LocalInvocationID.x; {body} }}"
+    source = f"#version 450\n{declarations}\nlayout(local_size_x = 64) in;\n{main}"
+    return tepui.compile(source, target, stage="compute")
+
+
+def fragment(body, declarations=""):
+    source = f"#version 450\n{declarations}\nlayout(location = 0) out vec4 colour;\nvoid main() {{ {body} }}"
+    return tepui.compile(source, "adreno-740", stage="fragment")
+
+
+def count(shader, pattern):
+    """Outside the preamble, with each repeat."""
+    lines = [line for line in shader.assembly.rpartition("shpe")[2].splitlines() if re.search(pattern, line)]
+    return sum(1 + int((re.findall(r"rpt(\d)", line) or [0])[0]) for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("expression", "instructions"),
+    [
+        ("x + (p * q + r * 3.0)", 1),
+        ("(x * p + q) * 3.0", 1),
+        ("(x * p + q) + (r - x * q + y * 0.5)", 2),
+        ("(x * p) * q + y * ((x * p) * r)", 3),
+        ("abs(x) * p + y * abs(x) + abs(x) * y * y", 5),
+    ],
+)
+def test_uniform_terms_meet_in_the_preamble(expression, instructions):
+    shader = kernel(f"float x = numbers[i], y = numbers[i + 64]; numbers[i] = {expression};", NUMBERS)
+    assert count(shader, r"mad\.f|add\.f|mul\.f") <= instructions
+    numbers = np.random.default_rng(0).uniform(-2, 2, 128).astype(np.float32)
+    uniforms = {"p": 1.5, "q": -0.75, "r": 2.25}
+    expected = eval(expression, {"x": numbers[:64].copy(), "y": numbers[64:].copy(), **uniforms})
+    shader.dispatch(1, numbers=numbers, **uniforms)
+    np.testing.assert_allclose(numbers[:64], expected, atol=1e-5)
+
+
+def test_an_infinite_uniform_is_not_spread_over_a_sum():
+    shader, numbers = kernel("numbers[i] = (numbers[i] * p + q) * r;", NUMBERS), np.ones(64, np.float32)
+    shader.dispatch(1, numbers=numbers, p=2, q=-1, r=np.inf)
+    assert (numbers == np.inf).all()
+
+
+def test_a_pixels_place_is_scaled_once():
+    shader = fragment(
+        "colour.xy = gl_FragCoord.xy * scale;", "layout(binding = 0) uniform U { vec2 scale; };"
+    )
+    assert count(shader, r"mul\.f") == 2
+
+
+def test_the_size_of_an_arrays_element_is_asked_in_the_preamble_but_not_its_texels():
+    body = (
+        "if (gl_FragCoord.x > 1.0) colour = textureSize(images[1], 0).x * texelFetch(images[1], ivec2(0), 0);"
+    )
+    shader = fragment(body, "layout(binding = 0) uniform sampler2D images[2];")
+    assert (count(shader, "getsize"), count(shader, "isam")) == (0, 1)
+
+
+def test_a_mediump_value_goes_round_a_loop_in_16_bits():
+    head = (
+        "precision mediump float; layout(location = 0) in float v; layout(binding = 0) uniform U { int n; };"
+    )
+    body = "mediump float x = v * v; for (int k = 0; k < n; k++) x = fract(x * 3.0); colour.x = x * v;"
+    assert count(fragment(body, head), r"cov\.f") == 0
+
+
+@pytest.mark.parametrize(
+    ("index", "sources", "by"),
+    [("i / 16 + 5", LANES // 16 + 5, "movs"), ("i % 32", LANES % 32, "shfl"), ("63 - i", 63 - LANES, "shfl")],
+)
+def test_a_vectors_shuffles_share_a_loop_over_lanes_or_distances(index, sources, by):
+    body = f"""uvec2 pair = subgroupShuffle(uvec2(words[i], words[i + 64]), {index});
+        words[i] = pair.x; words[i + 64] = pair.y;"""
+    shader, words = kernel(body, SHUFFLES + WORDS), np.arange(128, dtype=np.uint32) * 7
+    assert (shader.stats["loops"], count(shader, by)) == (1, 2)
+    shader.dispatch(1, words=words)
+    assert words.tolist() == (7 * np.concatenate([sources, sources + 64])).tolist()
+
+
+def test_a_shuffle_of_a_shuffle_has_its_own_loop():
+    body = "uint from = (i * 5 + 1) % 64; words[i] = subgroupShuffle(subgroupShuffle(words[i], from), from);"
+    words = LANES.astype(np.uint32)
+    kernel(body, SHUFFLES + WORDS).dispatch(1, words=words)
+    assert words.tolist() == (((LANES * 5 + 1) * 5 + 1) % 64).tolist()
