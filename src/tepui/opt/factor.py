@@ -1,7 +1,7 @@
 """Takes the common factors out of a sum of two products: `(a * r) * b + c * r` becomes `(a * b + c) * r`.
 
 The dot product of a normalised vector is the usual case. As rules, the orders of these operands would
-be too many to try on every sum.
+be too many to try on every sum. The same sweep finds two other ways in which products can be shared.
 """
 
 from __future__ import annotations
@@ -14,38 +14,104 @@ from tepui.ir.ops.alu import FADD, FMUL, FNEG
 from tepui.opt.manager import LAYOUT, Context, Pass
 
 _SEVERAL: Final = 3  # uses
+_PRODUCTS: Final = 1 << 30  # above every id, and where the keys of products begin
 
 
 @final
 class _Factoriser:
-    def __init__(self, sizes: int) -> None:
+    def __init__(self, sizes: int, has_negations: bool) -> None:
         self._sizes = sizes
+        self._has_negations = has_negations
+        self._sums: dict[tuple[int, int, bool], Instr] = {}  # by their terms, and whether signs differ
 
     def visit(self, builder: Builder, instr: Instr) -> Instr | None:
-        one, other = instr.args[0], instr.args[1]
         if instr.exact or not instr.bits & self._sizes or instr.comps > 1:
             return None
         if instr.op is FMUL:
+            one, other = instr.args[0], instr.args[1]
             return _faded(builder, one, other) or _faded(builder, other, one)
-        if not _dies_here(one, builder) or not _dies_here(other, builder):
+        factored = _factored(builder, instr)
+        return self._as_negation(builder, instr) if factored is None and self._has_negations else factored
+
+    def _as_negation(self, builder: Builder, total: Instr) -> Instr | None:
+        """`dot(n, -l)` is `-dot(n, l)`, and lighting often wants both. Only a zero's sign may change."""
+        first, second = _term_key(total.args[0]), _term_key(total.args[1])
+        if max(abs(first), abs(second)) < _PRODUCTS:  # `a - b` is cheap, and its zero may be meant
             return None
-        left, right = _factors(one, builder), _factors(other, builder)
-        common: list[Instr] = []
-        for each in left.copy():
-            if each in right and len(left) > 1 and len(right) > 1:
-                common.append(each)
-                left.remove(each)
-                right.remove(each)
-        if not common:
+        if abs(first) > abs(second):
+            first, second = second, first
+        key = abs(first), abs(second), (first < 0) != (second < 0)
+        twin = self._sums.setdefault(key, total)
+        if twin is total or twin.block is not builder.block or twin.relaxed != total.relaxed:
+            self._sums[key] = total
             return None
-        merged = [part for part in [one, other, *one.args, *other.args] if part.op is FMUL]
-        builder.relaxed = instr.relaxed and all([part.relaxed for part in merged])
-        total = builder.alu(FADD, _product(builder, left), _product(builder, right))
-        return _product(builder, [total, *common])
+        is_same = first == _term_key(twin.args[0]) or first == _term_key(twin.args[1])
+        return twin if is_same else builder.alu(FNEG, twin)
+
+
+def _term_key(term: Instr) -> int:
+    """A number that a term shares only with its equals, and with their negations but for its sign."""
+    if term.op is FNEG:
+        return -_term_key(term.args[0])
+    if term.op is not FMUL or term.exact:
+        return term.id + 1
+    one, other = _signed_id(term.args[0]), _signed_id(term.args[1])
+    key = max(abs(one), abs(other)) * _PRODUCTS + min(abs(one), abs(other))
+    return -key if (one < 0) != (other < 0) else key
+
+
+def _signed_id(value: Instr) -> int:
+    return -value.args[0].id - 1 if value.op is FNEG else value.id + 1
+
+
+@final
+class _Product:
+    """A term of a sum, taken apart as far as nothing else uses its parts."""
+
+    def __init__(self, term: Instr, builder: Builder) -> None:
+        self.factors: list[Instr] = []
+        self.is_negative = False
+        self.is_relaxed = True
+        self._add(term, builder, 2)
+
+    def _add(self, value: Instr, builder: Builder, depth: int) -> None:
+        product = _without_sign(value)
+        if depth and _dies_here(product, builder):
+            self.is_negative ^= product is not value
+            self.is_relaxed = self.is_relaxed and product.relaxed
+            for arg in product.args:
+                self._add(arg, builder, depth - 1)
+        else:
+            self.factors.append(value)
+
+    def built(self, builder: Builder) -> Instr:
+        product = _product(builder, self.factors)
+        return builder.alu(FNEG, product) if self.is_negative else product
+
+
+def _without_sign(value: Instr) -> Instr:
+    return value.args[0] if value.op is FNEG and value.uses == 1 else value
+
+
+def _factored(builder: Builder, total: Instr) -> Instr | None:
+    one, other = total.args[0], total.args[1]
+    if not _dies_here(_without_sign(one), builder) or not _dies_here(_without_sign(other), builder):
+        return None
+    left, right = _Product(one, builder), _Product(other, builder)
+    common: list[Instr] = []
+    for each in left.factors.copy():
+        if each in right.factors and len(left.factors) > 1 and len(right.factors) > 1:
+            common.append(each)
+            left.factors.remove(each)
+            right.factors.remove(each)
+    if not common:
+        return None
+    builder.relaxed = total.relaxed and left.is_relaxed and right.is_relaxed
+    return _product(builder, [builder.alu(FADD, left.built(builder), right.built(builder)), *common])
 
 
 def _faded(builder: Builder, rest: Instr, weight: Instr) -> Instr | None:
-    """`(a - a * t) * w` becomes `a * (w - w * t)` if t and w serve several, as in fading a colour to black."""
+    """`(a - a * t) * w` becomes `a * (w - w * t)` if t and w serve several, as in fading a colour."""
     if rest.op is not FADD or rest.uses != 1 or rest.exact or weight.uses < _SEVERAL:
         return None
     for position in range(2):
@@ -64,13 +130,6 @@ def _dies_here(value: Instr, builder: Builder) -> bool:
     return value.op is FMUL and value.uses == 1 and not value.exact and value.block is builder.block
 
 
-def _factors(product: Instr, builder: Builder) -> list[Instr]:
-    factors: list[Instr] = []
-    for arg in product.args:
-        factors += arg.args if _dies_here(arg, builder) else [arg]
-    return factors
-
-
 def _product(builder: Builder, factors: list[Instr]) -> Instr:
     product = factors[0]
     for factor in factors[1:]:
@@ -82,7 +141,9 @@ def factor(context: Context) -> bool:
     census, sizes = context.recent_census(), context.inexact_sizes()
     if not sizes or not census.count(FADD) or census.count(FMUL) < 2:
         return False
-    return context.rewrite_only(_Factoriser(sizes).visit, [FADD, FMUL] if census.count(FNEG) > 1 else [FADD])
+    has_negations = census.count(FNEG) > 1
+    ops = [FADD, FMUL] if has_negations else [FADD]
+    return context.rewrite_only(_Factoriser(sizes, has_negations).visit, ops)
 
 
 FACTOR: Final = Pass("factor", factor, LAYOUT)

@@ -16,7 +16,7 @@ from tepui.analysis.divergence import Divergence
 from tepui.ir import floats
 from tepui.ir.builder import Builder
 from tepui.ir.interface import COMPUTE
-from tepui.ir.nodes import NEVER, Instr
+from tepui.ir.nodes import NEVER, Block, Instr
 from tepui.ir.ops import alu, stage, subgroup
 from tepui.ir.ops.core import EXTRACT
 from tepui.ir.ops.op import ALU, KILLS_LANES, Op
