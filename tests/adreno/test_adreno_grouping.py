@@ -99,3 +99,16 @@ def test_a_shuffle_of_a_shuffle_has_its_own_loop():
     words = LANES.astype(np.uint32)
     kernel(body, SHUFFLES + WORDS).dispatch(1, words=words)
     assert words.tolist() == (((LANES * 5 + 1) * 5 + 1) % 64).tolist()
+
+
+@pytest.mark.parametrize("target", ["adreno-740", "apple-m1"])
+def test_a_uniform_divisor_needs_one_correction(target):
+    shader = kernel("uint a = words[i]; words[i] = a / divisor; words[i + 64] = a % divisor;", WORDS, target)
+    assert target == "apple-m1" or count(shader, r"min\.u") == 1
+    rng, top = np.random.default_rng(0), (1 << 32) - 1
+    for divisor in [1, 2, 3, 641, 65535, 65537, (1 << 24) + 1, (1 << 31) - 1, (1 << 31) + 1, top]:
+        last = top - top % divisor
+        given = np.array([0, top, last, last - 1, divisor, divisor - 1, *rng.integers(0, top, 58)], np.uint32)
+        words = np.tile(given, 2)
+        shader.dispatch(1, words=words, divisor=divisor)
+        assert words.tolist() == [*(given // np.uint32(divisor)), *(given % np.uint32(divisor))]

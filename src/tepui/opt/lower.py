@@ -100,7 +100,8 @@ class _Lowerer:
         if not unsigned:
             return None
         if a.bits == 32:
-            found = division.unsigned_32(builder, a, b, self.profile.scalar_unit and looks_uniform(b))
+            is_cheap = (self.profile.scalar_unit or self.profile.has_preamble) and looks_uniform(b)
+            found = division.unsigned_32(builder, a, b, is_cheap)
             self.divisions[found.quotient.id] = found
             return found.remainder if remainder else found.quotient
         return division.unsigned_64(builder, a, b, remainder)

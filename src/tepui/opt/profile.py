@@ -38,6 +38,7 @@ class Profile:
         self.for_driver = False  # a driver compiles the result, and can use what `settle` would remove
         self.demotes_cheaply = False  # a wave ends once all its lanes are demoted, so kills should come early
         self.scalar_unit = False  # uniform values have their own registers and instructions
+        self.has_preamble = False  # what is the same for a whole launch is worked out once, before it
 
         # Whether one instruction can make this access: op, bits, components, alignment in bytes,
         # and whether all lanes share the address. What fits is merged; what does not is split.

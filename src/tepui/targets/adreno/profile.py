@@ -65,6 +65,7 @@ def make_profile(generation: int, lanes: int, mediump: bool, state: PipelineStat
     profile.prices = Prices(TABLES[generation], NARROW)
     profile.subgroup_size = lanes
     profile.flushed = 16 | 32
+    profile.has_preamble = True
     profile.access_fits, profile.base_fits = _access_fits, _base_fits
     profile.wrapping_spaces = SPACE_UBO | SPACE_SSBO | SPACE_SHARED | SPACE_LOCAL | SPACE_CONSTANT
     profile.hole_bytes = 4

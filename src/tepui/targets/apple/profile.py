@@ -38,6 +38,7 @@ def make_profile(state: PipelineState) -> Profile:
     profile.subgroup_size = SIMD_LANES
     profile.flushed = 32
     profile.fuses = 16 | 32
+    profile.has_preamble = True
     profile.access_fits = _access_fits
     profile.wrapping_spaces = SPACE_SHARED | SPACE_LOCAL
     profile.hole_bytes = 8
