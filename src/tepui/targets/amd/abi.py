@@ -27,11 +27,12 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.backend.code.statistics import round_up
 from tepui.backend.select.resources import Resources
 from tepui.ir import interface as io
 from tepui.ir.state import NO_STATE, PipelineState, stage_after
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.rings import Ring
+from tepui.targets.amd.rings import ATTRIBUTE_SLOT, RING_BYTES, Ring
 
 ADDRESS32_HI: Final = 0xFFFF8000
 
@@ -72,7 +73,7 @@ VERTEX_ATTRIBUTE_BYTES: Final = 16  # location L lies at 16 L in the one vertex 
 # NGG stores parameter N with `idxen` (the vertex's number in its group) at offset 16 N, plus the scalar
 # offset (attribute_offset & 0x7fff) << 9, through the descriptor that lies here in the ring table. The code
 # ORs the stride, 16 x parameters, into bits 16-29 of the descriptor's dword 1.
-ATTRIBUTE_RING: Final = 0xA0
+ATTRIBUTE_RING: Final[int] = ATTRIBUTE_SLOT * RING_BYTES
 VERTEX_INDEX_BITS: Final = [10, 10, 9]  # by generation: in an exported primitive, from corner to corner
 
 # In the second word of a mesh shader's primitive. The layer's place is by generation.
@@ -149,9 +150,7 @@ def lay_out_descriptors(bindings: list[io.Binding], chip: Chip) -> list[Descript
     for late in (False, True):
         for descriptor in ordered:
             if (descriptor.alignment == last_alignment[descriptor.set]) == late:
-                descriptor.offset = (
-                    ends.get(descriptor.set, 0) + descriptor.alignment - 1
-                ) & -descriptor.alignment
+                descriptor.offset = round_up(ends.get(descriptor.set, 0), descriptor.alignment)
                 ends[descriptor.set] = descriptor.offset + descriptor.stride * descriptor.count
     return [ordered[resources.slot_of(binding).index] for binding in bindings]
 
@@ -323,7 +322,7 @@ def _mesh_threads(interface: io.Interface, chip: Chip) -> int:
     threads = interface.invocations()
     if not chip.exports_rows:
         threads = max(threads, interface.output_vertices, interface.output_primitives)
-    return threads + -threads % chip.wave
+    return round_up(threads, chip.wave)
 
 
 def launch_for(interface: io.Interface, chip: Chip, state: PipelineState = NO_STATE) -> Launch:

@@ -15,7 +15,7 @@ from tepui.ir.ops.op import SPACE_SHARED
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
-from tepui.targets.amd.isa.inst import Inst, registers_read, registers_written
+from tepui.targets.amd.isa.inst import Inst, marker, registers_read, registers_written
 from tepui.targets.amd.isa.operands import EXEC, NULL, REGISTER_CODES
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import FENCE, SENT_SUFFICES
@@ -233,8 +233,7 @@ class _Waits(OperandWalk):
             encoded = f.waitcnt(
                 self.chip, min(counts[_VM], f.MAX_VM), min(exp, f.MAX_EXP), min(lgkm, f.MAX_LGKM)
             )
-            out.append(Inst(_WAIT, imm=encoded))
-            out[-1].line = user.line
+            out.append(marker(_WAIT, encoded, user.line))
         if counts[_STORES] != _NOT_NEEDED:
             out.append(Inst(_WAIT_STORES, src0=NULL))
             out[-1].line = user.line
@@ -244,18 +243,15 @@ class _Waits(OperandWalk):
         counts = list(self.needed)
         counts[_PARAMETERS] = counts[_EXPORTS] = min(counts[_PARAMETERS], counts[_EXPORTS])
         self._waited(counts)
-        first = len(out)
         if user.op.format == o.VINTERP and counts[_EXPORTS] != _NOT_NEEDED:
             user.imm, counts[_EXPORTS] = min(user.imm, counts[_EXPORTS]), _NOT_NEEDED
         for queue, op in _WAITS_WITH_LDS:
             if counts[queue] != _NOT_NEEDED and counts[_LDS] != _NOT_NEEDED:
-                out.append(Inst(op, imm=counts[queue] << 8 | counts[_LDS]))
+                out.append(marker(op, counts[queue] << 8 | counts[_LDS], user.line))
                 counts[queue] = counts[_LDS] = _NOT_NEEDED
         for queue, op in _SPLIT_WAITS:
             if counts[queue] != _NOT_NEEDED:
-                out.append(Inst(op, imm=counts[queue]))
-        for wait in out[first:]:
-            wait.line = user.line
+                out.append(marker(op, counts[queue], user.line))
 
     def _waited(self, counts: list[int]) -> None:
         """They are below `needed` where queues share a counter."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from tepui.errors import UnsupportedError
-from tepui.ir.interface import Binding
+from tepui.ir.interface import FRAGMENT, Binding
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import NEEDS_HELPERS, Op
@@ -22,7 +22,7 @@ from tepui.targets.mali.select.cubes import FACE_SHIFT, face_of
 from tepui.targets.mali.select.emitter import results_of
 from tepui.targets.mali.select.floats import level_as_fixed_point
 from tepui.targets.mali.select.sources import real
-from tepui.targets.mali.select.values import part_of
+from tepui.targets.mali.select.values import split_words
 from tepui.targets.mali.timing import BIFROST
 
 _DIMENSIONS: Final = ["1d", "2d", "3d", "cube", "1d"]
@@ -61,7 +61,7 @@ class Lookup:
         self.reference = [] if self.operands.compare is None else [s.v.word(self.operands.compare)]
         self.level_mode = "computed" if instr.op.traits & NEEDS_HELPERS else "zero"
         self.level: list[Source] = []
-        self.skip = ".skip" if s.interface.stage == "fragment" and not s.helpers_need(instr) else ""
+        self.skip = ".skip" if s.interface.stage == FRAGMENT and not s.helpers_need(instr) else ""
         self.face = NO_SOURCE
         if self.operands.min_lod is not None and instr.op is not tex.SAMPLE:
             raise UnsupportedError("Mali cannot clamp the level of detail (MinLod) of a read with gradients")
@@ -112,10 +112,7 @@ def _send(
     if lookup.instr.op.traits & NEEDS_HELPERS:
         operation.needs_helpers = True
         message.reads = LIVE_LANES
-    words, size = results_of(message), lookup.bits // 8
-    if size == 4:
-        return words
-    return [part_of(words[byte // 4], byte % 4, lookup.bits) for byte in range(0, count * size, size)]
+    return split_words(results_of(message), lookup.bits, count)
 
 
 def _channels(instr: Instr) -> list[int]:
@@ -200,15 +197,20 @@ def _is_below(index: Source, limit: int) -> bool:
     return idioms.is_constant(index) and index >> VALUE_SHIFT < limit
 
 
+def _doing(operation: int, mode: int = 0) -> int:
+    return operation << texc.OPERATION_AT | mode << texc.MODE_AT
+
+
 def _bifrost(
     s: Selection, lookup: Lookup, fields: int, sources: list[Source], staged: list[Source], count: int
 ) -> list[Source]:
     """TEXC, given the fields of its operation word that say what to do."""
     texture, sampler = _bifrost_indices(s, lookup)
     result = _BIFROST_FORMATS[f"{lookup.kind}{lookup.bits}"]
-    word = fields | _BIFROST_DIMENSIONS[lookup.dim] << 18 | result << 24 | 0xF << 28
+    word = fields | _BIFROST_DIMENSIONS[lookup.dim] << texc.DIMENSIONS_AT
+    word |= result << texc.FORMAT_AT | 0xF << texc.MASK_AT
     if _is_below(texture, 128) and _is_below(sampler, 16):
-        word |= 1 << 11 | (texture >> VALUE_SHIFT) << 4 | sampler >> VALUE_SHIFT
+        word |= 1 << texc.BOTH_INDICES_AT | (texture >> VALUE_SHIFT) << texc.INDEX_AT | sampler >> VALUE_SHIFT
     else:
         word, staged = word | 0xF, [*staged, sampler, texture]
     operation = Operation(
@@ -250,18 +252,19 @@ def _bifrost_read(s: Selection, lookup: Lookup) -> list[Source]:
     if lookup.sampler is not None:
         layer = [s.e.op("F32_TO_U32", "", [number]) for number in layer]
     if instr.op is tex.GATHER:
-        fields, level = texc.FETCH << 12 | (texc.GATHER + instr.get(tex.CHANNEL)) << 20, [ZERO]
+        fields, level = _doing(texc.FETCH, texc.GATHER + instr.get(tex.CHANNEL)), [ZERO]
     elif lookup.sampler is None:
-        fields = texc.FETCH << 12 | texc.ONE_TEXEL << 20
+        fields = _doing(texc.FETCH, texc.ONE_TEXEL)
         level = [ZERO if operands.lod is None else idioms.scale(s.e, s.v.word(operands.lod), 256)]
     else:
         lookup.choose_level(s)
         simple = _bifrost_simple_read(s, lookup)
         if simple:
             return simple
-        fields, level = texc.FILTER << 12 | _BIFROST_LEVELS[lookup.level_mode] << 20, lookup.level
+        fields, level = _doing(texc.FILTER, _BIFROST_LEVELS[lookup.level_mode]), lookup.level
     offsets = lookup.offsets(s, None, operands.sample)
-    fields |= len(offsets) << 15 | len(lookup.reference) << 16 | len(layer) << 17
+    fields |= len(offsets) << texc.OFFSETS_AT | len(lookup.reference) << texc.SHADOW_AT
+    fields |= len(layer) << texc.ARRAY_AT
     return _bifrost(
         s, lookup, fields, lookup.packed_coordinates(s), level + lookup.reference + layer + offsets, 4
     )
@@ -284,8 +287,9 @@ def _gradient(s: Selection, lookup: Lookup, derivatives: list[Source], clamped: 
             s, lookup, "TEX_GRADIENT", modifiers + ("" if clamped else ".lod_clamp_disable"), sources, 3
         )
     axes = len(derivatives) // 2 or len(sources)
-    fields = texc.GRADIENT_FROM_DERIVATIVES << 12 | 1 << 15 if derivatives else texc.GRADIENT_FROM_QUAD << 12
-    return _bifrost(s, lookup, fields | int(not clamped) << 16, sources[:axes], sources[axes:], 2)
+    operation = texc.GRADIENT_FROM_DERIVATIVES if derivatives else texc.GRADIENT_FROM_QUAD
+    flags = int(bool(derivatives)) << texc.NO_BIAS_AT | int(not clamped) << texc.NO_CLAMP_AT
+    return _bifrost(s, lookup, _doing(operation) | flags, sources[:axes], sources[axes:], 2)
 
 
 def read_texture(s: Selection, instr: Instr) -> None:
