@@ -45,7 +45,9 @@ def _launch_problem(launch: Launch, has_barrier: bool) -> str:
             return f"an input lies past its {launch.registers} vec4s of registers"
     room = min(_MOST_WAVES, 2 * (generation.register_budget // max(launch.registers * launch.wave // 64, 1)))
     needed = -(-math.prod(launch.workgroup_size) // launch.wave) if has_barrier else 1
-    return f"it needs {needed} waves on a core, and its registers leave room for {room}" * (needed > room)
+    if needed > room:
+        return f"it needs {needed} waves on a core, and its registers leave room for {room}"
+    return ""
 
 
 class Simulator:

@@ -29,6 +29,12 @@ from tepui.targets.adreno.isa.table import issue_slots, opcodes
 ORDINARY: Final = (1 << 2 * isa.REGISTERS) - 1
 SHARED: Final = (1 << 2 * isa.SHARED_END) - 1 & ~ORDINARY
 SPECIAL: Final = ~(ORDINARY | SHARED)  # a0.x, a1.x and p0
+_FILES: Final = (
+    range(isa.REGISTERS),
+    range(isa.FIRST_SHARED, isa.SHARED_END),
+    range(isa.A0, isa.A1 + 1),
+    range(isa.P0, isa.NOWHERE),
+)
 
 
 def bits_of(number: int, half: bool = False) -> int:
@@ -96,9 +102,7 @@ class Step:
     def _number(self, operand: Operand, index: int) -> int:
         """A run or a repeat may not leave its file."""
         first, number = operand.value, operand.value + index
-        ends = (isa.REGISTERS, isa.SHARED_END, isa.A0, isa.A1 + 1, isa.P0, isa.NOWHERE, 256)
-        file = next(place for place, end in enumerate(ends) if first < end)
-        if number >= ends[file] or file not in (0, 1, 3, 5):
+        if not any(first in file and number in file for file in _FILES):
             raise self.error(f"names {register_name(number)}, which is no register")
         if number < isa.REGISTERS and home(number, operand.half)[0] >= 4 * self.launch.registers:
             raise self.error(f"is past the {self.launch.registers} vec4s of registers that the launch has")

@@ -92,7 +92,7 @@ class Effects:
         if op.name == "s_sendmsg" and inst.imm == f.MSG_DEALLOC_VGPRS and generation.frees_vgprs_early:
             self.reads |= {_SCRATCH_CONTENTS}
         # Pixels may be shaded once the last position is out, unless parameters are still to come.
-        starts_pixels = launch.stage in (*_BEFORE_PIXELS, MESH) and not (
+        starts_pixels = launch.stage in _BEFORE_PIXELS and not (
             generation.awaits_parameters and launch.params
         )
         if launch.stage == GEOMETRY and not launch.ngg:  # the copy shader starts once this one is done

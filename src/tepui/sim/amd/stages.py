@@ -25,7 +25,7 @@ from tepui.sim.attributes import packed
 from tepui.sim.executable import Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.machine.launch import Layout, wave_batches, workgroup_batches
 from tepui.sim.machine.probe import launching
-from tepui.sim.machine.stages import corners, no_vertices, quad_result
+from tepui.sim.machine.stages import corners, no_vertices, quad_result, widened_quads
 from tepui.sim.memory import allocate
 from tepui.sim.meshes import MeshBatch
 from tepui.sim.primitives import PrimitiveBatch, PrimitiveResult
@@ -138,7 +138,7 @@ class Simulator:
 
     def shade_quads(self, resources: Resources, batch: QuadBatch, monitor: Monitor) -> QuadResult:
         launch, count = self.launch, batch.coverage.size
-        batch = replace(batch, attributes=converted(widen, batch.attributes, self.interface.inputs))
+        batch = widened_quads(batch, self.interface)
         if io.POINT_COORD in launch.attributes:
             batch = _with_point_attribute(batch)
         memory = DriverMemory(self.program.data, launch, resources)

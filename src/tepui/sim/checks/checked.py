@@ -8,7 +8,7 @@ also makes them the same on every target, but for the size of a subgroup.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
@@ -22,19 +22,14 @@ from tepui.ir.ops.memory import BINDING
 from tepui.ir.ops.op import BARRIER, KILLS_LANES, NEEDS_HELPERS, SPACE_OUTPUT, SPACE_SHARED, WRITES_MEMORY
 from tepui.sim.checks import naming, numbers
 from tepui.sim.checks.inspection import Inspection
-from tepui.sim.executable import (
-    Bug,
-    Executable,
-    Monitor,
-    StepLimitError,
-)
+from tepui.sim.executable import Bug, Executable, Monitor, StepLimitError
 from tepui.sim.interp import Interpreter
 from tepui.sim.rays.scene import Scene
 from tepui.sim.resources import Buffer, Resources, Slot, blank_image
 from tepui.sim.work import Outputs, Work, Wrapper, launch
 
-# The real run has ended by then, so the limit is only for a loop that the interpreter's order makes endless.
-_MORE_STEPS: Final = 8
+# Code that nothing has optimised takes more steps than the real run, so its limit is so many times that.
+MORE_STEPS: Final = 8
 _MOST_UNUSED: Final = 64  # elements of an array of descriptors that are made up
 
 
@@ -61,6 +56,12 @@ class Checks:
         if bug.harmless or bug.kind in ("nan", "mediump"):
             return bug.harmless
         return self.allow_races if bug.kind == "race" else self.allow_undefined
+
+    def judge(self, bugs: Collection[Bug], monitor: Monitor) -> None:
+        """Raises for those that are refused. The monitor keeps the first of each other kind."""
+        if refused := [bug.message for bug in bugs if not self.allows(bug)]:
+            raise SimulationError("\n".join(refused))
+        monitor.bugs += [bug for bug in bugs if all(bug.kind != known.kind for known in monitor.bugs)]
 
 
 UNCHECKED: Final = Checks(allow_races=True, allow_undefined=True)
@@ -231,10 +232,8 @@ class Checked(Wrapper):
         return outputs
 
     def _check(self, before: Resources, work: Work, monitor: Monitor) -> None:
-        bugs = self._examiner.bugs(before, work, _MORE_STEPS * monitor.step_limit, self._checks)
-        if refused := [bug.message for bug in bugs if not self._checks.allows(bug)]:
-            raise SimulationError("\n".join(refused))
-        monitor.bugs += [bug for bug in bugs if all(bug.kind != known.kind for known in monitor.bugs)]
+        bugs = self._examiner.bugs(before, work, MORE_STEPS * monitor.step_limit, self._checks)
+        self._checks.judge(bugs, monitor)
 
 
 def with_checks(

@@ -30,7 +30,7 @@ from tepui.sim.interp.alu import UNSIGNED
 from tepui.sim.interp.lanes import Lanes
 from tepui.sim.interp.launch import EVERYWHERE, Launch, Poison, either
 from tepui.sim.interp.program import Program
-from tepui.sim.interp.spaces import Memory
+from tepui.sim.interp.spaces import Memory, stride_of
 from tepui.sim.interp.subgroup import any_of
 from tepui.sim.memory import windows
 
@@ -204,7 +204,7 @@ class Inspection:
         if key not in self._spotless:
             self._loads[key] += 1
             if self._loads[key].bit_count() == 1:
-                by_owner = self._state(memory).reshape(-1, memory.size + -memory.size % 8)[:, : memory.size]
+                by_owner = self._state(memory).reshape(-1, stride_of(memory.size))[:, : memory.size]
                 if by_owner[0].min() == _DEFINED and by_owner.min() == _DEFINED:
                     self._spotless.add(key)
         return key in self._spotless

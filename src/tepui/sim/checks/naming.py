@@ -13,7 +13,7 @@ from tepui.sim.executable import QuadBatch, VertexBatch
 from tepui.sim.interp.launch import Launch
 from tepui.sim.interp.patches import PrimitiveWork
 from tepui.sim.interp.primitives import output_layout
-from tepui.sim.interp.spaces import Memory
+from tepui.sim.interp.spaces import Memory, stride_of
 from tepui.sim.machine.launch import index_in_quads, point_name
 from tepui.sim.rays.batch import RayBatch
 from tepui.sim.resources import Image
@@ -97,7 +97,7 @@ def variable(launch: Launch, instr: Instr, memory: Memory, place: int, indexed: 
     if instr.op.space == SPACE_OUTPUT:
         return output(launch.shader, output_layout(launch).location_at(place))
     if instr.op.space == SPACE_SHARED:
-        offset = place % (memory.size + -memory.size % 8)
+        offset = place % stride_of(memory.size)
         if instr.get(ops.PAYLOAD):
             payload = launch.shader.payload
             if not payload or not payload.name:

@@ -37,7 +37,9 @@ _SWAP: Final = ops.ATOMIC.names.index("cmpxchg")
 
 Contents = Callable[[], tuple[Array, Array]]
 
-_OUTPUTS: Final = -1  # the key of a patch's outputs among the shadows
+# The keys of a workgroup's own memories among the shadows. Those are new in each batch.
+_SHARED: Final = 0
+_OUTPUTS: Final = -1
 _PAYLOAD: Final = -2
 
 
@@ -62,22 +64,21 @@ class RaceFinder:
         self.order = Order(effects, subgroup_lanes, group_lanes)
         self.race: Race | None = None
         self._sizes = subgroup_lanes, group_lanes
-        self._shadows: dict[int, Shadow] = {}  # by the id of a memory; shared memory is under 0
+        self._shadows: dict[int, Shadow] = {}  # by `_key`
         self._instrs: list[Instr] = effects[:1]  # by time
         self._batches = 0
         self._guesses = _guesses(effects)
 
     def begin_batch(self, lanes: int) -> None:
         self.order.begin_batch(lanes)
-        self._shadows.pop(0, None)
-        self._shadows.pop(_OUTPUTS, None)
-        self._shadows.pop(_PAYLOAD, None)
+        for key in (_SHARED, _OUTPUTS, _PAYLOAD):
+            self._shadows.pop(key, None)
         self._batches += 1
 
     def barrier(self, instr: Instr, active: Lanes) -> None:
         time = self._tick(instr)
-        if self.order.barrier(instr, active, time) and 0 in self._shadows:
-            self._shadows[0].close(time)
+        if self.order.barrier(instr, active, time) and _SHARED in self._shadows:
+            self._shadows[_SHARED].close(time)
 
     def updated(self, memory: Memory, instr: Instr, active: Lanes, places: Array) -> None:
         """Any atomic update carries releases on, whether or not it changes the value."""
@@ -178,5 +179,5 @@ def _disagreeing(cells: Array, rows: Array) -> tuple[int, int] | None:
 def _key(access: Instr, memory: Memory) -> int:
     """Of its shadow."""
     if access.op.space == SPACE_SHARED:
-        return _PAYLOAD if access.get(PAYLOAD) else 0
+        return _PAYLOAD if access.get(PAYLOAD) else _SHARED
     return _OUTPUTS if access.op.space == SPACE_OUTPUT else id(memory)

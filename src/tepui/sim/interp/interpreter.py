@@ -66,8 +66,7 @@ class Interpreter:
         )
         with launching(self.shader.interface.stage, monitor, resources) as probe:
             for layout in batches:
-                masks = layout.used, np.zeros(layout.lanes, np.bool_)
-                self._run(self._launch(resources, spaces, probe, layout, work, *masks))
+                self._run(self._launch(resources, spaces, probe, layout, work))
         spaces.end_run()
 
     def shade_vertices(self, resources: Resources, batch: VertexBatch, monitor: Monitor) -> VertexResult:
@@ -115,8 +114,7 @@ class Interpreter:
         spaces = self._spaces(resources, group_lanes)
         with launching(declared.stage, monitor, resources) as probe:
             for layout in layouts:
-                masks = layout.used, np.zeros(layout.lanes, np.bool_)
-                self._run(self._launch(resources, spaces, probe, layout, work, *masks))
+                self._run(self._launch(resources, spaces, probe, layout, work))
         spaces.end_run()
         return work.result()
 
@@ -137,8 +135,7 @@ class Interpreter:
         with launching(self.shader.interface.stage, monitor, resources) as probe:
             for layout in layouts:
                 work = batch if batch.depth else replace(batch, invocation=layout.invocation[layout.used])
-                masks = layout.used, np.zeros(layout.lanes, np.bool_)
-                self._run(self._launch(resources, spaces, probe, layout, work, *masks))
+                self._run(self._launch(resources, spaces, probe, layout, work))
         spaces.end_run()
 
     def _lane_bytes(self) -> int:
@@ -159,7 +156,7 @@ class Interpreter:
         spaces = self._spaces(resources, self.subgroup_size)
         masks = np.pad(active.reshape(-1), padding), np.pad(helpers.reshape(-1), padding)
         with launching(self.shader.interface.stage, monitor, resources) as probe:
-            launch = self._launch(resources, spaces, probe, layout, batch, *masks)
+            launch = self._launch(resources, spaces, probe, layout, batch, masks)
             if launch.active.count:
                 self._run(launch)
         spaces.end_run()
@@ -181,9 +178,10 @@ class Interpreter:
         probe: Probe,
         layout: Layout,
         work: LaunchWork,
-        active: Mask,
-        helpers: Mask,
+        masks: tuple[Mask, Mask] | None = None,
     ) -> Launch:
+        """`masks` are the lanes that run and those that only help, where not every invocation is real."""
+        active, helpers = masks or (layout.used, np.zeros(layout.lanes, np.bool_))
         values, poison = {}, {}
         for number, literal in self.program.literals.items():
             if self.audit and not literal.is_const():

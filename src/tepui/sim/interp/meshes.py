@@ -14,7 +14,7 @@ from tepui.ir.ops.op import Op
 from tepui.sim.arrays import Array, Mask, Words
 from tepui.sim.interp.launch import Groups, Handler, Launch, undefined_behaviour
 from tepui.sim.interp.patches import DESTINATIONS, OutputLayout
-from tepui.sim.interp.spaces import PAYLOAD
+from tepui.sim.interp.spaces import PAYLOAD, stride_of
 from tepui.sim.meshes import GRIDS, PAYLOADS, MeshBatch, TaskResult, joined
 from tepui.sim.primitives import PrimitiveResult, location_name
 from tepui.sim.varyings import clamped_rate
@@ -154,7 +154,7 @@ class MeshWork(Groups):
         if layout.starts[location] < 0:
             launch.inspector.require_written(None, rows[:, None], what)
             return
-        first = groups * (layout.size + -layout.size % 8) + layout.starts[location] + rows * layout.slot_bytes
+        first = groups * stride_of(layout.size) + layout.starts[location] + rows * layout.slot_bytes
         launch.inspector.require_written(
             layout.memory(launch.spaces), first[:, None] + 4 * np.arange(count), what
         )

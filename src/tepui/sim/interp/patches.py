@@ -16,7 +16,7 @@ from tepui.ir import interface as io
 from tepui.ir.ops.stage import LOCATION
 from tepui.sim.arrays import Array, Floats, Mask, Words
 from tepui.sim.interp.alu import UNSIGNED
-from tepui.sim.interp.spaces import Memory, Spaces
+from tepui.sim.interp.spaces import Memory, Spaces, stride_of
 from tepui.sim.machine.launch import Layout
 from tepui.sim.primitives import PrimitiveBatch, PrimitiveResult, invocations_each, location_name
 from tepui.sim.varyings import clamped_rate
@@ -50,7 +50,7 @@ class OutputLayout:
         return spaces.private("the outputs", self.size, True)
 
     def location_at(self, place: int) -> int:
-        offset = place % (self.size + -self.size % 8)
+        offset = place % stride_of(self.size)
         return int(np.flatnonzero((self.starts >= 0) & (self.starts <= offset))[-1])
 
     def read(self, held: Memory) -> _Stored:

@@ -33,6 +33,11 @@ PAYLOAD: Final = "the payload"
 _COMMON: Final = SPACE_SSBO | SPACE_GLOBAL | SPACE_SHARED | SPACE_IMAGE | SPACE_OUTPUT
 
 
+def stride_of(size: int) -> int:
+    """From one owner's private memory to the next's, so that each is aligned for 64 bits."""
+    return size + -size % 8
+
+
 @dataclass
 class Memory:
     """Bytes that lanes address from 0 to `size`, each from its own start if there are `starts`."""
@@ -142,7 +147,7 @@ class Spaces:
     def private(self, name: str, size: int, shared: bool) -> Memory:
         """`size` undefined bytes for each lane of the batch, or for each workgroup if `shared`."""
         if name not in self._batch:
-            sharers, stride = self._sizes[1] if shared else 1, -(-size // 8) * 8
+            sharers, stride = self._sizes[1] if shared else 1, stride_of(size)
             data = allocate(stride * (len(self.lanes) // sharers))
             poison = np.ones(len(data), np.bool_) if self._audit else None
             log = self._log(len(data) // self.cell_bytes + 1, sharers) if shared else None
@@ -159,7 +164,7 @@ class Spaces:
     def private_memory(self) -> dict[str, Array]:
         """The private memories used so far, with a row for each owner."""
         private = [memory for memory in self._batch.values() if memory.starts is not None and memory.size]
-        return {m.name: m.data.reshape(-1, m.size + -m.size % 8)[:, : m.size] for m in private}
+        return {m.name: m.data.reshape(-1, stride_of(m.size))[:, : m.size] for m in private}
 
     def _log(self, cells: int, widest: int) -> RaceLog | None:
         if not self._audit or not self._audit.find_races:

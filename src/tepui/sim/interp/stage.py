@@ -45,7 +45,7 @@ def _coordinate(index: Array, sizes: Array | list[int], axis: int) -> Array:
     return np.asarray(index // math.prod(sizes[:axis]) % sizes[axis])
 
 
-def _local_index(launch: Launch) -> Array:
+def local_index(launch: Launch) -> Array:
     _work(launch, Groups)  # no other stage has one
     declared, place = launch.shader.interface, launch.layout.local_index
     return (
@@ -54,7 +54,7 @@ def _local_index(launch: Launch) -> Array:
 
 
 def _local_id(launch: Launch, axis: int) -> Array:
-    return _coordinate(_local_index(launch), launch.shader.interface.workgroup_size, axis)
+    return _coordinate(local_index(launch), launch.shader.interface.workgroup_size, axis)
 
 
 def _place(launch: Launch) -> tuple[Array, Array]:
@@ -97,7 +97,7 @@ def _clock(launch: Launch, instr: Instr) -> Result:
 
 _SYSTEM_VALUES: Final[dict[Op, Callable[[Launch, int], ArrayLike]]] = {
     ops.LOCAL_ID: _local_id,
-    ops.LOCAL_INDEX: lambda launch, _: _local_index(launch),
+    ops.LOCAL_INDEX: lambda launch, _: local_index(launch),
     ops.GLOBAL_ID: _global_id,
     ops.WORKGROUP_ID: _workgroup_id,
     ops.NUM_WORKGROUPS: lambda launch, axis: _place(launch)[1][axis],

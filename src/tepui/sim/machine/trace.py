@@ -36,14 +36,19 @@ class TraceStep:
     line: int = 0  # a source position, as `Instr.line`; 0 if unknown
     file: str = ""  # the name of that position's file, once `load` has filled it in
 
+    def where(self) -> str:
+        """The shader's own file goes unnamed."""
+        prefix = f"{os.path.basename(self.file)}:" if self.line >> FILE_SHIFT else "line "
+        return f"{prefix}{line_number(self.line)}" if self.line else ""
+
     def __str__(self) -> str:
         values = " ".join(f"{name}={_spelled(bits)}" for name, bits in self.values.items())
-        prefix = f"{os.path.basename(self.file)}:" if self.line >> FILE_SHIFT else "line "
-        line = f"{prefix}{line_number(self.line)}" if self.line else ""
-        return f"{line:>9} {self.place:>6}  {self.text.strip():<56} {values}".rstrip()
+        return f"{self.where():>9} {self.place:>6}  {self.text.strip():<56} {values}".rstrip()
 
 
-class Tracer(Watcher):
+class LaneTracer(Watcher):
+    """Watches only the batch that has one invocation, and adds to `steps`."""
+
     def __init__(self, invocation: int, steps: list[TraceStep]) -> None:
         self._invocation, self._steps = invocation, steps
         self._lane = 0
@@ -53,6 +58,8 @@ class Tracer(Watcher):
         self._lane = int(found[0]) if len(found) else -1
         return self._lane >= 0
 
+
+class Tracer(LaneTracer):
     def after(self, moment: Moment) -> None:
         site, lane = moment.site, self._lane
         if not (lane // moment.layout.wave_size in moment.waves if site.whole_wave else lane in moment.lanes):

@@ -11,7 +11,7 @@ import numpy as np
 
 from tepui import limits
 from tepui.ir.interface import LAYER, PRIMITIVE_ID, VIEWPORT_INDEX, Varying
-from tepui.sim.arrays import Array, Floats, Mask, Words
+from tepui.sim.arrays import Array, Floats, Mask, Words, in_turns
 from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexBatch, VertexResult
 from tepui.sim.primitives import as_vertices, by_location
 from tepui.sim.raster.amplify import Amplifier, Primitives, Stage, check_topology
@@ -169,16 +169,8 @@ def _joined(parts: Iterator[Quads]) -> Iterator[Quads]:
         yield Quads.joined(scanned)
 
 
-def _rounds(quads: Quads) -> list[Array]:
-    """The quads in groups that can be merged at once: the first at each place, then the second, and so on."""
-    places = quads.y[:, 0] << 32 | quads.x[:, 0]
-    order = np.argsort(places, kind="stable")
-    depths = np.arange(len(order)) - np.searchsorted(places[order], places[order])
-    return np.split(order[np.argsort(depths, kind="stable")], np.cumsum(np.bincount(depths))[:-1])
-
-
 def _shade_and_merge(call: Draw, batch: QuadBatch, quads: Quads, sample: int, monitor: Monitor) -> None:
-    rounds = _rounds(quads)
+    rounds = in_turns(quads.y[:, 0] << 32 | quads.x[:, 0])  # quads at one place merge one after another
     if call.early_tests:
         batch.coverage = _tested(call, quads, rounds, quads.coverage, quads.z)
     result = _shade(call, batch, monitor)

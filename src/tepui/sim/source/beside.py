@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, Protocol
+from typing import Protocol
 
 from tepui.frontend.numbering import follow_line_directives
 from tepui.frontend.spirv import printing, read_spirv
@@ -14,20 +14,14 @@ from tepui.frontend.spirv.declarations import SpecValue
 from tepui.ir import interface
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Shader
-from tepui.sim.checks import Examiner, numbers
-from tepui.sim.executable import (
-    Executable,
-    Monitor,
-    StepLimitError,
-)
+from tepui.sim.checks import MORE_STEPS, Examiner, numbers
+from tepui.sim.executable import Executable, Monitor, StepLimitError
 from tepui.sim.interp import Interpreter
 from tepui.sim.machine.watch import Watcher
 from tepui.sim.resources import Resources
 from tepui.sim.source.printing import Printer
 from tepui.sim.source.tracing import SourceTracer
 from tepui.sim.work import Outputs, Work, Wrapper, launch
-
-_MORE_STEPS: Final = 8  # code that nothing has optimised takes more of them
 
 
 class Guest(Protocol):
@@ -109,7 +103,7 @@ class Beside(Wrapper):
     def _run(self, resources: Resources, work: Work, monitor: Monitor) -> Outputs | None:
         (interpreter, examiner), guest, lane = self._source, self._looking.guest, monitor.trace_lane
         shader = interpreter.shader
-        own = Monitor(_MORE_STEPS * monitor.step_limit, workgroups=monitor.workgroups)
+        own = Monitor(MORE_STEPS * monitor.step_limit, workgroups=monitor.workgroups)
         if shader.interface.formats:
             own.watchers.append(Printer(shader, monitor.printed))
         # With no lines to follow, the target's instructions are traced after all.

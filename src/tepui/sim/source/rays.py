@@ -6,11 +6,10 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Final
 
 from tepui.errors import SimulationError, UsageError
 from tepui.ir.nodes import Shader
-from tepui.sim.checks import Checks, Examiner, numbers
+from tepui.sim.checks import MORE_STEPS, Checks, Examiner, numbers
 from tepui.sim.checks.rays import InspectedStage
 from tepui.sim.executable import Bug, Monitor, StepLimitError
 from tepui.sim.rays.batch import RayBatch
@@ -19,8 +18,6 @@ from tepui.sim.rays.running import Stage, StagedPipeline
 from tepui.sim.resources import Resources
 from tepui.sim.source.beside import Guest
 from tepui.sim.source.printing import Printer
-
-_MORE_STEPS: Final = 8  # code that nothing has optimised takes more of them
 
 
 class _WatchedStage:
@@ -79,11 +76,7 @@ class ExaminedPipeline:
             if self._checks.wanted or self._guest or prints
             else None
         )
-        if refused := [bug.message for bug in found.values() if not self._checks.allows(bug)]:
-            raise SimulationError("\n".join(refused))
-        monitor.bugs += [
-            bug for bug in found.values() if all(bug.kind != known.kind for known in monitor.bugs)
-        ]
+        self._checks.judge(found.values(), monitor)
         self._executable.trace_rays(resources, size, monitor)
         for shader in self._source.stages() if self._guest and source else ():
             assert self._guest and source
@@ -103,7 +96,7 @@ class ExaminedPipeline:
             resources = Examiner(shader, self._subgroup_size).snapshot(resources)
         try:
             StagedPipeline(self._source.map(stage)).trace_rays(
-                resources, size, Monitor(_MORE_STEPS * monitor.step_limit)
+                resources, size, Monitor(MORE_STEPS * monitor.step_limit)
             )
         except StepLimitError:  # the real run will say so
             return None

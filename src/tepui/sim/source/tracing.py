@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from typing import Final
 
 import numpy as np
 
 from tepui.ir import symbols
-from tepui.ir.nodes import FILE_SHIFT, Instr, Shader
+from tepui.ir.nodes import Instr, Shader
 from tepui.ir.symbols import Note
 from tepui.sim.interp.launch import Launch
-from tepui.sim.machine.launch import Layout
-from tepui.sim.machine.trace import TraceStep, line_number
-from tepui.sim.machine.watch import Moment, Watcher
+from tepui.sim.machine.trace import LaneTracer, TraceStep
+from tepui.sim.machine.watch import Moment
 from tepui.sim.source.lines import Lines, note_at
 from tepui.sim.source.places import Sources, launch_of
 from tepui.sim.source.values import as_text, told
@@ -28,10 +26,7 @@ class SourceStep(TraceStep):
     effects: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        prefix = f"{os.path.basename(self.file)}:" if self.line >> FILE_SHIFT else "line "
-        return (
-            f"{prefix + str(line_number(self.line)):>9}  {self.text:<64} {', '.join(self.effects)}".rstrip()
-        )
+        return f"{self.where():>9}  {self.text:<64} {', '.join(self.effects)}".rstrip()
 
 
 def effect(launch: Launch, instr: Instr, note: Note, lane: int) -> str:
@@ -46,18 +41,12 @@ def effect(launch: Launch, instr: Instr, note: Note, lane: int) -> str:
     return f"{label.lstrip('.')} = {value}"
 
 
-class SourceTracer(Watcher):
+class SourceTracer(LaneTracer):
     def __init__(self, shader: Shader, invocation: int, steps: list[TraceStep]) -> None:
-        self._shader, self._invocation, self._steps = shader, invocation, steps
-        self._sources, self._lines = Sources(shader), Lines(shader, 1)
-        self._lane = -1
+        super().__init__(invocation, steps)
+        self._shader, self._sources, self._lines = shader, Sources(shader), Lines(shader, 1)
         self._latest: SourceStep | None = None
         self._latest_call = 0
-
-    def begin_batch(self, layout: Layout) -> bool:
-        found = np.flatnonzero(layout.used & (layout.invocation == self._invocation))
-        self._lane = int(found[0]) if len(found) else -1
-        return self._lane >= 0
 
     def before(self, moment: Moment) -> None:
         found, launch = note_at(self._shader, moment), launch_of(moment)
