@@ -187,3 +187,15 @@ def test_the_example_draws_a_blue_sky_over_a_chequered_floor(root):
     red, _, blue, alpha = picture[0, 12]
     assert blue > red and alpha == 1
     assert np.ptp(picture[-1, :, 0]) > 0.3
+
+
+def test_a_stray_access_is_blamed_on_its_own_shader(target, tmp_path):
+    head = "#version 460\n#extension GL_EXT_ray_tracing : require\n"
+    (tmp_path / "a.rgen").write_text(f"""{head}layout(binding = 0) uniform accelerationStructureEXT scene;
+        layout(location = 0) rayPayloadEXT float p;
+        void main() {{ traceRayEXT(scene, 0, 255, 0, 0, 0, vec3(0), 0, vec3(0, 0, 1), 9, 0); }}""")
+    (tmp_path / "b.rmiss").write_text(f"""{head}layout(binding = 1) buffer B {{ float o[]; }};
+        void main() {{ o[100] = 1; }}""")
+    first, miss = (tepui.compile(tmp_path / name, target) for name in ("a.rgen", "b.rmiss"))
+    with pytest.raises(SimulationError, match=r"b\.rmiss:4"):
+        tepui.trace_rays(first, 1, misses=miss, scene=tepui.Scene([]), o=np.zeros(4, np.float32))

@@ -9,13 +9,15 @@ import numpy as np
 
 from tepui.errors import UnsupportedError
 from tepui.ir import interface as io
+from tepui.ir.nodes import FILE_SHIFT
 from tepui.ir.ops import rays as ops
 from tepui.sim.amd import machine
 from tepui.sim.amd.batch import Batch
 from tepui.sim.amd.driver import DriverMemory
 from tepui.sim.amd.program import Program
 from tepui.sim.arrays import Array, Bytes, Mask
-from tepui.sim.executable import Monitor
+from tepui.sim.executable import Monitor, OutOfRange
+from tepui.sim.machine.code import lines_of
 from tepui.sim.machine.fault import Fault
 from tepui.sim.machine.launch import Layout, coordinates, workgroup_batches
 from tepui.sim.machine.probe import Probe, launching
@@ -109,7 +111,7 @@ class RayPipeline:
             sets = 4 * max((descriptor.set + 1 for descriptor in _launch(binary).descriptors), default=0)
             data += bytes(sets + -(len(data) + sets) % _ALIGNMENT)
             self.offsets[binary] = len(data)
-            lines |= {len(data) + at: line for at, line in zip(binary.addresses, binary.lines, strict=True)}
+            lines |= {len(data) + at: line for at, line in lines_of(binary).items()}
             data += binary.code
         launch.scratch_bytes = _stack_bytes(table, self.traversal) * launch.chip.wave
         launch.push_bytes = max(_launch(binary).push_bytes for binary in order)
@@ -136,6 +138,7 @@ class RayPipeline:
             "tg_size": 0,
             **{f"launch_size.{axis}": side for axis, side in enumerate(size)},
         }
+        strays = len(monitor.out_of_range)
         with launching(io.RAY_GENERATION, monitor, resources) as probe:
             for layout in workgroup_batches(
                 grid, monitor.workgroups, wave, wave, launch.scratch_bytes, most_bytes=_BATCH_BYTES
@@ -146,6 +149,13 @@ class RayPipeline:
                     arguments | {f"workgroup_id.{axis}": ids for axis, ids in enumerate(tiles)}
                 )
                 machine.run(self.program, batch)
+        self._name_files(monitor.out_of_range[strays:])
+
+    def _name_files(self, accesses: list[OutOfRange]) -> None:
+        """Each stage numbers its own source files."""
+        for access in accesses:
+            stage = [binary for binary, at in self.offsets.items() if at <= int(access.place, 16)][-1]
+            access.file = dict(enumerate(stage.shader.files)).get(access.line >> FILE_SHIFT, "")
 
 
 class _Tables:
