@@ -160,6 +160,17 @@ def test_a_wrong_value_is_refused(cli, tmp_path, option, complaint):
     assert complaint in result.stderr
 
 
+@pytest.mark.parametrize("option", ["--set=m=1,0,0,1", "--set=s=1,2"])
+def test_a_matrix_or_a_whole_struct_is_refused_as_such(cli, tmp_path, option):
+    (tmp_path / "a.comp").write_text("""#version 450
+    struct S { int n; float k; };
+    layout(push_constant) uniform P { mat2 m; S s; };
+    layout(binding = 0) buffer A { vec2 a; };
+    void main() { a *= m * s.k; }""")
+    result = cli("compile", tmp_path / "a.comp", "-t", "gfx1030", option)
+    assert "no matrix, and a struct's members one at a time" in result.stderr
+
+
 def test_trips_for_a_line_with_no_loop_are_not_passed_over_in_silence():
     with pytest.warns(UserWarning, match="no loop at that line"):
         assert stats("TAPS(params.count)", trips={3: 50})["guessed_loops"] == 1

@@ -76,6 +76,8 @@ class Uniforms:
         words = text.split(",")
         scalars: list[_Place] = []
         _list_scalars(place, scalars, len(words) + 1)
+        if not scalars:
+            raise UsageError(f"--set {name}: the cost takes no matrix, and a struct's members one at a time")
         whole = place.data_type.kind == "array" or len(scalars) == len(words)
         if len(scalars) < len(words) or not whole:
             few = "few" if len(scalars) > len(words) else "many"
