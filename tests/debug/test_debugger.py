@@ -250,3 +250,46 @@ def test_what_a_control_shader_never_writes_is_no_difference():
     with tepui.debug(source, "gfx1100", stage="tessellation_control") as run:
         run.resume()
         assert not run.differences
+
+
+@pytest.mark.parametrize("target", ["mali-g610", "mali-t860"])
+def test_a_vertex_that_the_target_divides_by_w_is_no_difference(target):
+    source = """#version 450
+    layout(location = 0) in vec4 p;
+    layout(location = 0) noperspective out vec2 uv;
+    void main() { uv = p.xy + 0.7; gl_Position = vec4(p.xyz + 0.7, 3); }"""
+    with tepui.debug(source, target, stage="vertex") as run:
+        run.resume()
+        assert not run.differences
+
+
+def test_a_script_need_not_bind_what_only_dead_code_reads(tmp_path):
+    (tmp_path / "a.shader_test").write_text("""[compute shader]
+#version 450
+layout(binding = 0) buffer A { float a; };
+layout(binding = 1) buffer B { float b; };
+layout(binding = 2, rgba8) uniform image2D picture;
+void main() { float unused = b + imageLoad(picture, ivec2(0)).x; a = 1; }
+
+[test]
+ssbo 0 4
+compute 1 1 1
+""")
+    with tepui.debug(tmp_path / "a.shader_test", "gfx1030") as run:
+        run.resume()
+        assert not run.differences
+
+
+def test_local_ids_follow_the_quads_of_a_derivative_group():
+    source = """#version 450
+    #extension GL_NV_compute_shader_derivatives : require
+    layout(local_size_x = 4, local_size_y = 2) in;
+    layout(derivative_group_quadsNV) in;
+    layout(binding = 0) buffer B { uint x[]; };
+    void main() {
+        uint me = gl_GlobalInvocationID.x + 4 * gl_GlobalInvocationID.y;
+        x[me] = gl_LocalInvocationIndex;
+    }"""
+    with tepui.debug(source, "ir", stage="compute", set={"x": np.zeros(8, np.uint32)}) as run:
+        run.next()
+        assert run.values("gl_LocalInvocationIndex") == run.values("me")

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final, Literal, Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from tepui import limits
 from tepui.errors import LimitError
 from tepui.ir.interface import Interface
+from tepui.sim import floats
 from tepui.sim.arrays import Array, Floats, Mask, Words, as_floats, float_bits
 from tepui.sim.machine.trace import TraceStep as TraceStep
 from tepui.sim.machine.trace import line_number
@@ -24,6 +25,7 @@ from tepui.sim.machine.watch import Watcher
 from tepui.sim.resources import Resources
 
 _REPORTS_KEPT: Final = 100
+_LARGEST_INVERSE_W: Final = 32768  # a shader that divides by w clamps 1/w to this
 
 
 class StepLimitError(LimitError):
@@ -130,6 +132,18 @@ class VertexResult:
     times_w: tuple[int, ...] = ()  # the locations that are then stored divided by that 1/w
     poison: dict[str, Mask] = field(default_factory=dict)
 
+    def project(self, times_w: tuple[int, ...]) -> VertexResult:
+        """These results as a shader stores them that divides by w itself, rounding and all."""
+        with np.errstate(all="ignore"):
+            inverse = floats.rcp(self.position[:, 3:])
+            inverse = np.fmin(np.fmax(inverse, -_LARGEST_INVERSE_W), _LARGEST_INVERSE_W)
+            position = np.hstack([self.position[:, :3] * inverse + 0, inverse])
+            varyings = {
+                at: float_bits(as_floats(words) * floats.rcp(inverse)) if at in times_w else words
+                for at, words in self.varyings.items()
+            }
+        return replace(self, position=position, varyings=varyings, projected=True, times_w=times_w)
+
     def clip_position(self) -> Floats:
         """The position in clip space, however it was stored."""
         if not self.projected:
@@ -143,8 +157,9 @@ class VertexResult:
         """The varyings as the shader wrote them, however they were stored."""
         inverse = self.position[:, 3:]
         with np.errstate(all="ignore"):
-            return self.varyings | {
-                at: float_bits(as_floats(self.varyings[at]) * inverse) for at in self.times_w
+            return {
+                at: float_bits(as_floats(words) * inverse) if at in self.times_w else words
+                for at, words in self.varyings.items()
             }
 
     def arrays(self) -> dict[str, Array]:

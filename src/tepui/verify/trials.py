@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from tepui import limits
-from tepui.sim import floats, samples
+from tepui.sim import samples
 from tepui.sim.arrays import Array, Mask, as_floats, float_bits
 from tepui.sim.executable import Executable, Monitor, QuadBatch, QuadResult, VertexResult
 from tepui.sim.interp import Audit, Interpreter
@@ -18,7 +18,6 @@ from tepui.verify.surroundings import RayWork, SurroundedCode
 
 # For each size of float, in bytes: infinity, and the NaN that arithmetic makes, both without their sign.
 _SPECIALS: Final = {2: (0x7C00, 0x7E00), 4: (0x7F800000, 0x7FC00000), 8: (0x7FF0 << 48, 0x7FF8 << 48)}
-_LARGEST_INVERSE_W: Final = 32768
 
 
 @dataclass(frozen=True)
@@ -147,13 +146,10 @@ def difference(expected: Results, actual: Results) -> str:
 def as_projected(expected: Results, actual: Results) -> Results:
     """A vertex's results after the division by w, with a 16-bit point size if `actual` has that."""
     arrays, poison = dict(expected.arrays), dict(expected.poison)
-    scaled = [name for location in actual.times_w if (name := f"location {location}") in arrays]
+    varyings = {at: arrays[name] for at in actual.times_w if (name := f"location {at}") in arrays}
+    divided = VertexResult(as_floats(arrays["position"]), varyings).project(actual.times_w)
+    arrays |= divided.arrays() | {"position": float_bits(divided.position)}
     with np.errstate(all="ignore"):
-        clip = as_floats(arrays["position"])
-        inverse = np.fmin(np.fmax(floats.rcp(clip[:, 3:]), -_LARGEST_INVERSE_W), _LARGEST_INVERSE_W)
-        arrays["position"] = float_bits(np.hstack([clip[:, :3] * inverse + 0, inverse]))
-        for name in scaled:
-            arrays[name] = float_bits(as_floats(arrays[name]) * floats.rcp(inverse))
         if (
             "point size" in arrays
             and not (actual.arrays.get("point size", np.ones(1, np.uint32)) & 0x1FFF).any()
@@ -161,7 +157,7 @@ def as_projected(expected: Results, actual: Results) -> Results:
             arrays["point size"] = float_bits(as_floats(arrays["point size"]).astype(np.float16))
     if "position" in poison:
         unknown_w = poison["position"][:, 3:].repeat(4, axis=1)
-        poison |= {name: poison.get(name, False) | unknown_w for name in ["position", *scaled]}
+        poison |= {name: poison.get(name, False) | unknown_w for name in divided.arrays()}
     return replace(expected, arrays=arrays, poison=poison)
 
 

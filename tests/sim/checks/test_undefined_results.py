@@ -135,3 +135,5 @@ def test_mediump_is_blamed_on_the_line_that_loses_most():
         dispatch(body, mediump_error=0.9)
     with pytest.raises(SimulationError, match=r"changes the output `colour` of pixel"):
         render("mediump vec2 a = uv; colour.xy = a * a;", mediump_error=1e-6)
+    with pytest.raises(SimulationError, match=r"changes the depth of pixel"):
+        render("mediump vec2 a = uv; gl_FragDepth = a.x * a.y;", mediump_error=1e-6)

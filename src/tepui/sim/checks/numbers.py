@@ -167,23 +167,24 @@ def _scalars(layout: DataType, offsets: Array, within: Array) -> Iterator[tuple[
     elif layout.element:
         yield from _scalars(layout.element, offsets, within % layout.stride if layout.stride else within)
     else:
-        dtype = np.dtype(f"{layout.kind.replace('bool', 'uint')}{layout.bits}")
+        dtype = np.dtype(f"{layout.kind if layout.kind in ('float', 'int') else 'uint'}{layout.bits}")
         yield dtype, offsets - offsets % dtype.itemsize
 
 
 def _in_memory(shader: Shader, exact: Resources, narrow: Resources) -> Iterator[Change]:
+    """`exact` may have more: stand-ins for what only dead code reads."""
     for binding in shader.interface.bindings:
-        for slot, buffer in exact.buffers.items():
+        for slot, buffer in narrow.buffers.items():
             if slot[:2] == (binding.set, binding.binding) and binding.layout and not binding.readonly:
-                both = buffer.data, narrow.buffers[slot].data
+                both = exact.buffers[slot].data, buffer.data
                 changed = np.flatnonzero(both[0] != both[1])
                 for dtype, starts in _scalars(binding.layout, changed, changed):
                     places = starts[:, None] + np.arange(dtype.itemsize)
                     at, amount, *numbers = _worst(*(data[places].view(dtype) for data in both))
                     yield Change(amount, naming.in_buffer(binding, slot.element, int(starts[at])), *numbers)
-        for slot, image in exact.images.items():
-            if slot[:2] == (binding.set, binding.binding) and image is not narrow.images[slot]:
-                at, amount, *numbers = _worst(image.level(), narrow.images[slot].level())
+        for slot, image in narrow.images.items():
+            if slot[:2] == (binding.set, binding.binding) and image is not exact.images[slot]:
+                at, amount, *numbers = _worst(exact.images[slot].level(), image.level())
                 yield Change(amount, naming.in_image(binding, image, at // 4), *numbers)
 
 
@@ -191,11 +192,13 @@ def _in_outputs(shader: Shader, work: object, exact: Outcome, narrow: Outcome) -
     one, other = exact.outputs, narrow.outputs
     if one is None or other is None:
         return
-    pairs = (
-        [("the position", (one.position, other.position))]
-        if isinstance(one, VertexResult) and isinstance(other, VertexResult)
-        else []
-    )
+    if isinstance(one, VertexResult) and isinstance(other, VertexResult) and other.projected:
+        # Both go through the same division and back, so that its rounding is no difference.
+        one, other = _undivided(one if one.projected else one.project(other.times_w)), _undivided(other)
+    pairs: list[tuple[str, tuple[Array, Array]]] = []
+    for name in ("position", "depth"):
+        if not isinstance(one, PrimitiveResult) and name in one.arrays().keys() & other.arrays().keys():
+            pairs.append((f"the {name}", (_built_in(one, name), _built_in(other, name))))
     has_built_ins = isinstance(one, PrimitiveResult)
     counts = [len(each.arrays().get("primitives", ())) for each in (one, other)]
     if counts[0] != counts[1]:
@@ -213,10 +216,19 @@ def _in_outputs(shader: Shader, work: object, exact: Outcome, narrow: Outcome) -
     for name, pair in pairs:
         at, amount, *numbers = _worst(*pair)
         if isinstance(work, QuadBatch):
-            x, y = work.position.reshape(-1, 3)[at // 4, :2]
+            x, y = work.position[np.unravel_index(at, pair[0].shape)[:2]][:2]
             yield Change(amount, f"{name} of pixel ({int(x)}, {int(y)})", *numbers)
         else:
             yield Change(amount, f"{name} of a vertex", *numbers)
+
+
+def _undivided(result: VertexResult) -> VertexResult:
+    return VertexResult(result.clip_position(), result.plain_varyings())
+
+
+def _built_in(outputs: Outputs, name: str) -> Array:
+    values = outputs.arrays()[name]
+    return np.where(outputs.alive, values, 0) if isinstance(outputs, QuadResult) else values
 
 
 def _numbers(outputs: Outputs, key: str, kind: str, bits: int) -> Array:

@@ -20,6 +20,7 @@ from tepui.sim.executable import QuadBatch, VertexBatch
 from tepui.sim.interp.launch import Launch
 from tepui.sim.interp.patches import PrimitiveWork
 from tepui.sim.interp.spaces import PAYLOAD
+from tepui.sim.interp.stage import local_index
 from tepui.sim.machine.launch import coordinates
 from tepui.sim.machine.watch import Access
 from tepui.sim.memory import gather
@@ -200,7 +201,7 @@ class Variables:
     def _built_in(self, lanes: Array) -> dict[str, Value]:
         """These are known even where the shader does not use them."""
         launch, layout, work = self.launch, self.launch.layout, self.launch.work
-        index, found = layout.local_index[lanes], {"gl_SubgroupInvocationID": lanes % layout.wave_size}
+        found = {"gl_SubgroupInvocationID": lanes % layout.wave_size}
         if isinstance(work, QuadBatch):
             found["gl_FragCoord"] = np.dstack([work.position, 1 / work.w]).reshape(-1, 4)[lanes]
         elif isinstance(work, PrimitiveWork):
@@ -210,7 +211,7 @@ class Variables:
         elif isinstance(work, VertexBatch):
             found["gl_VertexIndex"] = work.vertex_index[lanes]
         else:
-            size = launch.shader.interface.workgroup_size
+            size, index = launch.shader.interface.workgroup_size, local_index(launch)[lanes]
             local = np.stack(coordinates(index, size), 1)
             group = np.stack(coordinates(*work.place(layout.workgroup[lanes])), 1)
             found |= dict.fromkeys(("gl_LocalInvocationIndex", "SV_GroupIndex"), index)
