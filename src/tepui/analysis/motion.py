@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from tepui.ir.nodes import Block, Instr
-from tepui.ir.ops import memory
+from tepui.ir.ops import memory, textures
 from tepui.ir.ops.core import CONST
 from tepui.ir.ops.op import (
     BARRIER,
@@ -106,7 +106,9 @@ def is_coherent(instr: Instr) -> bool:
 
 
 def _always_in_range(instr: Instr) -> bool:
-    """A block that a shader names must be bound, and hold the members that it declares."""
+    """A block or an image that a shader names must be bound, and hold the members that it declares."""
+    if instr.op is textures.QUERY_SIZE:  # of the first level
+        return all([arg.op is CONST and arg.imm == 0 for arg in instr.args])
     if not instr.op.space & (SPACE_UBO | SPACE_PUSH):
         return False
     if instr.op.space == SPACE_UBO and instr.args[0].imm:

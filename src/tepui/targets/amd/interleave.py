@@ -104,7 +104,8 @@ class _Graph(OperandWalk):
         for position in range(start, end):
             inst = insts[position]
             accesses = not inst.op.is_valu and not inst.op.is_salu
-            if accesses and position > start and insts[position - 1].op.format == inst.op.format:
+            follows = accesses and position > start and insts[position - 1].op.format == inst.op.format
+            if follows and not (inst.op.format == o.SMEM and self.writers[inst.src0] is self.node):
                 self.node.end += 1
             else:
                 self.node = _Node(position, _latency(inst.op, self.chip))
