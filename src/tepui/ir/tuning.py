@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 # How loads are scheduled.
-EARLY_LOADS: Final = 0  # as early as the best occupancy allows
+EARLY_LOADS: Final = 0  # as early as the cheapest occupancy allows
 EARLIER_LOADS: Final = 1  # at the price of up to half the waves
 LATE_LOADS: Final = 2  # only where that takes no more registers
 
@@ -15,7 +15,7 @@ ALL_HALVES: Final = 1
 
 
 class Tuning(NamedTuple):
-    """The first three multiply the limits in a target's profile."""
+    """The first three multiply what a loop may grow by, the price of a branch, and the spare registers."""
 
     unrolling: int = 1
     flattening: int = 1

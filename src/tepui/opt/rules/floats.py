@@ -67,6 +67,8 @@ _ARITHMETIC: Final[list[Rule]] = exact(
     " if flt(fabs(fmul(B, C)), 6e4) and flt(1e-4, fabs(fmul(B, C)))",
     "fmul(fmul(a[32], B), C) -> fmul(a, fmul(B, C))"
     " if flt(fabs(fmul(B, C)), 1e30) and flt(1e-30, fabs(fmul(B, C)))",
+    "fmul(once(fmul(once(fmul(a[32], B)), c)), D) -> fmul(fmul(a, fmul(B, D)), c)"
+    " if flt(fabs(fmul(B, D)), 6e4) and flt(1e-4, fabs(fmul(B, D)))",
     "fadd(fadd(a, B), C) -> fadd(a, fadd(B, C)) if flt(fabs(B), 1024.0)",
     "fadd(fneg(fadd(a, B)), C) -> fadd(fneg(a), fadd(fneg(B), C)) if flt(fabs(B), 1024.0)",
     "fmul(once(fadd(once(fmul(a, B)), C)), D) -> fadd(fmul(fmul(a, B), D), fmul(C, D))"
