@@ -5,6 +5,9 @@ block pair up if they have one op and their operands have the same homes, for th
 cost at most a swizzle, and are all ready where the first of the two stands. A pair is in turn the
 home of its results. Neighbouring loop phis that are advanced alike start as pairs. Other phis
 pair up if every edge brings them the two halves of one home.
+
+Some targets can compute two scalars straight into the halves of one register. There, two instructions in a row,
+as a shader's own vectors leave them, may also *join* operands that have no partner yet into a new home.
 """
 
 from __future__ import annotations
@@ -15,7 +18,7 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu
 from tepui.ir.ops.core import EXTRACT, PHI, VEC
-from tepui.ir.ops.op import COMMUTATIVE
+from tepui.ir.ops.op import ALU, COMMUTATIVE
 from tepui.ir.rewrite import rewrite
 from tepui.opt.manager import Context, Pass
 
@@ -33,9 +36,11 @@ class _Vectoriser:
             for op in context.profile.packed
             if op.result_type != "b" and not any(op.operand_bits) and "b" not in op.operand_types
         }
+        self.joins = context.profile.joins_halves
         self.partners: dict[int, Instr] = {}  # by the id of the first of each pair
         self.phis: list[Instr] = []  # the packed ones
         self._homes: dict[int, int] = {}
+        self._joined: dict[int, int] = {}  # by id, the home of each scalar that was joined to another
         self._made: dict[int, Instr] = {}  # by the id of the second, its half of the packed value
         for block in context.blocks():
             if block.is_header:
@@ -100,12 +105,20 @@ class _Vectoriser:
             return _CONSTANT_HOME
         if _is_half(value):
             return 1 + (value.args[0].id << _WORD_BITS | (value.imm >> 1))
+        if value.id in self._joined:
+            return self._joined[value.id]
         return self._homes.get(value.id, 1 + (value.id << _WORD_BITS))
 
     def _pair_instructions(self, block: Block) -> None:
         waiting: dict[int, Instr] = {}
-        for instr in block.instrs:
+        # A scalar instruction saturates for nothing.
+        saturated = {instr.args[0].id for instr in block.instrs if self.joins and instr.op is alu.FSAT}
+        for position, instr in enumerate(block.instrs):
             if instr.bits != 16 or instr.comps != 1 or instr.op.id not in self.packable:
+                continue
+            following = block.instrs[min(position + 1, len(block.instrs) - 1)]
+            may_twin = self.joins and instr.id not in saturated and following.id not in saturated
+            if instr.id in self._homes or (may_twin and self._pair_twins(instr, following)):
                 continue
             args = instr.args
             if instr.has(COMMUTATIVE) and self._home(args[0]) < self._home(args[1]):
@@ -114,11 +127,41 @@ class _Vectoriser:
             for arg in args:
                 key = key << _ID_BITS | self._home(arg)
             first = waiting.pop(key, None)
-            if first is None:
+            if first is None or first.id in self._joined:
                 waiting[key] = instr
             else:
                 self.partners[first.id] = instr
                 self._homes[instr.id] = self._home(first)
+
+    def _pair_twins(self, first: Instr, second: Instr) -> bool:
+        if second.op is not first.op or second is first or first.op is alu.FNEG:
+            return False
+        lows, highs = [arg.resolved() for arg in first.args], [arg.resolved() for arg in second.args]
+        if first in highs or second.bits != 16 or second.comps != 1:
+            return False
+        joined: list[Instr] = []
+        for low, high in zip(lows, highs, strict=True):
+            if self._home(low) != self._home(high):
+                if not self._can_join(low, first.block) or not self._can_join(high, first.block):
+                    return False
+                if (low in joined or high in joined) and joined[-2:] != [low, high]:
+                    return False
+                joined += [low, high]
+        # A join that fails takes an instruction, which only one may risk. Those of conversions do not fail.
+        if len({value.id for value in joined if value.op is not alu.F2F}) > 2:
+            return False
+        for position, value in enumerate(joined):
+            # A word that no value has, so that nothing which came before the two is taken for a partner.
+            self._joined[value.id] = 1 + (joined[position & ~1].id << _WORD_BITS | (1 << _WORD_BITS) - 1)
+        self.partners[first.id] = second
+        self._homes[second.id] = self._home(first)
+        return True
+
+    def _can_join(self, value: Instr, block: Block) -> bool:
+        if value.block is not block or not value.has(ALU) or value.op.result_type != "f":
+            return False
+        is_paired = value.id in self.partners or value.id in self._homes or value.id in self._joined
+        return not is_paired and value.op is not alu.FNEG and value.op is not alu.FABS
 
     def visit(self, builder: Builder, instr: Instr) -> Instr | None:
         if instr.op is VEC and instr.bits == 16 and instr.comps == 2:

@@ -79,7 +79,23 @@ def _extended(s: Selector, source: Instr, signed: bool) -> Value:
 
 
 def select_pack(s: Selector, instr: Instr) -> None:
-    define_dwords(s, instr, pack(s, instr.args))
+    dwords = pack(s, instr.args)
+    define_dwords(s, instr, dwords)
+    if instr.op is core.VEC and instr.bits == 16 and instr.comps == 2 and _are_fresh_floats(s, instr):
+        # Later users find them here. So they die in the pack, and `half_registers/` can make them in place.
+        _define_part(s, instr.args[0], dwords[0], 0)
+        _define_part(s, instr.args[1], dwords[0], 2)
+
+
+def _are_fresh_floats(s: Selector, pair: Instr) -> bool:
+    """Two that are not yet packed. They must be of this block, so that every later user follows the pack."""
+    for part in pair.args:
+        made = s.v.producers[part.id]
+        if part.op.result_type != "f" or part.block is not pair.block or not s.v.in_vgpr(part):
+            return False
+        if made is None or made.results[0] is not s.v.holders[part.id]:
+            return False
+    return pair.args[0] is not pair.args[1]
 
 
 def pack(s: Selector, components: list[Instr]) -> list[Value]:
