@@ -41,6 +41,7 @@ from tepui.targets.amd import dialect as amd
 from tepui.targets.amd import text as amd_text
 from tepui.targets.amd.clauses import mark_clauses
 from tepui.targets.amd.delays import add_delays
+from tepui.targets.amd.half_registers.narrow import narrow_values
 from tepui.targets.amd.hazards import avoid_hazards
 from tepui.targets.amd.interleave import interleave
 from tepui.targets.amd.isa.chip import Chip
@@ -86,6 +87,7 @@ MACHINE_IR_PASSES = {
     "spill": lambda program, limit, bank=VECTOR: spill(program, bank, limit),
     "allocate": allocate_and_check,
     "fit": fit,
+    "halves": lambda program, every=0: narrow_values(program, Chip("gfx1030"), [256], bool(every)),
     "schedule": lambda program, limit: Scheduler(program, ARCHITECTURES["adreno-660"], limit, []).run(),
 }
 

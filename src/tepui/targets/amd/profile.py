@@ -103,6 +103,7 @@ def make_profile(chip: Chip, state: PipelineState = NO_STATE) -> Profile:
     profile.flushed_together = 16 | 64
     profile.fuses = 16 | 32 | 64
     profile.packed = PACKED_OPS
+    profile.joins_halves = True
     profile.scalar_unit = True
     profile.demotes_cheaply = True
     profile.repeats_factors = chip.repeats_factors
