@@ -87,7 +87,7 @@ MACHINE_IR_PASSES = {
     "spill": lambda program, limit, bank=VECTOR: spill(program, bank, limit),
     "allocate": allocate_and_check,
     "fit": fit,
-    "halves": lambda program, every=0: narrow_values(program, Chip("gfx1030"), [256], bool(every)),
+    "halves": lambda program, every=0: narrow_values(program, Chip("gfx1030"), bool(every)),
     "schedule": lambda program, limit: Scheduler(program, ARCHITECTURES["adreno-660"], limit, []).run(),
 }
 

@@ -6,8 +6,8 @@ cost at most a swizzle, and are all ready where the first of the two stands. A p
 home of its results. Neighbouring loop phis that are advanced alike start as pairs. Other phis
 pair up if every edge brings them the two halves of one home.
 
-Some targets can compute two scalars straight into the halves of one register. There, two instructions in a row,
-as a shader's own vectors leave them, may also *join* operands that have no partner yet into a new home.
+Some targets can compute two scalars straight into the halves of one register. There, two instructions in
+a row, as a shader's own vectors leave them, may also *join* operands that have no partner into a new home.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from tepui.backend.code.blocks import CodeBlock, dismantle
 from tepui.backend.code.statistics import Spills, round_up
@@ -34,6 +34,9 @@ from tepui.targets.amd.timing import SIMDS, prices_of
 from tepui.targets.amd.validate import check_booleans
 from tepui.targets.amd.waits import insert_waits
 from tepui.targets.base import Binary, Options, Origin
+
+if TYPE_CHECKING:
+    from tepui.targets.amd.half_registers.uses import Uses
 
 _PROGRAM_ALIGNMENT: Final = 256
 _DESCRIPTOR_SGPRS: Final = 64
@@ -178,18 +181,23 @@ def _select(shader: Shader, launch: Launch, options: Options) -> tuple[Selector,
         s = select(shader, blocks, launch, descriptor_sgprs)
         if options.verify:
             check_booleans(s.program)
-        if s.has_halves and launch.stage not in RAY_STAGES:  # their frames count whole VGPRs
-            from tepui.targets.amd.half_registers.narrow import narrow_values
-
-            launch.wastes_halves = narrow_values(
-                s.program, s.chip, vgpr_steps(s), shader.tuning.halves == ALL_HALVES
-            )
+        halves = _narrow(s) if s.has_halves and launch.stage not in RAY_STAGES else None
         budget = budget_for(s)
         fitter = Fitter(s.program, budget, options.verify, options.observe_machine)
         crowded = fitter.peak[SCALAR] > budget.shares[0].limit
         if not (crowded and descriptor_sgprs and s.descriptors.are_many()):
+            if halves is not None and shader.tuning.halves != ALL_HALVES:
+                needed = -(-fitter.peak[VECTOR] // s.program.files[VECTOR].word)
+                launch.wastes_halves = halves.may_gain_by_sharing(needed, vgpr_steps(s))
             return s, fitter
         descriptor_sgprs = 16 if descriptor_sgprs > 16 else 0
+
+
+def _narrow(s: Selector) -> Uses:
+    """Not for the ray-tracing stages, whose frames count whole VGPRs."""
+    from tepui.targets.amd.half_registers.narrow import narrow_values
+
+    return narrow_values(s.program, s.chip, s.shader.tuning.halves == ALL_HALVES)
 
 
 def _check_encodings(assembled: Assembled, chip: Chip) -> None:

@@ -24,28 +24,15 @@ from tepui.targets.amd.machine import HALVED_FILES, inst_of
 from tepui.targets.amd.select.emitter import tie
 
 
-def narrow_values(program: Program, chip: Chip, steps: list[int], all_of_them: bool) -> bool:
-    """Says whether narrowing all of them is still worth a try.
-
-    `steps` has the VGPR counts above which occupancy falls, the lowest first.
-    """
+def narrow_values(program: Program, chip: Chip, all_of_them: bool) -> Uses:
     choice = _Choice(Uses(program, chip))
-    crowded = not all_of_them and _is_crowded(choice.uses, steps)
     if all_of_them:
         choice.take_all()
     choice.take_savings()
     if choice.taken:
         _count_in_halves(program)
         _Rewriter(program, choice).run()
-    return crowded
-
-
-def _is_crowded(uses: Uses, steps: list[int]) -> bool:
-    before = uses.peak(False)
-    if before <= steps[0]:
-        return False
-    after = uses.peak(True)
-    return after < before and (before > steps[-1] or any([after <= step < before for step in steps]))
+    return choice.uses
 
 
 def _shifted_from(life: Life) -> Life | None:

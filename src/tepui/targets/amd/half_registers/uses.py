@@ -143,8 +143,17 @@ class Uses:
                     heir.is_narrow = False
                     pending.append(heir)
 
-    def peak(self, halved: bool) -> int:
-        """Roughly how many VGPRs are live at once: as selected, or with every half on its own."""
+    def may_gain_by_sharing(self, needed: int, steps: list[int]) -> bool:
+        """`needed` counts VGPRs as things stand. Occupancy falls above each of `steps`, the lowest first."""
+        if needed <= steps[0]:
+            return False
+        shared = self._peak(True)
+        if needed > steps[-1]:
+            return shared < self._peak(False)
+        return any([shared <= step < needed for step in steps])
+
+    def _peak(self, halved: bool) -> int:
+        """How many VGPRs are live at once, or more where both arms of an `if` count."""
         changes = [0] * (self.end + 1)
         for life in self.lives.values():
             for last in life.last_read:
