@@ -34,6 +34,7 @@ class Profile:
         self.boolean_bits = 1  # or 8, 16, 32 or OPERAND_SIZED
         self.fuses = 0  # an OR of the float sizes at which fmul and fadd should become ffma
         self.packed: list[Op] = []  # the ops that can work on two 16-bit components at once
+        self.joins_halves = False  # two 16-bit results can be put in one register with no further instruction
         self.repeats_factors = False  # its cooperative matrices have the repeated spread of `ir/spread.py`
         self.for_driver = False  # a driver compiles the result, and can use what `settle` would remove
         self.demotes_cheaply = False  # a wave ends once all its lanes are demoted, so kills should come early
