@@ -37,6 +37,7 @@ def count(shader, pattern):
     [
         ("x + (p * q + r * 3.0)", 1),
         ("(x * p + q) * 3.0", 1),
+        ("(x - p) * 2.0 + y * q", 2),
         ("(x * p + q) + (r - x * q + y * 0.5)", 2),
         ("(x * p) * q + y * ((x * p) * r)", 3),
         ("abs(x) * p + y * abs(x) + abs(x) * y * y", 5),
@@ -56,6 +57,13 @@ def test_an_infinite_uniform_is_not_spread_over_a_sum():
     shader, numbers = kernel("numbers[i] = (numbers[i] * p + q) * r;", NUMBERS), np.ones(64, np.float32)
     shader.dispatch(1, numbers=numbers, p=2, q=-1, r=np.inf)
     assert (numbers == np.inf).all()
+
+
+def test_an_exact_difference_is_still_scaled_whole():
+    shader = kernel("numbers[i] = floor((numbers[i] * 0.0625 - p) / 3.0);", NUMBERS)
+    numbers = (16 * (3 * LANES + 1000.5)).astype(np.float32)
+    shader.dispatch(1, numbers=numbers, p=1000.5, q=0, r=0)
+    assert numbers.tolist() == LANES.tolist()
 
 
 def test_a_pixels_place_is_scaled_once():
@@ -112,3 +120,14 @@ def test_a_uniform_divisor_needs_one_correction(target):
         words = np.tile(given, 2)
         shader.dispatch(1, words=words, divisor=divisor)
         assert words.tolist() == [*(given // np.uint32(divisor)), *(given % np.uint32(divisor))]
+
+
+@pytest.mark.parametrize("target", ["adreno-660", "apple-m1", "mali-g52", "mali-g610"])
+def test_a_waves_atomics_at_one_word_are_merged(target):
+    body = """uint x = words[i]; atomicAdd(words[64], x); atomicMax(words[65], x);
+        if (x % 3 == 0) words[i] = atomicAdd(words[66], 2u);
+        if (x % 5 == 0) atomicOr(words[67], x);"""
+    words = np.array([*LANES, 0, 0, 0, 0], np.uint32)
+    kernel(body, WORDS, target).dispatch(1, words=words, divisor=1)
+    assert words[64:].tolist() == [LANES.sum(), 63, 44, 63]
+    assert sorted(words[:64:3]) == list(range(0, 44, 2))

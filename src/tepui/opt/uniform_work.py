@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final, final
 
 from tepui.ir import floats
@@ -123,11 +124,18 @@ class _Grouper:
             return None
         if not _SMALLEST_SCALE < abs(floats.decode(scale.imm, 32)) < 1 / _SMALLEST_SCALE:
             return None
+        is_exact = _is_power_of_two(scale)
         for position in range(2):
-            if self._is_uniform(total.args[position]):
-                product = self._joined(b, root, total.args[1 - position], scale, 0)
-                if product is not None:
-                    return b.alu(alu.FADD, product, self._combined(b, alu.FMUL, total.args[position], scale))
+            varying, offset = total.args[1 - position], total.args[position]
+            if not self._is_uniform(offset):
+                continue
+            # An exact sum, as in `floor((pixel - origin) / 3.0)`, must not be given rounded terms.
+            is_rounded = varying.op is alu.FMUL and not _is_power_of_two(varying.args[1])
+            product = self._joined(b, root, varying, scale, 0) if is_rounded or is_exact else None
+            if product is None and is_exact and varying.op is not alu.FMUL:
+                product = b.alu(alu.FMUL, varying, scale)
+            if product is not None:
+                return b.alu(alu.FADD, product, self._combined(b, alu.FMUL, offset, scale))
         return None
 
     def _may_regroup(self, value: Instr) -> bool:
@@ -157,6 +165,10 @@ class _Grouper:
         """Whether each of its users can take over its uniform term, so that it goes."""
         is_operand = inner is root.args[0] or inner is root.args[1]
         return is_operand and inner.id < len(self.absorbed) and self.absorbed[inner.id] == inner.uses
+
+
+def _is_power_of_two(value: Instr) -> bool:
+    return value.is_const() and abs(math.frexp(floats.decode(value.imm, value.bits))[0]) == 0.5
 
 
 def _keep_whole(uniform: Instr) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from tepui.analysis.divergence import Divergence
 from tepui.ir.builder import Builder
 from tepui.ir.interface import WORKGROUP_STAGES
 from tepui.ir.nodes import Block, If, Instr
@@ -51,23 +52,27 @@ def _has_few_lanes(block: Block, divergent: list[bool]) -> bool:
 
 @final
 class _Merger:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, reduces_any_lanes: bool) -> None:
         self._words = max(context.profile.subgroup_size // 32, 1)  # of a ballot
-        self.has_uniform_operand: dict[int, bool] = {}  # by the id of each atomic to be merged
+        self.counts: dict[int, bool] = {}  # by the id of each to be merged: whether its lanes add one number
         context.census()
-        divergent = context.divergent()
+        divergence = Divergence(context.shader, context.blocks())
+        divergent = divergence.values
+        is_whole = context.shader.interface.invocations() % max(context.profile.subgroup_size, 1) == 0
         for block in context.blocks():
             for instr in block.instrs:
                 if instr.op in _ATOMICS and instr.bits == 32 and _reduction(instr):
                     is_shared = not any([divergent[arg.id] for arg in instr.args[:-1]])
-                    if is_shared and not _has_few_lanes(block, divergent):
-                        self.has_uniform_operand[instr.id] = not divergent[instr.args[-1].id]
+                    is_count = _reduction(instr) == "iadd" and not divergent[instr.args[-1].id]
+                    is_quick = is_count or reduces_any_lanes or (is_whole and divergence.runs_together(block))
+                    if is_shared and is_quick and not _has_few_lanes(block, divergent):
+                        self.counts[instr.id] = is_count
 
     def visit(self, b: Builder, atomic: Instr) -> Instr | None:
-        if atomic.id not in self.has_uniform_operand:
+        if atomic.id not in self.counts:
             return None
         name, operand = _reduction(atomic), atomic.args[-1]
-        if name == "iadd" and self.has_uniform_operand[atomic.id]:
+        if self.counts[atomic.id]:
             total, below = self._count(b, operand)
         else:
             kind = subgroup.REDUCTION.replace(0, subgroup.REDUCTION.names.index(name))
@@ -91,7 +96,7 @@ class _Merger:
         return b.alu(alu.IMUL, lanes, step), b.alu(alu.IMUL, below, step)
 
 
-def merge_atomics(context: Context) -> bool:
+def merge_atomics(context: Context, reduces_any_lanes: bool = True) -> bool:
     """Only where there are workgroups, as a fragment's helper lanes must add nothing."""
     interface, prices = context.shader.interface, context.profile.prices
     if interface.stage not in WORKGROUP_STAGES:
@@ -103,8 +108,10 @@ def merge_atomics(context: Context) -> bool:
     price = (2 * prices.lanes.bit_length()) * prices.arithmetic + prices.branch
     if min(interface.invocations(), prices.lanes) * prices.atomic <= price:
         return False
-    merger = _Merger(context)
-    return bool(merger.has_uniform_operand) and rewrite(Builder(context.shader), merger.visit)
+    merger = _Merger(context, reduces_any_lanes)
+    return bool(merger.counts) and rewrite(Builder(context.shader), merger.visit)
 
 
 WAVE_ATOMICS: Final = Pass("wave_atomics", merge_atomics)
+# For a target that reduces lane by lane unless all are active, which is slower than the atomics' own turns.
+FULL_WAVE_ATOMICS: Final = Pass(WAVE_ATOMICS.name, lambda context: merge_atomics(context, False))

@@ -27,6 +27,7 @@ from tepui.opt.mediump import BASIC, use_mediump
 from tepui.opt.profile import Profile
 from tepui.opt.state import place_samples
 from tepui.opt.uniform_work import GROUP_UNIFORMS, SETTLE_LEVELS
+from tepui.opt.wave_atomics import FULL_WAVE_ATOMICS
 from tepui.targets.adreno.architecture import NARROW
 from tepui.targets.adreno.lowering.addresses import GUARD_INDICES, LOWER_ADDRESSES
 from tepui.targets.adreno.lowering.floats import LOWER_FLOATS, SCALE_PIXELS, to_half
@@ -76,7 +77,7 @@ def make_profile(generation: int, lanes: int, mediump: bool, state: PipelineStat
         absent = [stage.LOAD_INPUT_AT_SAMPLE, stage.SAMPLE_POSITION, stage.FRAG_COORD]
         profile.float_lowerings.append(place_samples(state.samples, absent))
     profile.float_lowerings += [LOWER_FLOATS, COMBINE_FLOATS, GUARD_INDICES]
-    profile.lowerings = [SETTLE_LEVELS, BOUND_WORKGROUPS, LOWER_LANES, LOWER_ADDRESSES]
+    profile.lowerings = [FULL_WAVE_ATOMICS, SETTLE_LEVELS, BOUND_WORKGROUPS, LOWER_LANES, LOWER_ADDRESSES]
     profile.late_passes = [
         SCALE_PIXELS,
         GROUP_UNIFORMS,

@@ -13,6 +13,7 @@ from tepui.opt.factor import FACTOR
 from tepui.opt.profile import Profile
 from tepui.opt.state import GUARD_BUFFERS, GUARD_UNIFORMS, place_samples, trim_to_formats
 from tepui.opt.uniform_work import GROUP_UNIFORMS, SETTLE_LEVELS
+from tepui.opt.wave_atomics import WAVE_ATOMICS
 from tepui.targets.apple.abi import SIMD_LANES
 from tepui.targets.apple.indices import MAKE_INDICES
 from tepui.targets.apple.lowering import LOWER_FLOATS, LOWER_ROOTS, SELECT_EXTREMES
@@ -53,7 +54,7 @@ def make_profile(state: PipelineState) -> Profile:
         profile.float_lowerings.append(trim_to_formats(state))
     if state.robust_buffer_access:
         profile.float_lowerings += [GUARD_BUFFERS, GUARD_UNIFORMS]
-    profile.lowerings = [SETTLE_LEVELS, LOWER_ROOTS, FACTOR, GROUP_UNIFORMS, LOWER_WRITES]
+    profile.lowerings = [WAVE_ATOMICS, SETTLE_LEVELS, LOWER_ROOTS, FACTOR, GROUP_UNIFORMS, LOWER_WRITES]
     profile.late_passes = [SELECT_EXTREMES, MAKE_INDICES]
     _declare_operations(profile)
     return profile

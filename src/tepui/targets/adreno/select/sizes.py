@@ -39,6 +39,12 @@ def _folded(s: Selection, value: Instr, result: RegisterClass) -> Source | None:
 
 def _float_conversion(s: Selection, instr: Instr) -> None:
     arg = instr.args[0]
+    if instr.op is alu.B2F and s.folds(arg, alu.INOT):  # a select takes the place of the negation too
+        half = instr.bits == 16
+        test = half_boolean(s, arg.args[0]) if half else s.source(arg.args[0])
+        one = number(floats.encode(1.0, instr.bits), half)
+        s.define(instr, s.e.alu(f"sel.b{instr.bits}", [number(0, half), test, one]))
+        return
     source_type, result_type = _TYPES[instr.op]
     source_type, result_type = source_type - int(arg.bits == 16), result_type - int(instr.bits == 16)
     exact = source_type == F16 or instr.op is alu.B2F
