@@ -119,8 +119,20 @@ EARLY_RULES: Final = (
         # Every driver does this, and the constant can then meet others.
         "fdiv(a[32], B) -> fmul(a, frcp(B)) if flt(fabs(B), 1e30) and flt(1e-30, fabs(B))",
         "fmod(a, 1.0) -> ffract(a)",
+        "fadd(once(bcsel(c, a, 0.0)), once(bcsel(c, b, 0.0))) -> bcsel(c, fadd(a, b), 0.0)",
     )
-    + exact("fclamp(a, 0.0, 1.0) -> fsat(a)")
+    + exact(
+        "fclamp(a, 0.0, 1.0) -> fsat(a)",
+        # What both arms of a flattened `if` do is done once.
+        *[
+            f"bcsel(c, once({op}(a)), once({op}(b))) -> {op}(bcsel(c, a, b))"
+            for op in ("ffract", "ffloor", "fsqrt")
+        ],
+        *[
+            f"bcsel(c, once({op}(a, x)), once({op}(a, y))) -> {op}(a, bcsel(c, x, y))"
+            for op in ("fmul", "fadd", "iadd", "imul")
+        ],
+    )
     + _SPECIAL_MIXES
 )
 

@@ -4,9 +4,11 @@
     y = a.y * s      ->     x = p.x;  y = p.y
     v = vec2(x, y)          v = vec2(x, y)
 
-The sweep goes backwards. Each OpCompositeConstruct asks for its parts, and is answered where the last of them
+The main sweep goes backwards. Each OpCompositeConstruct asks for its parts, and is answered where the last of them
 is computed, since by then their users have moved as far down as they will. The answer builds its operands
 with more constructs, which ask in turn. `tidying` then removes what has become needless.
+
+That misses vectors which end in single numbers, so `spread` first goes forwards from those that exist.
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ _COMMUTATIVE: Final = (
     spv.BITWISE_XOR,
 )
 _FARTHEST: Final = 160  # instructions. A part that moves down keeps its operands in registers
+_FIRST_USERS: Final = 8  # of a component: those that `spread` tries
 _LOOK_AHEAD: Final = 4  # levels of operands
 # In words.
 _EXTRACT: Final = 5
@@ -45,6 +48,48 @@ class Packer:
         for node in code.in_order():
             if spv.LOOP_MERGE <= node.opcode <= spv.BRANCH_CONDITIONAL and node.opcode != spv.LABEL:
                 self._ends.setdefault(node.block, node)
+
+    def spread(self) -> None:
+        """Packs like operations on a vector's components where that pays at once, and so on with the result."""
+        code = self.code
+        extracts: dict[int, list[Node]] = {}
+        for node in code.in_order():
+            vector = code.source(node.result)[0] if code.is_scalar(node.result) else 0
+            if vector:
+                extracts.setdefault(vector, []).append(node)
+        pending = [sorted(parts, key=_component_of) for parts in reversed(extracts.values())]
+        while pending:
+            users = [code.users(part.result)[:_FIRST_USERS] for part in pending.pop()]
+            for index, firsts in enumerate(users):
+                for first in firsts:
+                    group = self._with_siblings(first, users[index + 1 : index + 4])
+                    if len(group) > 1 and self._can_meet(group) and self._pays_alone(group):
+                        self._pack(group)
+                        pending.append(group)
+
+    def _with_siblings(self, first: Node, choices: list[list[Node]]) -> list[Node]:
+        """It, and from each list the operation that is most like it."""
+        group = [first]
+        for users in choices if first.is_by_component() else []:
+            alike = [
+                user for user in users if user not in group and self._groups([first.result, user.result])
+            ]
+            scores = [self._likeness_of_operands(first, user) for user in alike]
+            if alike:
+                group.append(alike[scores.index(max(scores))])
+        return group
+
+    def _likeness_of_operands(self, one: Node, other: Node) -> int:
+        pairs = zip(sorted(one.operands), sorted(other.operands), strict=True)
+        return sum([self._likeness(left, right, 1) for left, right in pairs])
+
+    def _pays_alone(self, group: list[Node]) -> bool:
+        """Even if each result is then taken out of the vector again."""
+        self._savings = {}  # they hold only while the sweep goes backwards
+        extracts = [
+            _EXTRACT if self._is_only_in_vectors(node) else _EXTRACT - _EXTRACT // 2 for node in group
+        ]
+        return self._saved_by_group(group, 0) > sum(extracts)
 
     def run(self) -> None:
         code = self.code
@@ -264,6 +309,10 @@ class Packer:
 
 def _place_of(node: Node) -> int:
     return node.place
+
+
+def _component_of(extract: Node) -> int:
+    return extract.operands[1]
 
 
 def _values(node: Node) -> list[int]:

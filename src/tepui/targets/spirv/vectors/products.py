@@ -5,6 +5,7 @@ These leave the order of the sum to the driver, so `precise` code is never writt
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import final
 
 from tepui.frontend.spirv import enums
@@ -123,3 +124,33 @@ def matrix_product(code: Code, sums: list[Node]) -> MatrixProduct | None:
         if all([product.add(code, total) for total in sums]):
             return product
     return None
+
+
+def with_dots_joined(code: Code, nodes: list[Node]) -> list[Node]:
+    """`vec2(dot(v, a), dot(v, b))` becomes `v * mat2(a, b)`. The dot products are left, unused."""
+    uses = Counter([number for node in nodes for number in node.reads()])
+    matrices: dict[tuple[int, ...], int] = {}  # by their block and columns
+    joined: list[Node] = []
+    for node in nodes:
+        parts = node.operands if node.opcode == spv.COMPOSITE_CONSTRUCT else []
+        dots = [code.nodes[part] for part in parts if part in code.nodes and uses[part] == 1]
+        vector = _shared_factor(dots, node.block) if dots and len(dots) == len(parts) else 0
+        if vector:
+            columns = [dot.operands[int(dot.operands[0] == vector)] for dot in dots]
+            key = (node.block, *columns)
+            if key not in matrices:
+                type = code.module.type(spv.TYPE_MATRIX, [code.module.type_of[vector], len(columns)])
+                joined.append(code.add_before(node, spv.COMPOSITE_CONSTRUCT, type, columns))
+                matrices[key] = joined[-1].result
+            node.become(spv.VECTOR_TIMES_MATRIX, [vector, matrices[key]])
+            node.notes = dots[0].notes
+        joined.append(node)
+    return joined
+
+
+def _shared_factor(dots: list[Node], block: int) -> int:
+    """The vector in all of them, if they are like dot products of this block; else 0."""
+    if any([dot.opcode != spv.DOT or dot.block != block or dot.notes != dots[0].notes for dot in dots]):
+        return 0
+    shared = [vector for vector in dots[0].operands if all([vector in dot.operands for dot in dots])]
+    return shared[0] if shared else 0

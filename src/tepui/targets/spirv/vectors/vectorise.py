@@ -9,14 +9,15 @@ from tepui.targets.spirv.vectors.code import Code, Notes, words_of
 from tepui.targets.spirv.vectors.packing import Packer
 from tepui.targets.spirv.vectors.tidying import tidy
 
-_MOST_SWEEPS: Final = 3  # each goes round one more loop
+_MOST_SWEEPS: Final = 4  # each goes round one more loop
 
 
 def with_vectors(module: Module, words: list[int], notes: dict[int, Notes]) -> list[int]:
     code = Code(module, words, notes)
-    for _ in range(_MOST_SWEEPS):
+    Packer(code).spread()
+    for sweep in range(_MOST_SWEEPS):
         packer = Packer(code)
         packer.run()
-        if not packer.unanswered:
+        if sweep and not packer.unanswered:  # the first leaves groups that pay only once others are packed
             break
     return words_of(tidy(code), module)
