@@ -10,7 +10,6 @@ from tepui.frontend.spirv import opcodes as spv
 from tepui.ir import floats
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, host
-from tepui.opt.rule import exact, inexact
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv import ops as spirv
 from tepui.targets.spirv.function import Function
@@ -105,69 +104,6 @@ MISSING: Final = [
     *[alu.FSIN_TURNS, alu.FCOS_TURNS],
 ]
 ONLY_32_BITS: Final = [alu.BIT_COUNT, alu.BIT_REVERSE, alu.FIND_LSB, alu.UFIND_MSB, alu.IFIND_MSB]
-
-# The reader has other formulas for these, so FMix would not read back as the same bits.
-_SPECIAL_MIXES: Final = exact(
-    "mix(a, b, T) -> fadd(fadd(a, fneg(fmul(a, T))), fmul(b, T))",
-    "mix(A, B, t) -> fadd(fadd(A, fneg(fmul(A, t))), fmul(B, t))",
-)
-EARLY_RULES: Final = (
-    inexact(
-        "mix(a, b, T) -> fadd(fmul(a, fadd(fneg(T), 1.0)), fmul(b, T))",
-        "mix(a, b, b2f(c)) -> bcsel(c, b, a)",
-        "mix(a, a, t) -> a",
-        # Every driver does this, and the constant can then meet others.
-        "fdiv(a[32], B) -> fmul(a, frcp(B)) if flt(fabs(B), 1e30) and flt(1e-30, fabs(B))",
-        "fmod(a, 1.0) -> ffract(a)",
-        "fadd(once(bcsel(c, a, 0.0)), once(bcsel(c, b, 0.0))) -> bcsel(c, fadd(a, b), 0.0)",
-    )
-    + exact(
-        "fclamp(a, 0.0, 1.0) -> fsat(a)",
-        # What both arms of a flattened `if` do is done once.
-        *[
-            f"bcsel(c, once({op}(a)), once({op}(b))) -> {op}(bcsel(c, a, b))"
-            for op in ("ffract", "ffloor", "fsqrt")
-        ],
-        *[
-            f"bcsel(c, once({op}(a, x)), once({op}(a, y))) -> {op}(a, bcsel(c, x, y))"
-            for op in ("fmul", "fadd", "iadd", "imul")
-        ],
-    )
-    + _SPECIAL_MIXES
-)
-
-# Where the halves of a word may come from, each with the word that holds it alone.
-_LOW_HALVES: Final = {
-    "f2f(a[32])": "pack_halves(a, 0.0)",
-    "u2u(a[32])": "iand(a, 0xffff)",
-    "high_16(a)": "ushr(a, 16)",
-    "A": "u2u(A)",
-}
-_HIGH_HALVES: Final = {
-    "f2f(b[32])": "pack_halves(0.0, b)",
-    "u2u(b[32])": "ishl(b, 16)",
-    "high_16(b)": "iand(b, 0xffff0000)",
-    "B": "pack_32(0, B)",
-}
-
-# A shader that only packs halves must not come to need Float16 and Int16. A driver may also drop a pair of
-# OpFConverts, and with it the rounding that the shader asked for.
-LATE_RULES: Final = (
-    exact(
-        "pack_32(f2f(a[32]), f2f(b[32])) -> pack_halves(a, b)",
-        *[
-            f"pack_32({low}, {high}) -> ior({low_word}, {high_word})"
-            for low, low_word in _LOW_HALVES.items()
-            for high, high_word in _HIGH_HALVES.items()
-            if (low, high) not in (("A", "B"), ("f2f(a[32])", "f2f(b[32])"))
-        ],
-        "u2u[32](f2f[16](a[32])) -> pack_halves(a, 0.0)",
-        "f2f[32](u2u[16](a[32])) -> unpack_low_half(a)",
-        "f2f[32](high_16(a)) -> unpack_high_half(a)",
-        "f2f[32](f2f[16](a[32])) -> unpack_low_half(pack_halves(a, 0.0))",
-    )
-    + _SPECIAL_MIXES
-)
 
 
 def write(function: Function, instr: Instr) -> None:

@@ -16,9 +16,9 @@ from tepui.opt.profile import Profile
 from tepui.opt.uniform_work import GROUP_UNIFORMS
 from tepui.targets.base import Binary, Options, Row
 from tepui.targets.description import Description
-from tepui.targets.spirv import arithmetic
+from tepui.targets.spirv import arithmetic, rules
 from tepui.targets.spirv.listing import disassemble
-from tepui.targets.spirv.rewrites import LOWER_MODULO, SHARE_OPPOSITES
+from tepui.targets.spirv.passes import LOWER_MODULO, OPEN_MIXES, SHARE_OPPOSITES
 from tepui.targets.spirv.shared_atomics import lower_shared_atomics
 from tepui.targets.spirv.writer import write_spirv
 from tepui.targets.target import Target
@@ -41,10 +41,15 @@ class SpirvTarget(Target):
         profile.for_driver = True
         profile.unrolled_size = 0  # each driver has its own limit, and a loop is smaller to ship
         profile.access_fits = _is_aligned
-        profile.lowerings = [Pass("spirv_shared_atomics", lower_shared_atomics), LOWER_MODULO, GROUP_UNIFORMS]
-        profile.early_rules = arithmetic.EARLY_RULES
+        profile.lowerings = [
+            Pass("spirv_shared_atomics", lower_shared_atomics),
+            LOWER_MODULO,
+            OPEN_MIXES,
+            GROUP_UNIFORMS,
+        ]
+        profile.early_rules = rules.EARLY_RULES
         profile.late_passes = [SHARE_OPPOSITES, CHAIN_PRODUCTS]
-        profile.late_rules = arithmetic.LATE_RULES
+        profile.late_rules = rules.LATE_RULES
         return profile
 
     def generate(self, shader: Shader, options: Options) -> Binary:

@@ -4,9 +4,9 @@
     y = a.y * s      ->     x = p.x;  y = p.y
     v = vec2(x, y)          v = vec2(x, y)
 
-The main sweep goes backwards. Each OpCompositeConstruct asks for its parts, and is answered where the last of them
-is computed, since by then their users have moved as far down as they will. The answer builds its operands
-with more constructs, which ask in turn. `tidying` then removes what has become needless.
+The main sweep goes backwards. Each OpCompositeConstruct asks for its parts, and is answered where the last of
+them is computed, since by then their users have moved as far down as they will. The answer builds its
+operands with more constructs, which ask in turn. `tidying` then removes what has become needless.
 
 That misses vectors which end in single numbers, so `spread` first goes forwards from those that exist.
 """
@@ -50,7 +50,7 @@ class Packer:
                 self._ends.setdefault(node.block, node)
 
     def spread(self) -> None:
-        """Packs like operations on a vector's components where that pays at once, and so on with the result."""
+        """Packs like operations on a vector's components where that pays at once, then on the result's."""
         code = self.code
         extracts: dict[int, list[Node]] = {}
         for node in code.in_order():

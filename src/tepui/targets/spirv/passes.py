@@ -6,10 +6,11 @@ from typing import Final
 
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops import alu
+from tepui.ir.ops import alu, host
 from tepui.ir.terms import meaning_of
 from tepui.opt.manager import Context, Pass
 from tepui.opt.matcher import instantiate
+from tepui.opt.preamble import launch_uniform
 
 
 def _lower_modulo(context: Context) -> bool:
@@ -19,6 +20,24 @@ def _lower_modulo(context: Context) -> bool:
         return instantiate(b, meaning_of(instr.op, instr.bits, instr.bits), instr.args, [])
 
     return context.shader.original is None and context.rewrite_only(visit, [alu.IMOD])
+
+
+def _open_mixes(context: Context) -> bool:
+    """Where the weight and one end are the same for the whole launch, a preamble leaves one multiply-add."""
+    sizes = context.inexact_sizes()
+    if not context.census().count(host.MIX):
+        return False
+    uniform = launch_uniform(context.shader, context.blocks())
+
+    def visit(b: Builder, instr: Instr) -> Instr | None:
+        start, end, weight = instr.args
+        fixed_ends = [each for each in (start, end) if each.is_const() or each.id in uniform]
+        if instr.exact or not instr.bits & sizes or weight.id not in uniform or len(fixed_ends) != 1:
+            return None
+        rest = b.alu(alu.FADD, b.alu(alu.FNEG, weight), b.real(instr.bits, 1.0))
+        return b.alu(alu.FADD, b.alu(alu.FMUL, start, rest), b.alu(alu.FMUL, end, weight))
+
+    return context.rewrite_only(visit, [host.MIX])
 
 
 def _share_opposites(context: Context) -> bool:
@@ -39,4 +58,5 @@ def _share_opposites(context: Context) -> bool:
 
 
 LOWER_MODULO: Final = Pass("spirv_modulo", _lower_modulo)
+OPEN_MIXES: Final = Pass("open_mixes", _open_mixes)
 SHARE_OPPOSITES: Final = Pass("share_opposites", _share_opposites)
