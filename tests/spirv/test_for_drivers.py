@@ -116,3 +116,44 @@ def test_matrices_blends_and_unit_vectors_are_single_instructions(glsl, opcodes)
     for name in ("OpMatrixTimesVector", "OpVectorTimesMatrix", "FMix", "Normalize", "Length"):
         assert count(found, name) == 1, name
     assert count(found, "OpFAdd") == count(found, "OpFMul") == 0
+
+
+def test_local_arrays_keep_their_dimensions_and_members(kernel_opcodes):
+    found = kernel_opcodes(
+        "float t[3][2]; S s[2]; int open[2][N][3];"
+        "for (uint k = 0; k < 6; k++) { t[k / 2][k & 1] = a[k & 3]; open[k & 1][1][k / 2] = int(b[k & 3]); }"
+        "s[0] = S(a.xy, bool[](true, false)); s[1] = S(b.xy, bool[](a.x > 0, b.x > 0));"
+        "v[i] = vec4(t[i % 3][1] + open[i & 1][1][n - 1], s[i & 1].p, s[1].f[i & 1]);",
+        "struct S { vec2 p; bool f[2]; };",
+    )
+    assert count(found, "OpVariable %_ptr_Function__arr__arr_float") == 1
+    assert count(found, "OpVariable %_ptr_Function__arr__arr__arr_int") == 1
+    assert count(found, "OpVariable %_ptr_Function__arr__struct") == 1
+    assert count(found, "OpIMul") == 0
+
+
+def test_functions_stay_whole(kernel_opcodes):
+    found = kernel_opcodes(
+        "v[i] = clamp(a, -abs(b), abs(b)) + mod(a, 4.0) + smoothstep(0.0, 4.0, b);"
+        "v[i + 8] = mix(a, vec4(1, 2, 3, 0), b);"
+    )
+    for name in ("FClamp", "OpFMod", "SmoothStep", "FMix"):
+        assert count(found, name) == 1, name
+
+
+def test_dot_products_with_one_vector_are_a_matrix_product(kernel_opcodes):
+    found = kernel_opcodes("v[i] += a * mat4(b, plane, abs(b), b.wzyx * a);")
+    assert count(found, "OpVectorTimesMatrix") == 1
+    assert count(found, "OpDot") == 0
+
+
+def test_a_vector_that_ends_in_one_number_is_found(kernel_opcodes):
+    found = kernel_opcodes("vec4 c = abs(a * b - plane); v[i].x = max(max(max(c.x, c.y), c.z), c.w);")
+    assert count(found, "OpFMul %v4float") == count(found, "OpFSub %v4float") == count(found, "FAbs") == 1
+
+
+@pytest.mark.parametrize(("bound", "is_hoisted"), [("n", True), ("3", False), ("N + 1", False)])
+def test_work_leaves_only_a_loop_that_the_driver_cannot_unroll(kernel_opcodes, bound, is_hoisted):
+    found = kernel_opcodes(f"for (uint k = 0; k < {bound}; k++) a.x = abs(a.x) - b.x * b.y; v[i] = a;")
+    loop = [each.startswith("OpLoopMerge") for each in found].index(True)
+    assert (found.index("OpFMul %float") < loop) == is_hoisted

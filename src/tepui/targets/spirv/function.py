@@ -60,6 +60,7 @@ class Function:
         return self.loaded[key]
 
     def glsl(self, name: str, type: int, operands: list[int]) -> int:
+        self.module.glsl = self.module.imported("GLSL.std.450")
         return self.emit(spv.EXT_INST, type, [self.module.glsl, enums.GLSL_FUNCTIONS.index(name), *operands])
 
     def word(self, opcode: int, left: int, constant: int) -> int:

@@ -35,13 +35,13 @@ class Module:
         self.doubles_carry_all = False  # see `doubles.py`
         self.type_of: dict[int, int] = {}  # of the values that the code makes or reads
         self.definitions: dict[int, tuple[int, ...]] = {}  # of types and constants: opcode and operands
+        self.glsl = 0  # the import of GLSL.std.450, once it is needed
         self._imports: dict[str, int] = {}
         self._strings: dict[str, int] = {}
         self._reusable: dict[tuple[int, ...], int] = {}
         self._declared: dict[tuple[int, ...], int] = {}
         self._scalars: dict[int, int] = {}
         self._constants: dict[int, int] = {}
-        self.glsl = self.imported("GLSL.std.450")
         if inherited is not None:
             self.capabilities |= inherited.capabilities
             self.extensions |= inherited.extensions

@@ -77,7 +77,7 @@ class Packer:
             scores = [self._likeness_of_operands(first, user) for user in alike]
             if alike:
                 group.append(alike[scores.index(max(scores))])
-        return group
+        return sorted(group, key=_place_of)  # as the source had them, if it had a vector
 
     def _likeness_of_operands(self, one: Node, other: Node) -> int:
         pairs = zip(sorted(one.operands), sorted(other.operands), strict=True)
