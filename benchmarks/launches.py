@@ -5,6 +5,7 @@ that must all agree, so some kernels have a launch here, as their application wo
 """
 
 from tepui.frontend.spirv import read_spirv
+from tepui.ir.interface import FRAGMENT
 from tepui.sim.formats import format_named
 from tepui.sim.interp import Interpreter
 from tepui.sim.resources import Slot
@@ -66,8 +67,13 @@ def real_trial(shader, groups, words):
 def find_evidence(name, spirv, lanes):
     """Inputs with defined results, and the interpreter's results; or None."""
     shader = read_spirv(spirv, subgroup_size=lanes)
-    given = [real_trial(shader, *LAUNCHES[name])] if name in LAUNCHES else []
-    found = Search(Interpreter(shader, lanes), 0, 0 if given else SEARCH_EFFORT).run(given)
+    interpreter = Interpreter(shader, lanes)
+    if name in LAUNCHES:
+        found = Search(interpreter, 0, 0).run([real_trial(shader, *LAUNCHES[name])])
+    else:
+        found = Search(interpreter, 0, SEARCH_EFFORT).run()
+    if not found and shader.interface.stage == FRAGMENT:  # a long filter takes more steps than the search has
+        found = Search(interpreter, 0, 0).run([real_trial(shader, (1, 1, 1), [])])
     return found[0] if found else None
 
 
