@@ -41,7 +41,7 @@ _ALONE: Final = [[register] for register in range(-1, MOST_UNITS)]
 def allocate(program: Program, allowed: list[int], rotate: bool = False) -> bool:
     """`allowed` has a mask of units for each file; fixed groups may lie outside it.
 
-    `rotate` spreads VECTOR values over their file, which leaves a later scheduler more freedom.
+    `rotate` spreads values over their file, which leaves a later scheduler more freedom.
     Needs liveness and isolated groups. If the program doesn't fit, it can be tried again.
     """
     return _Allocator(program, allowed, rotate).run()
@@ -54,6 +54,7 @@ class _Allocator:
         self.program = program
         self.where = [-1] * len(program.values)
         self.files = [FileState(file, allowed[file.bank], self.where) for file in program.files]
+        self.upper_halves = [(1 << file.units) - (1 << file.units // 2) for file in program.files]
         self.affinities = Affinities(program)
         self.affinities.reserve_fixed(self.files)
         self.local = [True] * len(program.values)  # by id: no edge expects it in a certain register
@@ -196,6 +197,10 @@ class _Allocator:
             return value.preferred
         if self.rotate and value.bank == VECTOR:
             return file.find_next(value, busy)
+        if self.rotate and value.size == 1:  # the upper half of the file stays whole, for wide values
+            register = file.find_next(value, busy | self.upper_halves[value.bank])
+            if register >= 0:
+                return register
         return file.find_for(value, busy)
 
     def _place(self, instr: MachineInstr) -> bool:
