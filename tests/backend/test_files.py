@@ -117,7 +117,7 @@ def in_each_block(change):
 AMD_PASSES = {
     "branches": amd_branches.tidy_branches,
     "interleave": partial(interleave, patience=4),
-    "waits": partial(insert_waits, patience=24),
+    "waits": insert_waits,
     "clauses": in_each_block(mark_clauses),
     "hazards": avoid_hazards,
     "delays": in_each_block(add_delays),

@@ -66,6 +66,8 @@ _TESTS_OF_CHOICES: Final[list[Rule]] = exact(
     "ieq(b2i(a), b2i(b)) -> inot(ixor(a, b))",
     *[f"{op}(once(b2i(a)), once(b2i(b))) -> b2i({op}(a, b))" for op in ("iand", "ior", "ixor")],
     "fmul(b2f(a), b2f(b)) -> b2f(iand(a, b))",
+    "bcsel(a, once(b2f(b)), 0.0) -> b2f(iand(a, b))",
+    "bcsel(a, 0.0, once(b2f(b))) -> b2f(iand(inot(a), b))",
     "fmax(once(b2f(a)), once(b2f(b))) -> b2f(ior(a, b))",
     "fmin(once(b2f(a)), once(b2f(b))) -> b2f(iand(a, b))",
     "fsat(fadd(b2f(a), b2f(b))) -> b2f(ior(a, b))",

@@ -148,7 +148,7 @@ def _finish(blocks: list[CodeBlock[Inst]], chip: Chip, entered_by_jump: bool, pa
     A wave may stall for `patience` cycles to save an instruction.
     """
     interleave(blocks, chip, patience)
-    insert_waits(blocks, chip, patience)
+    insert_waits(blocks, chip)
     for block in blocks:
         block.insts = mark_clauses(block.insts, chip)
     avoid_hazards(blocks, chip, entered_by_jump)

@@ -62,8 +62,13 @@ _EARLY_RULES: Final = inexact(
         for m in (0.5, 2.0, 4.0)
     ]
 )
-# This order of a clamp is one v_med3; the other differs only for a NaN.
-_LATE_RULES: Final = inexact("fmax(once(fmin(a, B)), C) -> fmin(fmax(a, C), B) if flt(C, B)")
+_LATE_RULES: Final = inexact(
+    # This order of a clamp is one v_med3; the other differs only for a NaN.
+    "fmax(once(fmin(a, B)), C) -> fmin(fmax(a, C), B) if flt(C, B)",
+    # The ramp of a smoothstep() with constant edges. The scalar unit holds its second constant.
+    "fsat(once(fmul(once(fadd(a[32], B)), C))) -> fsat(ffma(a, C, fmul(B, C)))"
+    " if flt(fabs(fmul(B, C)), 256.0)",
+)
 
 
 def _access_fits(op: Op, bits: int, comps: int, alignment: int, uniform: bool) -> bool:

@@ -20,6 +20,7 @@ from tepui.targets.amd.isa.operands import EXEC, NULL, REGISTER_CODES
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import FENCE, SENT_SUFFICES
 from tepui.targets.amd.operand_walk import OperandWalk
+from tepui.targets.amd.timing import prices_of
 
 # Indexes of `_QUEUES`.
 _VM: Final = 0
@@ -44,9 +45,7 @@ _NOT_NEEDED: Final = 1 << 20  # above every count
 _PATHS: Final = o.SAMPLER | o.RAY  # loads that differ in these may write their registers out of order
 _ALL_QUEUES: Final = (1 << len(_QUEUES)) - 1
 _QUICK_QUEUES: Final = 1 << _LDS | 1 << _SMEM | 1 << _PARAMETERS
-# These bound the time that it takes to find waits that could be taken early, to save one.
-_LOOKAHEAD: Final = 24  # instructions
-_LOOP_BLOCKS: Final = 64  # of a loop
+_LOOP_BLOCKS: Final = 64  # of a loop, searched for waits to take before it. This bounds the time
 _WAIT: Final = opcode("s_waitcnt")
 _WAIT_SOURCES: Final = opcode("s_waitcnt_depctr")
 _WAIT_STORES: Final = opcode("s_waitcnt_vscnt")
@@ -60,9 +59,8 @@ _SPLIT_WAITS: Final = [
 ]  # fmt: skip
 
 
-def insert_waits(blocks: list[CodeBlock[Inst]], chip: Chip, patience: int) -> None:
-    """`patience` is the cycles of stall that a wait saved is worth."""
-    rewrite_by_ages(blocks, _Waits(blocks, chip, patience).run_block)
+def insert_waits(blocks: list[CodeBlock[Inst]], chip: Chip) -> None:
+    rewrite_by_ages(blocks, _Waits(blocks, chip).run_block)
 
 
 def _queue(inst: Inst, chip: Chip) -> int:
@@ -80,9 +78,11 @@ def _queue(inst: Inst, chip: Chip) -> int:
 
 @final
 class _Waits(OperandWalk):
-    def __init__(self, blocks: list[CodeBlock[Inst]], chip: Chip, patience: int) -> None:
+    def __init__(self, blocks: list[CodeBlock[Inst]], chip: Chip) -> None:
         self.blocks = blocks
-        self.lookahead = min(patience, _LOOKAHEAD)  # a wait that is taken early stalls each that it passes
+        # A wait holds no unit, so one that is saved is worth only its own issue. To take it early delays
+        # the instructions between, which must be no more than that.
+        self.lookahead = int(prices_of(chip).issue) + 1
         super().__init__(chip)
         self.user = Inst(_WAIT)  # the instruction being walked, the queues that count, and whether any did
         self.queues = 0
@@ -193,7 +193,7 @@ class _Waits(OperandWalk):
         queues = _QUICK_QUEUES | (0 if self.needed[_VM] == _NOT_NEEDED else 1 << _VM)
         if self.chip.has_split_counters:
             queues = self._queues_awaited()
-        for index in range(position + 1, min(position + self.lookahead, len(insts))):
+        for index in range(position + 1, min(position + 1 + self.lookahead, len(insts))):
             inst = insts[index]
             if (inst.op.is_vmem and inst.dst >= 0) or not self._would_leave_any(queues):
                 break

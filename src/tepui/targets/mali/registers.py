@@ -31,9 +31,8 @@ def fit_registers(
     few, many = Step(FEW, _FEW_ALLOWED, int(prices.waves)), Step(MANY, 0, int(prices.waves) // 2)
     budget = Budget([few, many])
     budget.prices, budget.invocations = prices, invocations
-    budget.rotate = (
-        arch.has_clauses
-    )  # registers that are reused late leave its scheduler fewer false dependences
+    # Registers that are reused late leave Bifrost's scheduler fewer false dependences.
+    budget.rotate = arch.has_clauses
     budget.load_slack, budget.least_load_slack, budget.hoist_when_full = _LOAD_SLACK, _LOAD_SLACK // 2, False
 
     def selected(frugal: bool, instead_of: Fitter | None = None) -> Fitter:

@@ -13,6 +13,7 @@ from tepui.backend.mir import CONSTANT, SCALAR, UNDEF, Value, constant
 from tepui.ir.floats import encode
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu
+from tepui.ir.ops.core import EXTRACT
 from tepui.ir.ops.op import COMPARISON, Op
 from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.inst import Inst
@@ -67,8 +68,23 @@ def select_comparison(s: Selector, instr: Instr) -> None:
         _combine(s, instr, alu.IXOR, instr.op is alu.IEQ)
     elif is_carry(instr) and s.v.in_vgpr(a) and _gives_carry(s, instr):
         return
-    elif not _has_scalar_form(s, instr) or s.v.in_vgpr(a) or s.v.in_vgpr(b):
+    elif _has_scalar_form(s, instr) and _reaches_sgpr(s, instr, a) and _reaches_sgpr(s, instr, b):
+        for operand in instr.args:
+            if s.v.in_vgpr(operand):
+                s.v.values[operand.id] = s.v.holders[operand.id] = s.v.scalar(operand)
+                s.v.producers[operand.id] = None
+    else:
         s.v.define(instr, vector_op(s, _VECTOR[instr.op.id][int(a.bits == 16)], instr.args))
+
+
+def _reaches_sgpr(s: Selector, comparison: Instr, operand: Instr) -> bool:
+    """A uniform integer that was loaded into a VGPR moves for its other uses, so that costs nothing here."""
+    if not s.v.in_vgpr(operand):
+        return True
+    load = operand.args[0] if operand.op is EXTRACT else operand
+    if not load.op.space or operand.block is not comparison.block or operand.uses == 1:
+        return False
+    return operand.bits == 32 and comparison.op.id in _SCALAR and s.v.uniform(comparison)
 
 
 def _has_scalar_form(s: Selector, comparison: Instr) -> bool:

@@ -70,12 +70,16 @@ def note_uses(s: Selector, instr: Instr, block: Block) -> None:
                 s.descriptors.by_block.setdefault(block.index, []).append(key)
 
 
-def hoist_shared(s: Selector, blocks: list[Block]) -> None:
-    """Load at the entry the descriptors that several blocks or a loop use, and their neighbours."""
+def hoist_shared(s: Selector, blocks: list[Block], first_buffers: bool) -> None:
+    """Load at the entry the descriptors that several blocks or a loop use, and their neighbours.
+
+    With `first_buffers`, so are those of the first block's buffers.
+    """
     weights: dict[int, int] = {}
     for index, keys in s.descriptors.by_block.items():
         for key in dict.fromkeys(keys):
             weights[key] = weights.get(key, 0) + (1 if blocks[index].loop is None else 4)
+            weights[key] += int(first_buffers and index == 0 and _size(key) == 4)
     chosen: list[int] = []
     room = min(_HOISTED_SGPRS, s.descriptors.budget)
     for _, key in sorted([(-weight, key) for key, weight in weights.items()]):

@@ -131,11 +131,16 @@ def select_input(s: Selector, instr: Instr) -> None:
     define_dwords(s, instr, [interpolate(s, channel, weights, corner) for channel in channels])
 
 
-def _fetch_attribute(s: Selector, first: int, count: int) -> list[Value]:
+def vertex_buffer(s: Selector) -> Value:
     buffer = s.known.named.recall(_VERTEX_BUFFER)
     if buffer is None:
         buffer = s.known.named.remember(_VERTEX_BUFFER, s.e.new(mir.SCALAR, 4))
         load_through(s, [buffer], s.argument("vertex_buffers"), 0)
+    return buffer
+
+
+def _fetch_attribute(s: Selector, first: int, count: int) -> list[Value]:
+    buffer = vertex_buffer(s)
     attribute = s.launch.state.attribute_at(first // 4)
     if attribute is not None and attribute.bits[0] < 32:
         places = [attribute.order.index(channel) for channel in range(first % 4, first % 4 + count)]

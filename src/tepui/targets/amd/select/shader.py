@@ -175,10 +175,13 @@ class _Driver:
         if s.launch.rings:
             ring_table(s)  # once for all blocks
         is_vertex = interface.stage == VERTEX or interface.stage == TESS_EVALUATION
-        if s.launch.ngg and is_vertex:
-            exports.begin_ngg(flow)
+        has_prologue = s.launch.ngg and is_vertex  # during which the first descriptors can arrive
+        if has_prologue and interface.stage == VERTEX:
+            inputs.vertex_buffer(s)
         if not s.makes_calls:  # they would have to be saved
-            descriptors.hoist_shared(s, blocks)
+            descriptors.hoist_shared(s, blocks, has_prologue)
+        if has_prologue:
+            exports.begin_ngg(flow)
         if s.launch.is_function:
             lanes = rays.begin_function(s)
             rays.end_function(flow, flow.walk.run(s.shader.entry, flow), lanes)
