@@ -45,6 +45,7 @@ EARLY_CLOBBER: Final = 1 << 3  # its results share no register with its operands
 PROLOGUE: Final = 1 << 4  # stays ahead of any spill code at the start of its block
 TERMINATOR: Final = 1 << 5  # ends its block; code for outgoing edges goes before the first one
 CALL: Final = 1 << 6  # runs other code, so the target saves the registers that are `surviving`
+PAIRS: Final = 1 << 7  # it may issue with another such, if one writes an odd register and one an even
 
 
 @final

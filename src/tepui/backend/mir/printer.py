@@ -18,6 +18,7 @@ FLAGS: Final = {
     "keep": nodes.KEEP,
     "pinned": nodes.PINNED,
     "remat": nodes.REMAT,
+    "pairs": nodes.PAIRS,
     "early_clobber": nodes.EARLY_CLOBBER,
     "prologue": nodes.PROLOGUE,
     "terminator": nodes.TERMINATOR,

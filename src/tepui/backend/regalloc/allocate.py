@@ -21,6 +21,7 @@ from tepui.backend.mir import (
     NO_EDGE_MOVES,
     NO_MOVES,
     NO_REGISTERS,
+    PAIRS,
     VECTOR,
     EdgeMoves,
     MachineBlock,
@@ -35,6 +36,8 @@ from tepui.backend.regalloc.file_state import FileState, window
 from tepui.backend.regalloc.parallel_copy import add_moves, sequence
 
 # `[register]` at index `1 + register`. Most instructions have one result, and share these lists.
+_EVEN: Final = int("01" * (MOST_UNITS // 2), 2)
+_PARITIES: Final = [_EVEN, _EVEN << 1]
 _ALONE: Final = [[register] for register in range(-1, MOST_UNITS)]
 
 
@@ -55,6 +58,7 @@ class _Allocator:
         self.where = [-1] * len(program.values)
         self.files = [FileState(file, allowed[file.bank], self.where) for file in program.files]
         self.upper_halves = [(1 << file.units) - (1 << file.units // 2) for file in program.files]
+        self.last_paired = 1  # the register that the latest instruction which PAIRS wrote
         self.affinities = Affinities(program)
         self.affinities.reserve_fixed(self.files)
         self.local = [True] * len(program.values)  # by id: no edge expects it in a certain register
@@ -186,7 +190,7 @@ class _Allocator:
                 return True
         return False
 
-    def _choose(self, value: Value, hint: int, busy: int) -> int:
+    def _choose(self, value: Value, hint: int, busy: int, pairs: bool = False) -> int:
         file = self.files[value.bank]
         register = self.affinities.wish(value, file, busy)
         if register >= 0:
@@ -195,6 +199,10 @@ class _Allocator:
             return hint
         if value.preferred >= 0 and file.suits(value, value.preferred, busy):
             return value.preferred
+        if pairs:
+            register = file.find_next(value, busy | _PARITIES[self.last_paired & 1] & file.allowed)
+            if register >= 0:
+                return register
         if self.rotate and value.bank == VECTOR:
             return file.find_next(value, busy)
         if self.rotate and value.size == 1:  # the upper half of the file stays whole, for wide values
@@ -252,7 +260,11 @@ class _Allocator:
             if reused >= 0 and instr.operands[reused].bank == value.bank
             else -1
         )
-        register = self._choose(value, hint, self.files[value.bank].used)
+        file = self.files[value.bank]
+        pairs = instr.flags & PAIRS != 0 and file.word == 1
+        register = self._choose(value, hint, file.used, pairs)
+        if pairs:
+            self.last_paired = register
         instr.result_registers = _ALONE[1 + register]
         if register < 0:  # put things back as they were, for `_place_arranged`
             for position, operand in enumerate(instr.operands):

@@ -29,6 +29,7 @@ from tepui.targets.amd.machine import REGISTER_FILES
 from tepui.targets.amd.select.masks import Masks
 
 ZERO: Final = mir.constant(0)
+_FMA: Final = opcode("v_fma_f32")
 _ANY_SGPR: Final = mir.physical(0)
 _NEARBY: Final = 12
 _READ_FIRST: Final = opcode("v_readfirstlane_b32")
@@ -38,6 +39,7 @@ _READ_FIRST: Final = opcode("v_readfirstlane_b32")
 class Emitter(Cursor):
     def __init__(self, chip: Chip) -> None:
         super().__init__(REGISTER_FILES)
+        self._pairs = chip.has_dual_issue and chip.wave == 32
         self.masks = Masks(chip)
         self.whole_wave_vgprs = 0
         self.scc: Instr | None = None  # the boolean that SCC holds
@@ -158,7 +160,9 @@ class Emitter(Cursor):
             self.masks.clean.add(result.id)
         else:
             result = self.new(SCALAR if op.traits & o.SCALAR_RESULT else VECTOR)
-        self.emit(inst, [result], operands)
+        made = self.emit(inst, [result], operands)
+        if self._pairs and (op.dual_code >= 0 or op is _FMA):  # which may become v_fmac_f32
+            made.flags |= mir.PAIRS
         return result
 
     def legalise(self, op: Opcode, operands: list[Value]) -> None:
