@@ -29,13 +29,13 @@ def _reduction(atomic: Instr) -> str:
     return _REDUCTIONS.get(memory.ATOMIC.names[atomic.get(memory.ATOMIC)], "")
 
 
-def _picks_a_lane(condition: Instr, holds: bool, divergent: list[bool]) -> bool:
+def _picks_a_lane(condition: Instr, holds: bool, divergent: list[bool], depth: int = 4) -> bool:
     """Whether it looks like `subgroupElect()` or `id == 0`. To be wrong costs only time."""
     op, args = condition.op, condition.args
-    if op is alu.INOT:
-        return _picks_a_lane(args[0], not holds, divergent)
-    if op is (alu.IAND if holds else alu.IOR):
-        return any([arg.op is not op and _picks_a_lane(arg, holds, divergent) for arg in args])
+    if depth and op is alu.INOT:
+        return _picks_a_lane(args[0], not holds, divergent, depth - 1)
+    if depth and op is (alu.IAND if holds else alu.IOR):
+        return any([_picks_a_lane(arg, holds, divergent, depth - 1) for arg in args])
     is_equal = op is (alu.IEQ if holds else alu.INE) and divergent[condition.id]
     return is_equal or (holds and op is subgroup.ELECT)
 
