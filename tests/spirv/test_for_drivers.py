@@ -157,3 +157,14 @@ def test_work_leaves_only_a_loop_that_the_driver_cannot_unroll(kernel_opcodes, b
     found = kernel_opcodes(f"for (uint k = 0; k < {bound}; k++) a.x = abs(a.x) - b.x * b.y; v[i] = a;")
     loop = [each.startswith("OpLoopMerge") for each in found].index(True)
     assert (found.index("OpFMul %float") < loop) == is_hoisted
+
+
+def test_a_chain_of_matrices_is_products_that_the_driver_may_fuse(glsl, opcodes):
+    source = """#version 460
+    layout(binding = 0) uniform Given { mat4 projection, view, model; };
+    layout(location = 0) in vec3 point;
+    void main() { gl_Position = projection * view * model * vec4(point, 1); }"""
+    found = opcodes(glsl(source, "vertex"))
+    assert count(found, "OpMatrixTimesMatrix") == 2
+    assert count(found, "OpMatrixTimesVector") == 1
+    assert count(found, "OpFAdd") == count(found, "OpCompositeExtract") == 0

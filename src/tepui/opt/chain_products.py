@@ -13,6 +13,7 @@ from tepui.ir.ops import alu
 from tepui.ir.ops.core import EXTRACT
 from tepui.ir.ops.op import ALU
 from tepui.opt.manager import Context, Pass
+from tepui.opt.preamble import launch_uniform
 
 _MOST_PRODUCTS: Final = 4  # their factors all stay alive until the last addend is known
 
@@ -45,6 +46,9 @@ class _Chainer:
     def __init__(self, context: Context) -> None:
         self.sizes = context.inexact_sizes()
         self.for_driver = context.profile.for_driver
+        self.uniform: set[int] = set()
+        if self.for_driver:
+            self.uniform = launch_uniform(context.shader, context.blocks())
         self.stored: set[int] = set()  # the values that something other than arithmetic reads
         for block in context.blocks():
             for instr in block.phis + block.instrs:
@@ -62,6 +66,8 @@ class _Chainer:
         for position in (1, 0):
             terms, total = instr.args[position], instr.args[1 - position]
             negative = terms.op is alu.FNEG and _is_private(terms, instr)
+            if terms.id in self.uniform and instr.id not in self.uniform:
+                continue  # a preamble can take them whole
             products = _products(terms.args[0] if negative else terms, instr, _MOST_PRODUCTS)
             if (
                 len(products) > 1
@@ -75,8 +81,16 @@ class _Chainer:
 
     def _is_left_whole(self, products: list[Instr], addend: Instr) -> bool:
         """A driver is given these as one instruction, and orders them well itself."""
-        ends_a_row = addend.op is EXTRACT and addend.args[0].op.offset_operand >= 0  # matrix * vec4(point, 1)
-        return self.for_driver and (ends_a_row or _is_long_dot(products))
+        if not self.for_driver:
+            return False
+        load = addend.args[0] if addend.op is EXTRACT else addend
+        return load.op.offset_operand >= 0 or _is_row(products) or _is_long_dot(products)
+
+
+def _is_row(products: list[Instr]) -> bool:
+    """Whether they look like those of `matrix * vec4(point, 1)`, where the other rows share the point."""
+    shared = [[arg for arg in each.args if arg.uses >= 3 and not arg.is_const()] for each in products]
+    return len(products) == 3 and all(shared) and all([each.op is alu.FMUL for each in products])
 
 
 def _is_long_dot(products: list[Instr]) -> bool:

@@ -40,6 +40,7 @@ class _Grouper:
 
     def __init__(self, context: Context) -> None:
         self.inexact_sizes = context.inexact_sizes()
+        self.for_driver = context.profile.for_driver
         self.uniform = launch_uniform(context.shader, context.blocks())
         self.absorbed = [0] * context.shader.next_id  # by id: its uses that add or multiply as it does
         for block in context.blocks():
@@ -59,8 +60,17 @@ class _Grouper:
         """Of two uniform values."""
         both = b.alu(op, one, other)
         self.uniform.add(both.id)
-        _keep_whole(both)
+        self._keep_whole(both)
         return both
+
+    def _keep_whole(self, uniform: Instr) -> None:
+        """Later passes would add a sum's products to its user one by one, and so take them from the preamble.
+
+        A driver would see the mark as `precise`, and stop fusing the sum.
+        """
+        total = uniform.args[0] if uniform.op is alu.FNEG else uniform
+        if total.op is alu.FADD and not self.for_driver:
+            total.exact = True
 
     def visit(self, b: Builder, instr: Instr) -> Instr | None:
         if instr.id in self.uniform or not self._may_regroup(instr):
@@ -68,7 +78,7 @@ class _Grouper:
         for position in range(2):
             inner, extra = instr.args[1 - position], instr.args[position]
             if self._is_uniform(extra):
-                _keep_whole(extra)
+                self._keep_whole(extra)
                 grouped = self._joined(b, instr, inner, extra, _DEEPEST)
                 return grouped or self._rescaled(b, instr, inner, extra)
         joins_sums = instr.op is alu.FADD and instr.args[0].op is alu.FADD and instr.args[1].op is alu.FADD
@@ -169,13 +179,6 @@ class _Grouper:
 
 def _is_power_of_two(value: Instr) -> bool:
     return value.is_const() and abs(math.frexp(floats.decode(value.imm, value.bits))[0]) == 0.5
-
-
-def _keep_whole(uniform: Instr) -> None:
-    """Later passes would add a sum's products to its user one by one, and so take them from the preamble."""
-    total = uniform.args[0] if uniform.op is alu.FNEG else uniform
-    if total.op is alu.FADD:
-        total.exact = True
 
 
 def _rounds(value: Instr) -> bool:

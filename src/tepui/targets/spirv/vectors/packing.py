@@ -17,7 +17,7 @@ from typing import Final, final
 
 from tepui.frontend.spirv import opcodes as spv
 from tepui.targets.spirv.vectors.code import MANY_USERS, Code, Node
-from tepui.targets.spirv.vectors.products import inner_sum, matrix_product, one, terms
+from tepui.targets.spirv.vectors.products import combination, inner_sum, matrix_product, one, terms
 
 _COMMUTATIVE: Final = (
     spv.F_ADD,
@@ -55,7 +55,7 @@ class Packer:
         extracts: dict[int, list[Node]] = {}
         for node in code.in_order():
             vector = code.source(node.result)[0] if code.is_scalar(node.result) else 0
-            if vector:
+            if vector and not code.source(vector)[0]:  # a matrix's column is left for a matrix product
                 extracts.setdefault(vector, []).append(node)
         pending = [sorted(parts, key=_component_of) for parts in reversed(extracts.values())]
         while pending:
@@ -201,11 +201,17 @@ class Packer:
         first = group[0]
         if first.opcode == spv.F_ADD and matrix_product(self.code, group) is not None:
             return 10 * len(group) * len(group)
-        saved = (len(group) - 1) * first.size()
-        operands = self._operands(group)
-        scalar = _common_factor(first, operands)
-        for index, parts in enumerate(operands):
-            saved -= 0 if index == scalar else self._cost(parts, depth)
+        factors, columns = combination(self.code, group)
+        if factors:
+            steps = 2 * len(factors) - 1
+            saved = (len(group) * steps - 1) * first.size() - _HEAD - len(columns)
+            saved -= sum([self._cost(parts, depth) for parts in [factors, *columns]])
+        else:
+            saved = (len(group) - 1) * first.size()
+            operands = self._operands(group)
+            scalar = _common_factor(first, operands)
+            for index, parts in enumerate(operands):
+                saved -= 0 if index == scalar else self._cost(parts, depth)
         for node in group:
             saved -= 0 if self._is_only_in_vectors(node) else _EXTRACT // 2
             saved -= max(0, self._saved_by_dot(node, min(depth, 1))) if node.opcode == spv.F_ADD else 0
@@ -270,8 +276,14 @@ class Packer:
             code.move_to(node, place)
 
     def _write_operation(self, group: list[Node], last: Node) -> Node:
-        operands = self._operands(group)
-        scalar, type = _common_factor(last, operands), self.code.module.vector(last.type, len(group))
+        code, operands = self.code, self._operands(group)
+        scalar, type = _common_factor(last, operands), code.module.vector(last.type, len(group))
+        weights, columns = combination(code, group)
+        if weights:
+            vectors = [self._gather(last, column) for column in columns]
+            shape = code.module.type(spv.TYPE_MATRIX, [type, len(columns)])
+            matrix = code.add_before(last, spv.COMPOSITE_CONSTRUCT, shape, vectors).result
+            return code.add_before(last, spv.MATRIX_TIMES_VECTOR, type, [matrix, self._gather(last, weights)])
         if scalar < 0:
             return self.code.add_before(
                 last, last.opcode, type, [self._gather(last, each) for each in operands]

@@ -5,7 +5,6 @@ These leave the order of the sum to the driver, so `precise` code is never writt
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import final
 
 from tepui.frontend.spirv import enums
@@ -39,6 +38,8 @@ def terms(code: Code, total: Node) -> list[list[int]]:
     node = total
     while node.operands[0] != node.operands[1]:
         first, second = node.operands
+        if _place(code, first) < _place(code, second):  # of two sums, the earlier is more often a lone addend
+            first, second = second, first
         inner = _inner(code, first, spv.F_ADD, total)
         if inner is None:
             inner, first, second = _inner(code, second, spv.F_ADD, total), second, first
@@ -126,31 +127,25 @@ def matrix_product(code: Code, sums: list[Node]) -> MatrixProduct | None:
     return None
 
 
-def with_dots_joined(code: Code, nodes: list[Node]) -> list[Node]:
-    """`vec2(dot(v, a), dot(v, b))` becomes `v * mat2(a, b)`. The dot products are left, unused."""
-    uses = Counter([number for node in nodes for number in node.reads()])
-    matrices: dict[tuple[int, ...], int] = {}  # by their block and columns
-    joined: list[Node] = []
-    for node in nodes:
-        parts = node.operands if node.opcode == spv.COMPOSITE_CONSTRUCT else []
-        dots = [code.nodes[part] for part in parts if part in code.nodes and uses[part] == 1]
-        vector = _shared_factor(dots, node.block) if dots and len(dots) == len(parts) else 0
-        if vector:
-            columns = [dot.operands[int(dot.operands[0] == vector)] for dot in dots]
-            key = (node.block, *columns)
-            if key not in matrices:
-                type = code.module.type(spv.TYPE_MATRIX, [code.module.type_of[vector], len(columns)])
-                joined.append(code.add_before(node, spv.COMPOSITE_CONSTRUCT, type, columns))
-                matrices[key] = joined[-1].result
-            node.become(spv.VECTOR_TIMES_MATRIX, [vector, matrices[key]])
-            node.notes = dots[0].notes
-        joined.append(node)
-    return joined
+def combination(code: Code, sums: list[Node]) -> tuple[list[int], list[list[int]]]:
+    """The vector and the columns whose product these sums are, where no matrix holds those columns yet.
 
-
-def _shared_factor(dots: list[Node], block: int) -> int:
-    """The vector in all of them, if they are like dot products of this block; else 0."""
-    if any([dot.opcode != spv.DOT or dot.block != block or dot.notes != dots[0].notes for dot in dots]):
-        return 0
-    shared = [vector for vector in dots[0].operands if all([vector in dot.operands for dot in dots])]
-    return shared[0] if shared else 0
+    Both are empty if they are none. Only the last term may be no product, as in `matrix * vec4(point, 1)`.
+    """
+    rows = [terms(code, total) for total in sums]
+    factors: list[int] = []
+    columns: list[list[int]] = []
+    if len(rows[0]) < 3 or any([len(row) != len(rows[0]) for row in rows]):
+        return [], []
+    for index in range(len(rows[0])):
+        column = [row[index] for row in rows]
+        if index == len(rows[0]) - 1 and all([len(term) == 1 for term in column]):
+            factors.append(one(code, sums[0].type))
+            columns.append([term[0] for term in column])
+            continue
+        common = [each for each in column[0] if all([len(term) == 2 and each in term for term in column])]
+        if not common or not all([code.is_scalar(each) for term in column for each in term]):
+            return [], []
+        factors.append(common[0])
+        columns.append([term[int(term[0] == common[0])] for term in column])
+    return factors, columns

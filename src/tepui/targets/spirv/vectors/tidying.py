@@ -7,7 +7,7 @@ from typing import Final, final
 from tepui.frontend.spirv import enums
 from tepui.frontend.spirv import opcodes as spv
 from tepui.targets.spirv.vectors.code import Code, Node
-from tepui.targets.spirv.vectors.products import with_dots_joined
+from tepui.targets.spirv.vectors.matrices import with_products_joined
 
 _SQRT: Final[int] = enums.GLSL_FUNCTIONS.index("Sqrt")
 _INVERSE_SQRT: Final[int] = enums.GLSL_FUNCTIONS.index("InverseSqrt")
@@ -24,7 +24,7 @@ def tidy(code: Code) -> list[Node]:
     for node in nodes:
         if node.opcode == spv.PHI:
             tidier.rename(node)
-    return _used(code, with_dots_joined(code, _used(code, nodes)))
+    return _used(code, with_products_joined(code, _used(code, nodes)))
 
 
 def _used(code: Code, nodes: list[Node]) -> list[Node]:
