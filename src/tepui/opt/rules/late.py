@@ -39,4 +39,12 @@ _SUMS: Final[list[Rule]] = inexact(
     " -> ffma(fneg(a), b, ffma(fneg(c), d, ffma(fneg(e), f, z)))",
 ) + exact("fneg(fneg(a)) -> a")
 
+# For a target whose `ffma` is fused and takes two constants. With a power of two their product is exact, so
+# this rounds once where the original did twice.
+_IS_POWER: Final = "(feq(fabs({0}), 0.5) or feq(fabs({0}), 1.0) or feq(fabs({0}), 2.0))"  # the common ones
+SCALED_SUMS: Final[list[Rule]] = inexact(
+    "fmul(once(fadd(a[32], B)), C) -> ffma(a, C, fmul(B, C)) if flt(fabs(B), 1024.0) and flt(fabs(C), 1e30)"
+    f" and ({_IS_POWER.format('B')} or {_IS_POWER.format('C')})"
+)
+
 RULES: Final[list[Rule]] = _FIELDS + _INTEGERS + _SUMS

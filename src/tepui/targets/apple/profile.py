@@ -10,6 +10,7 @@ from tepui.ir.ops import alu, core, stage, subgroup
 from tepui.ir.ops.op import ALU, CONVERSION, OPS, SPACE_LOCAL, SPACE_SHARED, Op
 from tepui.ir.state import PipelineState
 from tepui.opt.profile import Profile
+from tepui.opt.rules.late import SCALED_SUMS
 from tepui.opt.state import GUARD_BUFFERS, GUARD_UNIFORMS, place_samples, trim_to_formats
 from tepui.opt.uniform_work import GROUP_UNIFORMS, SETTLE_LEVELS
 from tepui.opt.wave_atomics import WAVE_ATOMICS
@@ -54,6 +55,7 @@ def make_profile(state: PipelineState) -> Profile:
     if state.robust_buffer_access:
         profile.float_lowerings += [GUARD_BUFFERS, GUARD_UNIFORMS]
     profile.lowerings = [WAVE_ATOMICS, SETTLE_LEVELS, LOWER_ROOTS, GROUP_UNIFORMS, LOWER_WRITES]
+    profile.late_rules = SCALED_SUMS
     profile.late_passes = [SELECT_EXTREMES, MAKE_INDICES]
     _declare_operations(profile)
     return profile

@@ -20,6 +20,7 @@ from tepui.ir.ops.op import (
 from tepui.ir.state import NO_STATE, PipelineState
 from tepui.opt.half_io import half_io
 from tepui.opt.profile import Profile
+from tepui.opt.rules.late import SCALED_SUMS
 from tepui.opt.state import GUARD_BUFFERS, place_samples
 from tepui.opt.wave_atomics import FULL_WAVE_ATOMICS
 from tepui.targets.mali import timing
@@ -81,6 +82,7 @@ def make_profile(arch: Architecture, lanes: int, mediump: bool, state: PipelineS
     if state.robust_buffer_access and not arch.has_resource_tables:
         profile.float_lowerings.append(GUARD_BUFFERS)
     profile.lowerings = [FULL_WAVE_ATOMICS, descriptor_loops(arch)]
+    profile.late_rules = SCALED_SUMS
     profile.late_passes = [HALF_MESSAGES, PAIR_CONVERSIONS] if mediump else [PAIR_CONVERSIONS]
     _declare_operations(profile, arch)
     return profile
