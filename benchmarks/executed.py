@@ -58,9 +58,9 @@ class Comparison:
             counts = ({"executed": outcome.monitor.executed} for outcome in (ours, theirs))
             self.pairs.append(Pair(path.stem, "compute", *counts))
 
-    def add_module(self, name, spirv, evidence):
+    def add_module(self, name, spirv, evidence, theirs):
         peer = self.peer
-        theirs, ours = peer.binary(spirv), peer.as_mesa_builds(peer.tepui_binary(spirv))
+        ours = peer.as_mesa_builds(peer.tepui_binary(spirv))
         executables = [load(peer.target, ours), theirs.simulator()]
         results = [trials.run(executables[0], evidence.trial)]
         try:
@@ -99,9 +99,9 @@ class Comparison:
                         raise SkipError("no inputs were found that give defined results")
                     runnable[path] = spirv, evidence
             self.peer.prefetch([spirv for spirv, _ in runnable.values()])
-            for path, module in runnable.items():
+            for path, (spirv, evidence) in runnable.items():
                 with self.noting_errors(path):
-                    self.add_module(path, *module)
+                    self.add_module(path, spirv, evidence, self.peer.binary(spirv))
 
     @contextmanager
     def noting_errors(self, path):

@@ -28,7 +28,7 @@ loop {
   if %found {
     store_ssbo 0, %at, %i
   } else {
-    %old:32 = atomic_ssbo 0, 0, %i
+    %old:32 = atomic_ssbo 0, %at, %i
   }
   %next:32 = iadd %i, 1
 }

@@ -4,6 +4,7 @@ import pytest
 
 import mesa_fixtures
 from executed import Comparison
+from launches import find_evidence
 from peer import all_peers, find_peer
 from ratios import Pair, print_worst, summary
 from tepui.targets.registry import target_names
@@ -32,7 +33,8 @@ def test_the_worst_module_is_the_one_furthest_behind(key, worst, capsys):
 def test_both_binaries_run_on_the_same_inputs(target):
     comparison = Comparison(find_peer(target))
     binary = mesa_fixtures.fixture(comparison.peer, "depth")
-    comparison.add_module("depth", mesa_fixtures.spirv_of("depth"), binary)
+    spirv, lanes = mesa_fixtures.spirv_of("depth"), comparison.peer.tepui_backend().device.subgroup_size
+    comparison.add_module("depth", spirv, find_evidence("depth", spirv, lanes), binary)
     (pair,) = comparison.pairs
     assert pair.ours.keys() == pair.theirs.keys()
     assert 0.25 < pair.ours["executed"] / pair.theirs["executed"] < 4

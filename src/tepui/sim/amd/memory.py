@@ -132,7 +132,8 @@ def _buffer_places(inst: Inst, waves: Waves, scalar_offset: Array) -> _Places:
         index = index + LANES[: waves.width] * (word3 & driver.ADD_LANE != 0)
         structured = np.where(check == driver.STRUCTURED_WITH_OFFSET, stride - offset, 64) * (index < records)
         room = np.where(check == driver.RAW, room, np.where(check == driver.UNCHECKED, 64, structured))
-        swizzle = int(high[0, 0] >> 30)
+        # Only with an index: in ACO's descriptor of its constants, the address's sign fills these bits.
+        swizzle = int(high[0, 0] >> 30) if indexed or word3[0, 0] & driver.ADD_LANE else 0
         if swizzle == 3 and waves.batch.generation.has_scopes and not inst.flags & i.SCOPE_DEVICE:
             raise Fault("pixels may be shaded elsewhere, so the attribute ring needs scope:SCOPE_DEV")
         if swizzle:
