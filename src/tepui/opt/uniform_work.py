@@ -173,6 +173,8 @@ class _Grouper:
 
     def _is_absorbed(self, inner: Instr, root: Instr) -> bool:
         """Whether each of its users can take over its uniform term, so that it goes."""
+        if self.for_driver and inner.uses > 1:
+            return False  # that is more work in all, and its GPU may have no preamble
         is_operand = inner is root.args[0] or inner is root.args[1]
         return is_operand and inner.id < len(self.absorbed) and self.absorbed[inner.id] == inner.uses
 
