@@ -14,6 +14,7 @@ from tepui.frontend.spirv import opcodes as spv
 from tepui.ir.nodes import Instr, Shader
 from tepui.ir.ops.core import CONST, EXTRACT, UNDEF
 from tepui.ir.ops.host import ELEMENT_OFFSET
+from tepui.opt.preamble import launch_uniform
 from tepui.targets.spirv.encoding import encode
 from tepui.targets.spirv.module import Module
 from tepui.targets.spirv.vectors.code import Notes
@@ -69,6 +70,10 @@ class Function:
 
     def decorate(self, result: int, decoration: int, operand: int = -1) -> None:
         self.notes[result] = (*self.notes.get(result, ()), (decoration, operand))
+
+    def uniform_floats(self) -> set[int]:
+        """The results that are the same for the whole launch."""
+        return {self._as_float[number] for number in launch_uniform(self.shader, self.blocks)}
 
     def begin_block(self, label: int) -> None:
         self.label = label

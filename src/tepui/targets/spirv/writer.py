@@ -111,7 +111,7 @@ class _Writer:
         body = encode(spv.LABEL, self.labels[:1]) + function.variables + self._static_uses()
         for chunk in function.chunks:
             body.extend(chunk)
-        words += with_vectors(module, body, function.notes)
+        words += with_vectors(module, body, function.notes, function.uniform_floats())
         self.stage.declare_entry_point(main)
         module.functions[main] = words + encode(spv.FUNCTION_END, [])
 

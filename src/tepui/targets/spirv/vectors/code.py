@@ -72,8 +72,9 @@ class Node:
 
 @final
 class Code:
-    def __init__(self, module: Module, words: list[int], notes: dict[int, Notes]) -> None:
+    def __init__(self, module: Module, words: list[int], notes: dict[int, Notes], uniform: set[int]) -> None:
         self.module = module
+        self.uniform = uniform  # the results that a driver can compute once, in a preamble
         self.places: list[list[Node]] = []  # in order. Each starts out as one instruction
         self.nodes: dict[int, Node] = {}  # by result
         self._users: dict[int, list[Node]] = {}  # some may no longer be

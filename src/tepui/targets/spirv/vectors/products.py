@@ -21,6 +21,8 @@ def _inner(code: Code, number: int, opcode: int, total: Node) -> Node | None:
     node = code.nodes.get(number)
     if node is None or node.opcode != opcode or node.block != total.block or node.notes != total.notes:
         return None
+    if opcode == spv.F_ADD and number in code.uniform and total.result not in code.uniform:
+        return None  # in the driver's order, it might no longer be computed apart
     return node if len(code.users(number)) == 1 else None
 
 

@@ -12,8 +12,8 @@ from tepui.targets.spirv.vectors.tidying import tidy
 _MOST_SWEEPS: Final = 4  # each goes round one more loop
 
 
-def with_vectors(module: Module, words: list[int], notes: dict[int, Notes]) -> list[int]:
-    code = Code(module, words, notes)
+def with_vectors(module: Module, words: list[int], notes: dict[int, Notes], uniform: set[int]) -> list[int]:
+    code = Code(module, words, notes, uniform)
     Packer(code).spread()
     for sweep in range(_MOST_SWEEPS):
         packer = Packer(code)
