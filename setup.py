@@ -6,9 +6,11 @@ falls back to plain Python where the build fails, as it does with no C compiler.
 
 import ast
 import os
+import runpy
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -26,6 +28,7 @@ REWRITES = {
     "type->tp_alloc(type, 0)": "NEW_INSTANCE(type, sizeof *self)",
     "Py_TYPE(self)->tp_free((PyObject *)self)": "FREE_INSTANCE(self)",
 }
+COUNTS_BRANCHES = "TEPUI_MYPYC_COUNT" in os.environ  # for tuning/record.py
 # Link-time optimisation inlines one module's functions in another. A small compile runs most code only once,
 # so padding for alignment only gives it more to fetch. The passes turned off take long and gain nothing here.
 WHOLE_PROGRAM = ["-flto=auto", "-fno-plt"]
@@ -53,11 +56,16 @@ def compile_path():
     return [str(path) for path in paths if has_code(path) and not any(map(path.match, PLAIN))]
 
 
+@cache
+def branch_rewriter():
+    return runpy.run_path(str(TUNING / "branches.py"))["with_counters" if COUNTS_BRANCHES else "with_hints"]
+
+
 def tuned(module):
     text = module.read_text(encoding="utf-8")
     for call, macro in REWRITES.items():
         text = text.replace(call, macro)
-    return text
+    return branch_rewriter()(module, text)
 
 
 def is_seldom_run(module):

@@ -13,6 +13,7 @@
 #define CPyTagged_BorrowFromObject borrow_int
 #define CPyTagged_INCREF hold_int
 #define CPyTagged_DECREF release_int
+#define CPyTagged_CheckLong IS_HUGE
 #define PyNumber_InPlaceAdd add_boxed
 #define PyNumber_InPlaceSubtract subtract_boxed
 #define PyNumber_InPlaceOr or_boxed
@@ -20,11 +21,13 @@
 #undef CPy_INCREF
 #undef CPy_DECREF
 #undef Py_DECREF
+#undef Py_XDECREF
 #undef CPy_TRASHCAN_BEGIN
 #undef CPy_TRASHCAN_END
 #define CPy_INCREF(object) hold((PyObject *)(object))
 #define CPy_DECREF(object) release((PyObject *)(object))
 #define Py_DECREF(object) release((PyObject *)(object))
+#define Py_XDECREF(object) release_if_any((PyObject *)(object))
 #define PyObject_GC_UnTrack(object) untrack((PyObject *)(object))
 #define CPy_TRASHCAN_BEGIN(self, dealloc) if (begin_freeing((PyObject *)self, (destructor)dealloc)) {
 #define CPy_TRASHCAN_END(self) end_freeing(); }

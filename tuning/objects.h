@@ -115,3 +115,7 @@ SHORT_CUT void release(PyObject *object) {
 #endif
     if (SELDOM(--object->ob_refcnt == 0)) dispose_of(object);
 }
+
+SHORT_CUT void release_if_any(PyObject *object) {
+    if (object != NULL) release(object);
+}

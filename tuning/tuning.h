@@ -5,7 +5,7 @@
 
 /* The short cuts know how CPython lays out its objects, and rely on its global lock. */
 #if defined(__has_builtin) && PY_VERSION_HEX < 0x030E0000 && !defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG)
-#if __has_builtin(__builtin_expect_with_probability) && SIZEOF_VOID_P == 8
+#if __has_builtin(__builtin_expect_with_probability) && SIZEOF_VOID_P == 8 && !defined(NO_SHORT_CUTS)
 #define TUNED
 #endif
 #endif
@@ -17,6 +17,11 @@
 #define APART __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define SELDOM(condition) __builtin_expect_with_probability(!!(condition), 0, 0.999)
+
+/* The hints that `branches.py` adds. */
+#define CHANCE(condition, chance) __builtin_expect_with_probability(!!(condition), 1, chance)
+#define NEVER_RUN __attribute__((cold))
+#define OFTEN_RUN inline
 
 /* Over half of the generated code handles errors and huge integers. This moves it out of the way. */
 #define RARE(function) extern __typeof__(function) function __attribute__((cold))
@@ -46,6 +51,9 @@ RARE(CPyTagged_Multiply_);
 
 #else
 
+#define CHANCE(condition, chance) (condition)
+#define NEVER_RUN
+#define OFTEN_RUN
 #define NEW_INSTANCE(type, size) (type)->tp_alloc(type, 0)
 #define FREE_INSTANCE(self) Py_TYPE(self)->tp_free((PyObject *)self)
 
