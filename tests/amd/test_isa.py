@@ -29,7 +29,7 @@ from tepui.targets.amd.isa.decode import decode
 from tepui.targets.amd.isa.inst import Inst, registers_written
 from tepui.targets.amd.isa.operands import EXEC, LITERAL, M0, NONE, NULL, VCC, VGPR, ZERO
 from tepui.targets.amd.isa.printer import instruction_text
-from tepui.targets.amd.isa.rules import is_fmamk, violation
+from tepui.targets.amd.isa.rules import violation
 from tepui.targets.amd.isa.shorten import shorten
 from tepui.targets.amd.isa.table import OPCODES, opcode
 from tepui.targets.amd.listing import disassemble
@@ -63,7 +63,7 @@ def fill_scalar(inst, rng):
     inst.dst = sgpr(rng) if op.dst_bits else NONE
     inst.src0, inst.src1 = (scalar_operand(rng, op.src_bits[n]) if n < op.sources else NONE for n in range(2))
     if op.sources == 3:
-        inst.src1, inst.src2 = (LITERAL, inst.src1) if is_fmamk(op) else (inst.src1, LITERAL)
+        inst.src1, inst.src2 = (LITERAL, inst.src1) if op.is_fmamk else (inst.src1, LITERAL)
         inst.src2 = inst.dst if op.traits & o.ACCUMULATES else inst.src2
     elif op.name == "s_barrier_wait":
         inst.imm = f.WORKGROUP_BARRIER
@@ -111,7 +111,7 @@ def fill_vector(inst, rng, chip):
     inst.src0, inst.src1, inst.src2 = [*sources, NONE, NONE, NONE][:3]
     if op.traits & o.ACCUMULATES:
         inst.src2 = inst.dst
-    elif is_fmamk(op):
+    elif op.is_fmamk:
         inst.src1 = LITERAL
     elif "fmaak" in op.name:
         inst.src2 = LITERAL

@@ -57,7 +57,6 @@ class _Allocator:
         self.program = program
         self.where = [-1] * len(program.values)
         self.files = [FileState(file, allowed[file.bank], self.where) for file in program.files]
-        self.upper_halves = [(1 << file.units) - (1 << file.units // 2) for file in program.files]
         self.last_paired = 1  # the register that the latest instruction which PAIRS wrote
         self.affinities = Affinities(program)
         self.affinities.reserve_fixed(self.files)
@@ -206,7 +205,7 @@ class _Allocator:
         if self.rotate and value.bank == VECTOR:
             return file.find_next(value, busy)
         if self.rotate and value.size == 1:  # the upper half of the file stays whole, for wide values
-            register = file.find_next(value, busy | self.upper_halves[value.bank])
+            register = file.find_next(value, busy, self.program.files[value.bank].units // 2)
             if register >= 0:
                 return register
         return file.find_for(value, busy)

@@ -15,7 +15,8 @@ _MULTIPLES: Final = {
     1 << order: ((1 << MOST_UNITS) - 1) // ((1 << (1 << order)) - 1)
     for order in range(MOST_ALIGNMENT.bit_length())
 }
-_LOW: Final = (1 << 60) - 1  # the units that mypyc's quick integers hold, where a search usually ends
+_LOW_UNITS: Final = 60  # those that mypyc's quick integers hold, where a search usually ends
+_LOW: Final = (1 << _LOW_UNITS) - 1
 
 
 @final
@@ -109,8 +110,7 @@ class FileState:
 
     def find(self, size: int, align: int, reach: int, busy: int) -> int:
         """The lowest place outside `busy`, reserved registers last; or -1."""
-        taken = busy & _LOW | self.reserved & _LOW | self.cooling & _LOW
-        base = lowest_window(self.allowed & _LOW & ~taken, size, align, reach)
+        base = lowest_window(self._low_unwanted(busy), size, align, reach)
         if base >= 0:
             return base
         free = self.allowed & ~busy
@@ -121,13 +121,13 @@ class FileState:
         base = self._spare_half(value, busy)
         return base if base >= 0 else self.find(value.size, value.regclass.align, value.regclass.reach, busy)
 
-    def find_next(self, value: Value, busy: int) -> int:
-        """As `find_for`, but going round the file, so that the register just freed is not reused at once."""
+    def find_next(self, value: Value, busy: int, limit: int = MOST_UNITS) -> int:
+        """As `find_for`, but going round the first `limit` units, so that none is reused at once."""
         base = self._spare_half(value, busy)
         if base >= 0:
             return base
-        size, align, reach = value.size, value.regclass.align, value.regclass.reach
-        free = self.allowed & ~(busy | self.reserved | self.cooling)
+        size, align, reach = value.size, value.regclass.align, min(value.regclass.reach, limit)
+        free = self._low_unwanted(busy) if reach <= _LOW_UNITS else self._unwanted(busy)
         start = self.turn + -self.turn % align
         base = lowest_window(free >> start, size, align, reach - start)
         if base < 0:
@@ -138,13 +138,18 @@ class FileState:
         self.turn = start + base + size
         return start + base
 
+    def _unwanted(self, busy: int) -> int:
+        return self.allowed & ~(busy | self.reserved | self.cooling)
+
+    def _low_unwanted(self, busy: int) -> int:
+        return self.allowed & _LOW & ~(busy & _LOW | self.reserved & _LOW | self.cooling & _LOW)
+
     def _spare_half(self, value: Value, busy: int) -> int:
         """For a half, a place beside another half, which leaves whole registers for wider values; or -1."""
         if value.size >= self.word:
             return -1
         beside_busy = (busy & _MULTIPLES[2]) << 1 | busy >> 1 & _MULTIPLES[2]
-        free = self.allowed & ~(busy | self.reserved | self.cooling)
-        return lowest_window(free & beside_busy, 1, 1, value.regclass.reach)
+        return lowest_window(self._unwanted(busy) & beside_busy, 1, 1, value.regclass.reach)
 
     def occupants(self, mask: int) -> list[Value]:
         """Every value with a unit in `mask`. A copy made for one instruction has UNDEF as its owner."""

@@ -210,6 +210,8 @@ class _Scheduler:
                 batch.append(load)
             else:
                 refusals += 1
+        if not batch:
+            return False
         firsts: dict[int, int] = {}
         keys = [
             (self.instrs[at].latency, firsts.setdefault(_source(self.instrs[at], self.short_wait), at), at)
@@ -217,7 +219,7 @@ class _Scheduler:
         ]
         for _, _, load in sorted(keys):
             self._place(load)
-        return bool(batch)
+        return True
 
     def _slice(self, load: int) -> list[int]:
         """The load and the unplaced instructions that it needs, in order; empty if it must wait."""

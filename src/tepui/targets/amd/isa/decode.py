@@ -26,7 +26,7 @@ from tepui.targets.amd.isa.operands import (
     VGPR,
     is_inline,
 )
-from tepui.targets.amd.isa.rules import has_literal, has_short_form, is_fmamk
+from tepui.targets.amd.isa.rules import has_literal, has_short_form
 from tepui.targets.amd.isa.table import OPCODES
 
 _DUAL: Final = o.FORMATS
@@ -112,7 +112,7 @@ class _Decoder:
             inst.src0 = self.operand(dst if op.format == o.SOPK else word & 255)
         if op.sources > 1:
             inst.src1 = self.operand(word >> 8 & 255)
-        if is_fmamk(op):
+        if op.is_fmamk:
             inst.src1, inst.src2 = LITERAL, inst.src1
         elif op.sources == 3:
             inst.src2 = inst.dst if op.traits & o.ACCUMULATES else LITERAL
@@ -154,7 +154,7 @@ class _Decoder:
     def two_sources(self, inst: Inst, field: int) -> None:
         """Sets `src1`, and what VOP2 and VOPD imply, once `dst` is known."""
         op = inst.op
-        if is_fmamk(op):
+        if op.is_fmamk:
             inst.src1, inst.src2 = LITERAL, _vgpr(field)
         elif op.sources > 1:
             inst.src1 = _vgpr(field)

@@ -9,7 +9,7 @@ from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.operands import EXEC_HI, M0, NONE, NULL, VCC, VGPR, ZERO
-from tepui.targets.amd.isa.rules import fits_short, has_literal, is_fmamk
+from tepui.targets.amd.isa.rules import fits_short, has_literal
 
 
 def _field(code: int, chip: Chip) -> int:
@@ -28,7 +28,7 @@ def _scalar(inst: Inst, code: int, chip: Chip) -> int:
         return 0xBF800000 | code << 16 | inst.imm
     dst, src0 = _field(inst.dst, chip), _field(inst.src0, chip)
     if form == o.SOP2:
-        src1 = _field(inst.src2 if is_fmamk(inst.op) else inst.src1, chip)
+        src1 = _field(inst.src2 if inst.op.is_fmamk else inst.src1, chip)
         return 0x80000000 | code << 23 | dst << 16 | src1 << 8 | src0
     if form == o.SOP1:
         return 0xBE800000 | dst << 16 | code << 8 | src0
@@ -76,7 +76,7 @@ def _short(inst: Inst, code: int, chip: Chip, words: list[int]) -> None:
     if form == o.VOP1:
         words.append(0x7E000000 | dst << 17 | code << 9 | first)
     else:
-        src1 = inst.src2 & 255 | (opsel & 4) << 5 if is_fmamk(inst.op) else inst.src1 & 255 | (opsel & 2) << 6
+        src1 = inst.src2 & 255 | (opsel & 4) << 5 if inst.op.is_fmamk else inst.src1 & 255 | (opsel & 2) << 6
         head = 0x7C000000 | code << 17 if form == o.VOPC else code << 25 | dst << 17
         words.append(head | src1 << 9 | first)
     if inst.flags & i.DPP:
@@ -112,7 +112,7 @@ def _long(inst: Inst, code: int, chip: Chip, words: list[int]) -> None:
 
 
 def _dual_sources(inst: Inst, chip: Chip) -> int:
-    return _byte(inst.src2 if is_fmamk(inst.op) else inst.src1) << 9 | _field(inst.src0, chip)
+    return _byte(inst.src2 if inst.op.is_fmamk else inst.src1) << 9 | _field(inst.src0, chip)
 
 
 def _dual(x: Inst, y: Inst, chip: Chip, words: list[int]) -> None:

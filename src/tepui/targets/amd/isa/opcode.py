@@ -126,6 +126,8 @@ class Opcode:
         self.is_salu = form <= SOPC
         self.is_valu = VOP1 <= form <= VINTRP
         self.is_vmem = form >= MUBUF
+        # Its literal is a factor, so that the second field of VOP2 or SOP2 holds `src2`.
+        self.is_fmamk = self.sources == 3 and self.name[1:].startswith("_fmamk")
         self.swapped: Opcode | None = None  # the same with src0 and src1 exchanged: itself, if commutative
         self.inverse: Opcode | None = None  # the opposite comparison or branch
         self.exec_form: Opcode | None = None  # a comparison's v_cmpx

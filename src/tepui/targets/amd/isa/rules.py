@@ -26,11 +26,6 @@ def has_literal(inst: Inst) -> bool:
     return inst.src0 == LITERAL or inst.src1 == LITERAL or inst.src2 == LITERAL
 
 
-def is_fmamk(op: o.Opcode) -> bool:
-    """Whether the literal is a factor, so that the second field of VOP2 or SOP2 holds `src2`."""
-    return op.sources == 3 and op.name.startswith("_fmamk", 1)
-
-
 def has_short_form(op: o.Opcode, chip: Chip) -> bool:
     return op.format <= o.VOPC or f.vop2_code(op, chip.gen) >= 0
 
@@ -61,7 +56,7 @@ def fits_short(inst: Inst, chip: Chip) -> bool:
         return inst.src1 >= VGPR and (inst.dst == VCC or op.traits & o.WRITES_EXEC != 0)
     if op.src_bits[2] == o.MASK_BITS:
         return inst.src1 >= VGPR and inst.src2 == VCC and (inst.sdst == NONE or inst.sdst == VCC)
-    return (inst.src2 if is_fmamk(op) else inst.src1) >= VGPR
+    return (inst.src2 if op.is_fmamk else inst.src1) >= VGPR
 
 
 def _add_scalar_sources(inst: Inst, found: list[int]) -> None:
