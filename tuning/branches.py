@@ -5,7 +5,7 @@ what runs lies together. They come from branches.txt, which record.py writes, an
 A function that has been edited since then gets no hints for its branches.
 
 In that file, each module has a line with a checksum of its functions' names. Indented under it is each
-function that ran, with a checksum of its branches, "often" or "some", and a letter for each branch.
+function that ran, with a checksum of its branches, and a letter from CHANCES for each one.
 """
 
 import re
@@ -19,6 +19,7 @@ FUNCTION = re.compile(
 )
 # Those that handle errors have a hint already.
 BRANCH = re.compile(r"^    if \((?!likely|unlikely)(?P<test>.*)\)(?P<rest> goto \w+;| \{|)$", re.MULTILINE)
+# That a test holds: never, always, or in which tenth.
 CHANCES = {"n": 0.0001, "y": 0.9999} | {str(tenth): (tenth + 0.5) / 10 for tenth in range(10)}
 UNREACHED = "-"
 
@@ -80,13 +81,13 @@ def with_hints(path, text):
         head, body = function["head"], function["body"]
         if name not in ran:
             return ("" if has_new_functions else "NEVER_RUN ") + head + body
-        old_shape, frequency, *letters = ran[name]
+        old_shape, *letters = ran[name]
         if letters and old_shape == shape(body):
             chances = [CHANCES.get(each) for each in letters[0]]
             body = with_tests(
                 body, lambda at, test: f"CHANCE({test}, {chances[at]})" if chances[at] else test
             )
-        return ("OFTEN_RUN " if frequency == "often" else "") + head + body
+        return head + body
 
     return with_functions(text, hinted)
 

@@ -2,7 +2,7 @@
 
     python tuning/record.py
 
-It takes about six processor minutes. Run it before a release, as edited functions lose their hints.
+It takes about seven processor minutes. Run it before a release, as edited functions lose their hints.
 """
 
 import contextlib
@@ -19,7 +19,6 @@ import branches
 ROOT = Path(__file__).resolve().parents[1]
 MODULES = 75
 USUAL_BYTES = 30_000  # a smaller module is compiled several times, so that large ones do not decide alone
-OFTEN = 8  # calls in each compile
 
 
 def build(folder):
@@ -32,42 +31,38 @@ def build(folder):
 
 
 def train():
-    """Returns the number of compiles for each target."""
+    """Tepui is imported only now, from the build."""
     import tepui
     from harness import CORPUS, spread
     from tepui.errors import LimitError, UnsupportedError
     from tepui.targets.registry import target_names
 
-    compiles = 0
     for path in spread(sorted(CORPUS.rglob("*.spv"))[1:], MODULES):
         repeat = min(1 + USUAL_BYTES // path.stat().st_size, 4)
-        compiles += repeat
         for target in target_names():
             with contextlib.suppress(LimitError, UnsupportedError):
                 for _ in range(repeat):
                     shader = tepui.compile(path, target)
                 dict(shader.stats)
-    return compiles
 
 
-def lines_for(source, library, compiles):
+def lines_for(source, library):
     functions = branches.functions_in(source.read_text(encoding="utf-8"))
     yield f"{branches.module_name(source)} {branches.checksum(functions)}"
     for name, function in functions.items():
         array, length = branches.counters(function)
         *counts, calls = (ctypes.c_size_t * length).in_dll(library, array)
         if calls and not name.endswith("__top_level__"):
-            frequency = "often" if calls >= OFTEN * compiles and name.startswith("Def") else "some"
             letters = "".join(map(branches.letter, counts[::2], counts[1::2]))
-            yield f" {name} {branches.shape(function['body'])} {frequency} {letters}".rstrip()
+            yield f" {name} {branches.shape(function['body'])} {letters}".rstrip()
 
 
 def record(folder):
     sys.path[:0] = [str(folder / "src"), str(ROOT / "benchmarks")]
-    compiles = train()
+    train()
     library = ctypes.CDLL(sys.modules["tepui__mypyc"].__file__)
     sources = sorted(folder.glob("build/__native_tepui___*.c"))
-    lines = [line for source in sources for line in lines_for(source, library, compiles)]
+    lines = [line for source in sources for line in lines_for(source, library)]
     branches.RECORD.write_text("\n".join(lines) + "\n", encoding="ascii")
 
 

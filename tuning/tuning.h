@@ -21,7 +21,6 @@
 /* The hints that `branches.py` adds. */
 #define CHANCE(condition, chance) __builtin_expect_with_probability(!!(condition), 1, chance)
 #define NEVER_RUN __attribute__((cold))
-#define OFTEN_RUN inline
 
 /* Over half of the generated code handles errors and huge integers. This moves it out of the way. */
 #define RARE(function) extern __typeof__(function) function __attribute__((cold))
@@ -53,7 +52,6 @@ RARE(CPyTagged_Multiply_);
 
 #define CHANCE(condition, chance) (condition)
 #define NEVER_RUN
-#define OFTEN_RUN
 #define NEW_INSTANCE(type, size) (type)->tp_alloc(type, 0)
 #define FREE_INSTANCE(self) Py_TYPE(self)->tp_free((PyObject *)self)
 
