@@ -39,8 +39,8 @@ def module_name(path):
 
 def functions_in(text):
     """By a name without the module's part, which mypyc chooses in view of all the other modules."""
-    prefix = re.search(r"CPyDef_(\w+)_____top_level__\(", text)[1]
-    return {found["name"][3:].replace(f"_{prefix}___", ":", 1): found for found in FUNCTION.finditer(text)}
+    prefix = re.search(r"CPyDef_(\w*)__top_level__\(", text)[1]
+    return {found["name"][3:].replace(f"_{prefix}", ":", 1): found for found in FUNCTION.finditer(text)}
 
 
 def letter(passed, taken):
@@ -82,7 +82,7 @@ def with_hints(path, text):
         if name not in ran:
             return ("" if has_new_functions else "NEVER_RUN ") + head + body
         old_shape, *letters = ran[name]
-        if letters and old_shape == shape(body):
+        if letters and old_shape == shape(body) and len(letters[0]) == len(BRANCH.findall(body)):
             chances = [CHANCES.get(each) for each in letters[0]]
             body = with_tests(
                 body, lambda at, test: f"CHANCE({test}, {chances[at]})" if chances[at] else test

@@ -37,7 +37,10 @@ def train():
     from tepui.errors import LimitError, UnsupportedError
     from tepui.targets.registry import target_names
 
-    for path in spread(sorted(CORPUS.rglob("*.spv"))[1:], MODULES):
+    paths = sorted(CORPUS.rglob("*.spv"))
+    if not paths:
+        sys.exit("there is no corpus: run benchmarks/corpus/build")
+    for path in spread(paths[1:], MODULES):  # out of step with the benchmarks' samples
         repeat = min(1 + USUAL_BYTES // path.stat().st_size, 4)
         for target in target_names():
             with contextlib.suppress(LimitError, UnsupportedError):
