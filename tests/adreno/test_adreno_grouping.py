@@ -59,6 +59,13 @@ def test_an_infinite_uniform_is_not_spread_over_a_sum():
     assert (numbers == np.inf).all()
 
 
+def test_a_float_sign_does_not_pass_through_an_integer_product():
+    body = "words[i] = floatBitsToUint(-uintBitsToFloat(words[i] * divisor)) * (divisor + 1u);"
+    words = np.full(64, 0x40000001, np.uint32)
+    kernel(body, WORDS).dispatch(1, words=words, divisor=1)
+    assert (words == 0x80000002).all()
+
+
 def test_an_exact_difference_is_still_scaled_whole():
     shader = kernel("numbers[i] = floor((numbers[i] * 0.0625 - p) / 3.0);", NUMBERS)
     numbers = (16 * (3 * LANES + 1000.5)).astype(np.float32)

@@ -208,15 +208,26 @@ def test_packing_halves_rounds_and_needs_no_narrow_type(glsl, rewritten, agreed)
         "mediump float y = d[0] - 1000.0; d[1] = y + 1.0;",
         "float c = d[2]; mediump float y = d[0] * c, z = d[1] * c; d[1] = y + z;",
         "float c = d[2]; mediump float y = d[0] * c, z = d[1] * c, k = d[3]; d[4] = y * k; d[5] = z * k;",
+        "mediump float y = d[0] - p, k = q; d[1] = y + k; d[2] = d[3] + p;",
+        "mediump float y = d[0] * p, k = q; d[1] = y * k;",
+        "mediump float y = d[0] * p + q; d[1] = y * 3.0; d[2] = d[3] + p;",
+        "mediump float y = d[0] * p + q, z = d[0] * q + p; d[1] = y + z;",
+        "mediump float y = d[0] * d[1] + d[2] * d[3], k = sin(d[4]); d[1] = y + k;",
     ],
-    ids=["product", "sum", "factored", "regrouped"],
+    ids=["product", "sum", "factored", "regrouped", "offset", "scale", "rescaled", "collected", "chained"],
 )
 def test_a_highp_step_is_not_relaxed_by_joining_a_mediump_one(body, glsl, rewritten):
-    text = f"#version 450\nlayout(binding = 0) buffer Data {{ float d[]; }}; void main() {{ {body} }}"
-    shader = read_spirv(rewritten(glsl(text)))
-    arithmetic = [instr for instr in shader.entry.instrs if instr.op.name in ("fadd", "fmul")]
-    assert arithmetic
-    assert not any(instr.relaxed for instr in arithmetic)
+    assert relaxed_steps(body, glsl, rewritten) == {False}
+
+
+def test_constants_that_meet_beyond_16_bits_are_not_relaxed(glsl, rewritten):
+    assert relaxed_steps("mediump float y = d[0]; d[1] = y * 300.0 * 300.0;", glsl, rewritten) == {False}
+
+
+def relaxed_steps(body, glsl, rewritten):
+    blocks = "layout(binding = 0) buffer Data { float d[]; }; layout(binding = 1) uniform U { float p, q; };"
+    shader = read_spirv(rewritten(glsl(f"#version 450\n{blocks} void main() {{ {body} }}")))
+    return {instr.relaxed for instr in shader.entry.instrs if instr.op.name in ("fadd", "fmul")}
 
 
 def test_aliased_buffers_stay_aliased(kernel, rewritten):

@@ -268,6 +268,10 @@ class Builder:
         """Give new instructions the source line and the precision of `instr`."""
         self.line, self.exact, self.relaxed = instr.line, instr.exact, instr.relaxed
 
+    def absorb(self, part: Instr) -> None:
+        """New instructions do the work of `part` too, so they are `mediump` only if it is."""
+        self.relaxed = self.relaxed and part.relaxed
+
     def depth(self) -> int:
         return len(self._open)
 

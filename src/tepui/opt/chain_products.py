@@ -62,6 +62,7 @@ class _Chainer:
             total = instr.args[0]
             if total.op is not alu.FADD or instr.id not in self.stored or not _is_private(total, instr):
                 return None
+            b.absorb(total)
             return b.alu(alu.FADD, _negation(b, total.args[0]), _negation(b, total.args[1]))
         for position in (1, 0):
             terms, total = instr.args[position], instr.args[1 - position]
@@ -74,6 +75,9 @@ class _Chainer:
                 and not _is_product(total, instr)
                 and not self._is_left_whole(products, total)
             ):
+                b.absorb(terms.args[0] if negative else terms)
+                for product in products:
+                    b.absorb(product)
                 for product in products:
                     total = b.alu(alu.FADD, _negation(b, product) if negative else product, total)
                 return total

@@ -87,7 +87,7 @@ class _Grouper:
     def _collected(self, b: Builder, root: Instr) -> Instr | None:
         """`(x u + v) + (x w + z)` becomes `x (u + w) + (v + z)`, as when a filter's weights are added up."""
         terms: list[_Term] = []
-        if not all([self._add_terms(terms, arg, root, False, _DEEPEST_SUM) for arg in root.args]):
+        if not all([self._add_terms(b, terms, arg, False, _DEEPEST_SUM) for arg in root.args]):
             return None
         values = {term.key: term.value for term in terms}
         if len(values) == len(terms):
@@ -102,19 +102,20 @@ class _Grouper:
                 total = b.alu(alu.FADD, b.alu(alu.FMUL, value, weights[key]), total)
         return total
 
-    def _add_terms(self, terms: list[_Term], part: Instr, root: Instr, is_negative: bool, depth: int) -> bool:
+    def _add_terms(self, b: Builder, terms: list[_Term], part: Instr, is_negative: bool, depth: int) -> bool:
         """Says whether `part` is a sum of nothing but such terms."""
         if not depth:
             return False
         if self._is_uniform(part):
             terms.append(_Term(None, part, is_negative))
             return True
-        if part.exact or part.block is not root.block:
+        if part.exact or part.block is not b.block:
             return False
+        b.absorb(part)
         if part.op is alu.FNEG:
-            return self._add_terms(terms, part.args[0], root, not is_negative, depth - 1) and part.uses == 1
+            return self._add_terms(b, terms, part.args[0], not is_negative, depth - 1) and part.uses == 1
         if part.op is alu.FADD and part.uses == 1 and not _rounds(part):
-            return all([self._add_terms(terms, arg, root, is_negative, depth - 1) for arg in part.args])
+            return all([self._add_terms(b, terms, arg, is_negative, depth - 1) for arg in part.args])
         for position in range(2) if part.op is alu.FMUL else range(0):
             if self._is_uniform(part.args[position]):
                 terms.append(_Term(part.args[1 - position], part.args[position], is_negative))
@@ -134,6 +135,7 @@ class _Grouper:
             return None
         if not _SMALLEST_SCALE < abs(floats.decode(scale.imm, 32)) < 1 / _SMALLEST_SCALE:
             return None
+        b.relaxed = False  # the new terms might overflow in 16 bits
         is_exact = _is_power_of_two(scale)
         for position in range(2):
             varying, offset = total.args[1 - position], total.args[position]
@@ -154,7 +156,8 @@ class _Grouper:
     def _joined(self, b: Builder, root: Instr, inner: Instr, extra: Instr, depth: int) -> Instr | None:
         """`inner` and `extra` combined, if `inner` is a chain with a uniform term that can take it."""
         op = root.op
-        if inner.op is alu.FNEG and inner.uses == 1 and (op is alu.FMUL or inner.args[0].op is op):
+        is_negated = inner.op is alu.FNEG and inner.uses == 1
+        if is_negated and (op is alu.FMUL or (op is alu.FADD and inner.args[0].op is op)):
             joined = self._joined(b, root, inner.args[0], self._signed(b, extra, op is alu.FADD), depth)
             return None if joined is None else b.alu(alu.FNEG, joined)
         if inner.op is not op or not self._may_regroup(inner) or _rounds(inner):
@@ -162,6 +165,7 @@ class _Grouper:
         is_private = inner.uses == 1 and inner.block is root.block
         if not is_private and not self._is_absorbed(inner, root):
             return None
+        b.absorb(inner)
         for position in range(2):
             if self._is_uniform(inner.args[position]):
                 return b.alu(op, inner.args[1 - position], self._combined(b, op, inner.args[position], extra))

@@ -10,6 +10,7 @@ from tepui.frontend.spirv import opcodes as spv
 from tepui.ir import floats
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, host
+from tepui.opt.mediump import is_lost_in_16_bits
 from tepui.targets.spirv import capabilities as caps
 from tepui.targets.spirv import ops as spirv
 from tepui.targets.spirv.function import Function
@@ -138,7 +139,8 @@ def write(function: Function, instr: Instr) -> None:
     if is_float and result not in operands:
         if instr.exact and not has_controls and op in (alu.FADD, alu.FMUL, alu.FDIV, alu.FFMA, alu.FNEG):
             function.decorate(result, enums.NO_CONTRACTION)
-        if instr.relaxed and instr.bits == 32:
+        # Constants that have been folded together may no longer fit in 16 bits.
+        if instr.relaxed and instr.bits == 32 and not any([is_lost_in_16_bits(arg) for arg in instr.args]):
             function.decorate(result, enums.RELAXED_PRECISION)
     function.define(instr, result, is_float)
 
