@@ -5,6 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
+import tepui
 from tepui.ir.builder import Builder
 from tepui.ir.interface import COMPUTE, STORAGE_BUFFER, Binding, Interface
 from tepui.ir.nodes import Shader
@@ -66,3 +67,18 @@ def test_results_are_unchanged(target, own):
         optimise(shader, profile, options)
         assert results(shader) == expected, f"seed {seed}"
     assert {"simplify", "reassociate", "factor", "fuse", *own} <= changed
+
+
+@pytest.mark.parametrize("target", ["mali-g610", "adreno-740"])
+def test_factors_that_keep_a_mediump_sum_finite_stay_inside_it(target):
+    source = """#version 450
+        layout(binding = 0) buffer Data { float d[]; };
+        void main() {
+            mediump float a = d[0], b = d[1], half_ = d[2], s = d[3], t = d[4];
+            mediump vec2 u = vec2(d[5], d[6]), v = vec2(d[7], d[8]);
+            d[0] = a * half_ + b * half_;
+            d[1] = dot(u * s, v * t);
+        }"""
+    data = np.array([40960, 49152, 0.5, 1 / 256, 1 / 512, 512, 256, 1024, 512], np.float32)
+    tepui.compile(source, target, stage="compute").dispatch(1, d=data)
+    assert data[:2].tolist() == [45056, 5]

@@ -10,7 +10,7 @@ from typing import Final, final
 
 from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
-from tepui.ir.ops.alu import FADD, FMUL, FNEG
+from tepui.ir.ops.alu import F2F, FADD, FMUL, FNEG, FRSQ
 from tepui.opt.manager import LAYOUT, Context, Pass
 
 _SEVERAL: Final = 3  # uses
@@ -19,9 +19,10 @@ _PRODUCTS: Final = 1 << 30  # above every id, and where the keys of products beg
 
 @final
 class _Factoriser:
-    def __init__(self, sizes: int, has_negations: bool) -> None:
+    def __init__(self, sizes: int, has_negations: bool, for_driver: bool) -> None:
         self._sizes = sizes
         self._has_negations = has_negations
+        self._for_driver = for_driver  # which may yet do `mediump` arithmetic in 16 bits
         self._sums: dict[tuple[int, int, bool], Instr] = {}  # by their terms, and whether signs differ
 
     def visit(self, builder: Builder, instr: Instr) -> Instr | None:
@@ -30,7 +31,7 @@ class _Factoriser:
         if instr.op is FMUL:
             one, other = instr.args[0], instr.args[1]
             return _faded(builder, one, other) or _faded(builder, other, one)
-        factored = _factored(builder, instr)
+        factored = _factored(builder, instr, instr.bits == 16 or (self._for_driver and instr.relaxed))
         return self._as_negation(builder, instr) if factored is None and self._has_negations else factored
 
     def _as_negation(self, builder: Builder, total: Instr) -> Instr | None:
@@ -42,11 +43,20 @@ class _Factoriser:
             first, second = second, first
         key = abs(first), abs(second), (first < 0) != (second < 0)
         twin = self._sums.setdefault(key, total)
-        if twin is total or twin.block is not builder.block or twin.relaxed != total.relaxed:
+        if twin is total or twin.block is not builder.block or _precisions(twin) != _precisions(total):
             self._sums[key] = total
             return None
         is_same = first == _term_key(twin.args[0]) or first == _term_key(twin.args[1])
         return twin if is_same else builder.alu(FNEG, twin)
+
+
+def _precisions(total: Instr) -> list[bool]:
+    """Whether a sum is `mediump`, and whether its terms are."""
+    return [value.relaxed for value in [total, *map(_without_negation, total.args)]]
+
+
+def _without_negation(value: Instr) -> Instr:
+    return value.args[0] if value.op is FNEG else value
 
 
 def _term_key(term: Instr) -> int:
@@ -93,13 +103,16 @@ def _without_sign(value: Instr) -> Instr:
     return value.args[0] if value.op is FNEG and value.uses == 1 else value
 
 
-def _factored(builder: Builder, total: Instr) -> Instr | None:
+def _factored(builder: Builder, total: Instr, is_narrow: bool) -> Instr | None:
+    """In 16 bits a factor may be what keeps the sum finite, as in an average of bright colours."""
     one, other = total.args[0], total.args[1]
     if not _dies_here(_without_sign(one), builder) or not _dies_here(_without_sign(other), builder):
         return None
     left, right = _Product(one, builder), _Product(other, builder)
     common: list[Instr] = []
     for each in left.factors.copy():
+        if is_narrow and not _normalises(each):
+            continue
         if each in right.factors and len(left.factors) > 1 and len(right.factors) > 1:
             common.append(each)
             left.factors.remove(each)
@@ -108,6 +121,11 @@ def _factored(builder: Builder, total: Instr) -> Instr | None:
         return None
     builder.relaxed = total.relaxed and left.is_relaxed and right.is_relaxed
     return _product(builder, [builder.alu(FADD, left.built(builder), right.built(builder)), *common])
+
+
+def _normalises(factor: Instr) -> bool:
+    """The squares of what it scales have been added up already, so those are small."""
+    return (factor.args[0] if factor.op is F2F else factor).op is FRSQ
 
 
 def _faded(builder: Builder, rest: Instr, weight: Instr) -> Instr | None:
@@ -120,7 +138,8 @@ def _faded(builder: Builder, rest: Instr, weight: Instr) -> Instr | None:
             first, second = taken.args[0].args[0], taken.args[0].args[1]
             amount = second if first is value else first
             if (first is value or second is value) and value.uses < _SEVERAL <= amount.uses:
-                builder.relaxed = builder.relaxed and rest.relaxed
+                builder.absorb(rest)
+                builder.absorb(taken.args[0])
                 left = builder.alu(FADD, weight, builder.alu(FNEG, builder.alu(FMUL, weight, amount)))
                 return builder.alu(FMUL, value, left)
     return None
@@ -143,7 +162,7 @@ def factor(context: Context) -> bool:
         return False
     has_negations = census.count(FNEG) > 1
     ops = [FADD, FMUL] if has_negations else [FADD]
-    return context.rewrite_only(_Factoriser(sizes, has_negations).visit, ops)
+    return context.rewrite_only(_Factoriser(sizes, has_negations, context.profile.for_driver).visit, ops)
 
 
 FACTOR: Final = Pass("factor", factor, LAYOUT)
