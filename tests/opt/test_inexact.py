@@ -82,3 +82,18 @@ def test_factors_that_keep_a_mediump_sum_finite_stay_inside_it(target):
     data = np.array([40960, 49152, 0.5, 1 / 256, 1 / 512, 512, 256, 1024, 512], np.float32)
     tepui.compile(source, target, stage="compute").dispatch(1, d=data)
     assert data[:2].tolist() == [45056, 5]
+
+
+@pytest.mark.parametrize("target", ["mali-g610", "adreno-740"])
+def test_two_mediump_scales_are_not_multiplied_together(target):
+    source = """#version 450
+        layout(binding = 0) buffer Data { float d[]; };
+        layout(binding = 1) uniform Scales { mediump float s, t; };
+        void main() {
+            mediump vec2 v = vec2(d[0], d[1]);
+            d[0] = v.x * s * t;
+            d[1] = v.y * s * t;
+        }"""
+    data = np.array([1 / 64, 1 / 128], np.float32)
+    tepui.compile(source, target, stage="compute").dispatch(1, d=data, s=512, t=256)
+    assert data.tolist() == [2048, 1024]

@@ -12,6 +12,7 @@ from tepui.ir.builder import Builder
 from tepui.ir.nodes import Instr
 from tepui.ir.ops.alu import F2F, FADD, FMUL, FNEG, FRSQ
 from tepui.opt.manager import LAYOUT, Context, Pass
+from tepui.opt.mediump import is_narrow
 
 _SEVERAL: Final = 3  # uses
 _PRODUCTS: Final = 1 << 30  # above every id, and where the keys of products begin
@@ -22,7 +23,7 @@ class _Factoriser:
     def __init__(self, sizes: int, has_negations: bool, for_driver: bool) -> None:
         self._sizes = sizes
         self._has_negations = has_negations
-        self._for_driver = for_driver  # which may yet do `mediump` arithmetic in 16 bits
+        self._for_driver = for_driver
         self._sums: dict[tuple[int, int, bool], Instr] = {}  # by their terms, and whether signs differ
 
     def visit(self, builder: Builder, instr: Instr) -> Instr | None:
@@ -31,7 +32,7 @@ class _Factoriser:
         if instr.op is FMUL:
             one, other = instr.args[0], instr.args[1]
             return _faded(builder, one, other) or _faded(builder, other, one)
-        factored = _factored(builder, instr, instr.bits == 16 or (self._for_driver and instr.relaxed))
+        factored = _factored(builder, instr, self._for_driver)
         return self._as_negation(builder, instr) if factored is None and self._has_negations else factored
 
     def _as_negation(self, builder: Builder, total: Instr) -> Instr | None:
@@ -103,15 +104,16 @@ def _without_sign(value: Instr) -> Instr:
     return value.args[0] if value.op is FNEG and value.uses == 1 else value
 
 
-def _factored(builder: Builder, total: Instr, is_narrow: bool) -> Instr | None:
+def _factored(builder: Builder, total: Instr, for_driver: bool) -> Instr | None:
     """In 16 bits a factor may be what keeps the sum finite, as in an average of bright colours."""
     one, other = total.args[0], total.args[1]
     if not _dies_here(_without_sign(one), builder) or not _dies_here(_without_sign(other), builder):
         return None
     left, right = _Product(one, builder), _Product(other, builder)
+    relaxed = total.relaxed and left.is_relaxed and right.is_relaxed
     common: list[Instr] = []
     for each in left.factors.copy():
-        if is_narrow and not _normalises(each):
+        if is_narrow(total.bits, relaxed, for_driver) and not _normalises(each):
             continue
         if each in right.factors and len(left.factors) > 1 and len(right.factors) > 1:
             common.append(each)
@@ -119,7 +121,7 @@ def _factored(builder: Builder, total: Instr, is_narrow: bool) -> Instr | None:
             right.factors.remove(each)
     if not common:
         return None
-    builder.relaxed = total.relaxed and left.is_relaxed and right.is_relaxed
+    builder.relaxed = relaxed
     return _product(builder, [builder.alu(FADD, left.built(builder), right.built(builder)), *common])
 
 

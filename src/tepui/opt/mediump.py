@@ -26,6 +26,11 @@ def narrowed(b: Builder, value: Instr) -> Instr:
     return value.args[0] if is_widened(value) else b.convert(alu.F2F, 16, value)
 
 
+def is_narrow(bits: int, relaxed: bool, for_driver: bool) -> bool:
+    """Whether a new step would have 16 bits, or a driver may give it only those. It might then overflow."""
+    return bits == 16 or (for_driver and relaxed)
+
+
 def is_lost_in_16_bits(value: Instr) -> bool:
     """Such as the 1e-8 that guards a division, or the reciprocal of a large divisor."""
     size = abs(floats.decode(value.imm, 32)) if value.is_const() else 0.0

@@ -15,12 +15,14 @@ from tepui.ir.ops import alu
 from tepui.ir.ops.op import ASSOCIATIVE
 from tepui.opt.keys import pair_key
 from tepui.opt.manager import Context, Pass
+from tepui.opt.mediump import is_narrow
 
 
 @final
 class _Regrouper:
     def __init__(self, context: Context) -> None:
         self._inexact_sizes = context.inexact_sizes()
+        self._for_driver = context.profile.for_driver
         self._counts: dict[int, int] = {}
         self._chains: list[Instr] = []
         for block in context.blocks():
@@ -41,6 +43,10 @@ class _Regrouper:
         found = []
         for side in range(2):
             inner, other = outer.args[side], outer.args[1 - side]
+            if outer.op is alu.FMUL and is_narrow(
+                outer.bits, outer.relaxed and inner.relaxed, self._for_driver
+            ):
+                continue
             if inner.op is outer.op and inner.uses == 1 and inner.block is outer.block and not inner.exact:
                 found.append([inner.args[0], inner.args[1], other, inner])
                 found.append([inner.args[1], inner.args[0], other, inner])

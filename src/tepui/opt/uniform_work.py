@@ -13,6 +13,7 @@ from tepui.ir.ops import textures as tex
 from tepui.ir.ops.op import Op
 from tepui.ir.texture_operands import texture_operands
 from tepui.opt.manager import Context, Pass
+from tepui.opt.mediump import is_narrow
 from tepui.opt.preamble import launch_uniform
 
 _CHAINS: Final = [alu.FADD, alu.FMUL, alu.IADD, alu.IMUL]
@@ -166,6 +167,8 @@ class _Grouper:
         if not is_private and not self._is_absorbed(inner, root):
             return None
         b.absorb(inner)
+        if op is alu.FMUL and is_narrow(root.bits, b.relaxed, self.for_driver):
+            return None
         for position in range(2):
             if self._is_uniform(inner.args[position]):
                 return b.alu(op, inner.args[1 - position], self._combined(b, op, inner.args[position], extra))
