@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from tepui.backend.mir import (
+    CALL,
     COPY,
     EDGES,
     KEEP,
@@ -72,6 +73,15 @@ def _ignores_lanes(load: MachineInstr) -> bool:
         if value.bank == VECTOR or value.bank == PHYSICAL:
             return False
     return load.reads == 0
+
+
+def _stops_scalar_loads(fixed: MachineInstr) -> bool:
+    """One that makes a value does more than change the lanes. It may read a clock, or end a sequence that
+    borrows the register through which a load's operands would be swapped.
+    """
+    if fixed.flags & (PROLOGUE | CALL) or fixed.kind != MACHINE:
+        return True
+    return any(value.bank >= 0 for value in fixed.results)
 
 
 @final
@@ -154,7 +164,7 @@ class _Scheduler:
                     stays = stays or value.mutable
             if instr.is_fixed():
                 pinned = position
-                if position == 0 or instr.flags & PROLOGUE or instr.kind != MACHINE:
+                if position == 0 or _stops_scalar_loads(instr):
                     opening = position
             if instr.writes & ~self.local_state:
                 writers.append(position)
