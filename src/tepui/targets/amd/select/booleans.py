@@ -71,7 +71,7 @@ def select_comparison(s: Selector, instr: Instr) -> None:
     elif _has_scalar_form(s, instr) and _reaches_sgpr(s, instr, a) and _reaches_sgpr(s, instr, b):
         for operand in instr.args:
             if s.v.in_vgpr(operand):
-                s.v.values[operand.id] = s.v.holders[operand.id] = s.v.scalar(operand)
+                s.v.alias(operand, s.v.scalar(operand))
                 s.v.producers[operand.id] = None
     else:
         s.v.define(instr, vector_op(s, _VECTOR[instr.op.id][int(a.bits == 16)], instr.args))

@@ -5,11 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from tepui.analysis.divergence import Divergence
-from tepui.backend.mir import (
-    SCALAR,
-    MachineBlock,
-    Value,
-)
+from tepui.backend.mir import SCALAR, MachineBlock, Value
 from tepui.backend.select.addresses import Arrays
 from tepui.backend.select.cursor import Cursor, ScopedCache
 from tepui.backend.select.survey import Survey

@@ -18,6 +18,7 @@ from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.addressing import pair_of
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.emitter import ZERO
+from tepui.targets.amd.select.floats import changed_sign, under_sign_change
 from tepui.targets.amd.select.parts import define_dwords, dwords_of
 from tepui.targets.amd.select.sources import strip_modifiers
 
@@ -39,7 +40,8 @@ _SIGN: Final = 1 << 31
 def select_double(s: Selector, instr: Instr) -> None:
     op, args = instr.op, instr.args
     if op is alu.FNEG or op is alu.FABS:
-        _change_sign(s, instr)
+        low, high = words_of(s, under_sign_change(instr))
+        define_dwords(s, instr, [low, changed_sign(s, instr, high, _SIGN)])
         return
     if op is alu.F2F and instr.bits == args[0].bits:
         define_dwords(s, instr, words_of(s, args[0]))
@@ -61,22 +63,6 @@ def select_double(s: Selector, instr: Instr) -> None:
 def words_of(s: Selector, scalar: Instr) -> list[Value]:
     """Only its own: a ballot, or a load that was rounded up, is defined with more."""
     return dwords_of(s, scalar)[: scalar.bits // 32]
-
-
-def _change_sign(s: Selector, instr: Instr) -> None:
-    source = instr.args[0]
-    if instr.op is alu.FABS:
-        name, bits = "and_b32", _SIGN - 1
-    elif source.op is alu.FABS:
-        name, bits, source = "or_b32", _SIGN, source.args[0]
-    else:
-        name, bits = "xor_b32", _SIGN
-    low, high = words_of(s, source)
-    if high.bank == VECTOR:
-        high = s.e.valu(opcode("v_" + name), constant(bits), high)
-    else:
-        high = s.e.salu(opcode("s_" + name), high, constant(bits))
-    define_dwords(s, instr, [low, high])
 
 
 def compute(s: Selector, inst: Inst, sources: list[list[Value]]) -> list[Value]:

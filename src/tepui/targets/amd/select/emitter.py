@@ -23,12 +23,13 @@ from tepui.targets.amd.isa import opcode as o
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.opcode import Opcode
-from tepui.targets.amd.isa.operands import VCC
+from tepui.targets.amd.isa.operands import M0, VCC
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import REGISTER_FILES
 from tepui.targets.amd.select.masks import Masks
 
 ZERO: Final = mir.constant(0)
+FLOAT_ONE: Final = mir.constant(0x3F800000)
 _FMA: Final = opcode("v_fma_f32")
 _ANY_SGPR: Final = mir.physical(0)
 _NEARBY: Final = 12
@@ -139,6 +140,9 @@ class Emitter(Cursor):
         instr = self.emit(inst, results, operands)
         instr.flags |= mir.KEEP | mir.PINNED
         return instr
+
+    def set_m0(self, value: Value) -> None:
+        self.emit(Inst(opcode("s_mov_b32")), [mir.physical(M0)], [value]).writes = machine.M0_STATE
 
     def salu(self, op: Opcode, a: Value, b: Value | None = None) -> Value:
         operands = [a] if b is None else [a, b]

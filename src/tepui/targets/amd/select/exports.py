@@ -22,7 +22,7 @@ from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.select.arguments import ring_table, scalar_load
 from tepui.targets.amd.select.context import Selector
 from tepui.targets.amd.select.control import IF_NO_LANES, ControlFlow
-from tepui.targets.amd.select.emitter import ZERO
+from tepui.targets.amd.select.emitter import FLOAT_ONE, ZERO
 from tepui.targets.amd.select.extras import rate_to_export
 from tepui.targets.amd.select.integers import binary, scalar_field
 from tepui.targets.amd.select.lanes import lane_id
@@ -30,7 +30,7 @@ from tepui.targets.amd.select.memory import BUFFERS
 from tepui.targets.amd.select.parts import pack
 
 _NOTHING: Final = [UNDEF, UNDEF, UNDEF, UNDEF]
-_ONE: Final = 0x3F800000
+_ORIGIN: Final = [ZERO, ZERO, ZERO, FLOAT_ONE]
 _MOST_PARAMETERS: Final = 32
 _MOST_COLOURS: Final = 8
 _WITH_PRIMITIVE_ID: Final = [io.VERTEX, io.TESS_EVALUATION]  # a later stage writes the id itself, if at all
@@ -108,10 +108,10 @@ def export_fragment(s: Selector, outputs: Outputs) -> None:
     if depth != _NOTHING:
         targets, vectors = [f.EXP_MRTZ, *targets], [depth, *vectors]
     if not targets:
-        targets, vectors = [f.EXP_NULL if s.chip.has_null_export else f.EXP_MRT0], [_NOTHING]
+        targets, vectors = [_empty_target(s)], [_NOTHING]
     made = export_all(s, targets, vectors)
     _give_lines(made, [io.DEPTH] * (depth != _NOTHING) + s.launch.colours, outputs)
-    inst_of(made[-1]).flags |= i.DONE | (i.VALID_MASK if s.chip.has_valid_mask else 0)
+    _mark_last_of_fragment(s, made[-1])
 
 
 def _give_lines(exports: list[MachineInstr], locations: list[int], outputs: Outputs) -> None:
@@ -122,22 +122,29 @@ def _give_lines(exports: list[MachineInstr], locations: list[int], outputs: Outp
 
 def export_no_fragment(s: Selector) -> None:
     s.e.pinned(Inst(s.masks.op("s_mov")), [s.masks.exec], [s.masks.no_lanes])
-    made = _export(s, f.EXP_NULL if s.chip.has_null_export else f.EXP_MRT0, _NOTHING)
-    inst_of(made).flags |= i.DONE | (i.VALID_MASK if s.chip.has_valid_mask else 0)
+    _mark_last_of_fragment(s, _export(s, _empty_target(s), _NOTHING))
+
+
+def _empty_target(s: Selector) -> int:
+    """A fragment shader must export something, even with no outputs or no lanes."""
+    return f.EXP_NULL if s.chip.has_null_export else f.EXP_MRT0
+
+
+def _mark_last_of_fragment(s: Selector, export: MachineInstr) -> None:
+    inst_of(export).flags |= i.DONE | (i.VALID_MASK if s.chip.has_valid_mask else 0)
 
 
 def _distances(s: Selector, outputs: Outputs, location: int) -> list[Value]:
     declared = [v for v in s.shader.interface.outputs if location <= v.location < location + 2]
     count = max([4 * (v.location - location) + v.component + v.count for v in declared] + [0])
-    return [ZERO if value is UNDEF else value for value in outputs.at(location) + outputs.at(location + 1)][
-        :count
-    ]
+    written = outputs.at(location) + outputs.at(location + 1)
+    return [ZERO if value is UNDEF else value for value in written[:count]]
 
 
 def _positions(s: Selector, outputs: Outputs) -> list[list[Value]]:
     launch = s.launch
     position = outputs.at(io.POSITION)
-    vectors = [[constant(_ONE if axis == 3 else 0) if v is UNDEF else v for axis, v in enumerate(position)]]
+    vectors = [[_ORIGIN[axis] if value is UNDEF else value for axis, value in enumerate(position)]]
     layer, viewport = outputs.at(io.LAYER)[0], outputs.at(io.VIEWPORT_INDEX)[0]
     if viewport is not UNDEF:
         layer = binary(

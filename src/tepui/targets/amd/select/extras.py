@@ -13,12 +13,11 @@ from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.booleans import logic
 from tepui.targets.amd.select.context import Selector
-from tepui.targets.amd.select.emitter import ZERO
+from tepui.targets.amd.select.emitter import FLOAT_ONE, ZERO
 from tepui.targets.amd.select.integers import binary, scalar_field
 from tepui.targets.amd.select.lanes import lane_id
 from tepui.targets.amd.select.parts import define_dwords
 
-_ONE: Final = 0x3F800000
 _LINE: Final = 1
 _TRIANGLE: Final = 2
 _RECIPROCAL_BITS: Final = 17  # enough to divide numbers below 256 by those up to 512
@@ -44,7 +43,7 @@ def vertex_weights(s: Selector, i: Value, j: Value) -> list[Value]:
     is_triangle = _is_kind(s, kind, _TRIANGLE)
     turns = s.e.salu(opcode("s_cselect_b32"), s.argument("provoking_vertices"), ZERO)
     i, j = _choose(s, is_triangle, i, along), _choose(s, is_triangle, j, ZERO)
-    weights = [s.e.valu(opcode("v_sub_f32"), s.e.valu(opcode("v_sub_f32"), constant(_ONE), i), j), i, j]
+    weights = [s.e.valu(opcode("v_sub_f32"), s.e.valu(opcode("v_sub_f32"), FLOAT_ONE, i), j), i, j]
     place = binary(s, alu.ISHL, binary(s, alu.USHR, lane_id(s, ZERO), constant(2)), constant(1))
     first = s.e.valu(opcode("v_bfe_u32"), turns, place, constant(2))
     once, twice = [s.e.valu(opcode("v_cmp_eq_u32"), constant(steps), first) for steps in (1, 2)]

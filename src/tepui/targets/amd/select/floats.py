@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from tepui.backend.mir import Group, MachineInstr, Value, constant
+from tepui.backend.mir import VECTOR, Group, MachineInstr, Value, constant
 from tepui.ir.floats import decode
 from tepui.ir.nodes import Instr
 from tepui.ir.ops import alu, cubes
@@ -17,7 +17,7 @@ from tepui.targets.amd.isa.opcode import Opcode
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.select.context import Selector
-from tepui.targets.amd.select.emitter import ZERO, tie
+from tepui.targets.amd.select.emitter import FLOAT_ONE, ZERO, tie
 from tepui.targets.amd.select.scalar_floats import saturate_on_scalar_unit, select_on_scalar_unit
 from tepui.targets.amd.select.sources import packed_source, sources, strip_modifiers, subword, vector_op
 
@@ -58,7 +58,6 @@ _MIX: Final = opcode("v_fma_mix_f32")
 _MIX_LOW: Final = opcode("v_fma_mixlo_f16")
 _MIX_HIGH: Final = opcode("v_fma_mixhi_f16")
 _FROM_BYTE: Final = [opcode(f"v_cvt_f32_ubyte{n}") for n in range(4)]
-_ONE: Final = 0x3F800000
 _OUTPUT_MODIFIERS: Final = {0x40000000: 1, 0x40800000: 2, 0x3F000000: 3}
 
 
@@ -126,7 +125,7 @@ def _reads_halves(instr: Instr) -> bool:
 def mixed(s: Selector, instr: Instr, op: Opcode, low_half: Value | None) -> Value:
     """A 32-bit multiply, add or both as one fma that converts its 16-bit operands and result."""
     inst = Inst(op)
-    operands = [constant(_ONE), constant(_ONE), ZERO]
+    operands = [FLOAT_ONE, FLOAT_ONE, ZERO]
     inst.neg = 4 if instr.op is alu.FMUL else 0  # adding -0 changes nothing
     for index, arg in enumerate(instr.args):
         position = 2 * index if instr.op is alu.FADD else index
@@ -184,16 +183,24 @@ def select_sign_change(s: Selector, instr: Instr) -> None:
         inst.neg ^= 1
         s.v.define(instr, s.e.vector(inst, operands))
         return
+    s.v.define(instr, changed_sign(s, instr, s.v.value(under_sign_change(instr)), sign))
+
+
+def under_sign_change(instr: Instr) -> Instr:
+    """The `x` of `-x`, `abs(x)` or `-abs(x)`."""
+    source = instr.args[0]
+    return source.args[0] if instr.op is alu.FNEG and source.op is alu.FABS else source
+
+
+def changed_sign(s: Selector, instr: Instr, word: Value, sign: int) -> Value:
+    """`word` is the part of `under_sign_change` that has the bit `sign`."""
     if instr.op is alu.FABS:
         name, bits = "and_b32", sign - 1
-    elif source.op is alu.FABS:
-        name, bits, source = "or_b32", sign, source.args[0]
     else:
-        name, bits = "xor_b32", sign
-    if s.v.in_vgpr(source):
-        s.v.define(instr, s.e.valu(opcode("v_" + name), constant(bits), s.v.value(source)))
-    else:
-        s.v.define(instr, s.e.salu(opcode("s_" + name), s.v.value(source), constant(bits)))
+        name, bits = "or_b32" if instr.args[0].op is alu.FABS else "xor_b32", sign
+    if word.bank == VECTOR:
+        return s.e.valu(opcode("v_" + name), constant(bits), word)
+    return s.e.salu(opcode("s_" + name), word, constant(bits))
 
 
 def _modifiable(s: Selector, source: Instr) -> MachineInstr | None:
@@ -208,7 +215,7 @@ def _modifiable(s: Selector, source: Instr) -> MachineInstr | None:
 
 
 def _take_over(s: Selector, instr: Instr, producer: MachineInstr) -> None:
-    s.v.values[instr.id] = s.v.holders[instr.id] = producer.results[0]
+    s.v.alias(instr, producer.results[0])
     s.v.producers[instr.id] = producer
 
 

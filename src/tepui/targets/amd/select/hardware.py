@@ -12,7 +12,6 @@ from tepui.ir.ops.op import SPACE_SSBO
 from tepui.targets.amd import machine, ops
 from tepui.targets.amd.abi import ADDRESS32_HI
 from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.operands import M0
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.patches import is_kept
 from tepui.targets.amd.rings import ATTRIBUTE_SLOT, RING_BYTES, Ring
@@ -28,13 +27,13 @@ def select_argument(s: Selector, instr: Instr) -> None:
     value = s.argument(
         s.launch.named_arguments[instr.imm], SCALAR if instr.op is ops.SCALAR_ARGUMENT else VECTOR
     )
-    s.v.values[instr.id] = s.v.holders[instr.id] = value
+    s.v.alias(instr, value)
 
 
 def select_message(s: Selector, instr: Instr) -> None:
     payload = s.v.scalar(instr.args[0])
     if s.message_payload is not payload or s.message_block is not s.e.block:
-        s.e.emit(Inst(opcode("s_mov_b32")), [mir.physical(M0)], [payload]).writes = machine.M0_STATE
+        s.e.set_m0(payload)
         s.message_payload, s.message_block = payload, s.e.block
     made = s.e.emit(Inst(opcode("s_sendmsg"), imm=instr.imm), [], [])
     made.flags, made.reads, made.writes = mir.KEEP, machine.M0_STATE, machine.EXPORT_STATE | SPACE_SSBO

@@ -26,7 +26,7 @@ from tepui.targets.amd.select.parts import define_dwords, pack
 
 _ATOMICS: Final = "add smin umin smax umax and or xor swap cmpswap fadd fmin fmax".split()
 _WHOLE: Final = [alu.I2F, alu.U2F, alu.FFLOOR, alu.FROUND_EVEN]  # RDNA 2 would round a half upward
-_EIGHT: Final = 0x41000000
+_EIGHT: Final = 0x41000000  # a cube array's slice is 8.0 times the layer, plus the face
 
 
 def _dimension(instr: Instr) -> int:

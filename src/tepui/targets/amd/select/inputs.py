@@ -16,7 +16,7 @@ from tepui.targets.amd.formats import fetches
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.operands import M0, TTMP
+from tepui.targets.amd.isa.operands import TTMP
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select import extras
 from tepui.targets.amd.select.arguments import load_through
@@ -168,8 +168,7 @@ def _load_attribute(s: Selector, inst: Inst, results: list[Value], buffer: Value
 
 
 def point_at_attributes(s: Selector) -> None:
-    made = s.e.emit(Inst(opcode("s_mov_b32")), [mir.physical(M0)], [s.argument("prim_mask")])
-    made.writes = machine.M0_STATE
+    s.e.set_m0(s.argument("prim_mask"))
 
 
 def _barycentrics(s: Selector, instr: Instr) -> list[Value]:

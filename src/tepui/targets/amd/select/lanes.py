@@ -189,12 +189,12 @@ def select_reduce(s: Selector, instr: Instr) -> None:
         value = s.e.valu(op, _from_other_row(s, value, -1), value)
     if cluster_size(s, instr) == 64:
         value = s.e.valu(op, s.e.valu(_READ_LANE, value, constant(32)), s.e.valu(_READ_LANE, value, ZERO))
-    s.v.values[instr.id] = s.v.holders[instr.id] = value
+    s.v.alias(instr, value)
 
 
 def whole_wave(s: Selector, inst: Inst, result: Value, operands: list[Value]) -> None:
-    made = s.e.emit(inst, [result], operands)
-    made.flags |= mir.KEEP | mir.PINNED
+    """A step of a sequence that works on the reserved VGPRs. Nothing is scheduled into it."""
+    s.e.pinned(inst, [result], operands)
 
 
 def _enter_whole_wave(s: Selector, instr: Instr) -> tuple[Value, Value, Value]:
@@ -250,9 +250,7 @@ def _reduce_some_lanes(s: Selector, instr: Instr) -> None:
             whole_wave(s, Inst(_READ_LANE), result, [total, constant(32 * half)])
         else:
             whole_wave(s, Inst(_MOV), result, [total])
-    s.v.values[instr.id] = s.v.holders[instr.id] = (
-        s.e.valu(op, results[1], results[0]) if cluster == 64 else results[0]
-    )
+    s.v.alias(instr, s.e.valu(op, results[1], results[0]) if cluster == 64 else results[0])
 
 
 def only_lanes(s: Selector, low: int, high: int) -> None:
@@ -293,7 +291,8 @@ def select_scan(s: Selector, instr: Instr) -> None:
         move_up_a_lane(s, total, spare, identity(instr), carried)
         total = spare
     leave_whole_wave(s, saved)
-    result = s.v.values[instr.id] = s.v.holders[instr.id] = s.e.new(VECTOR)
+    result = s.e.new(VECTOR)
+    s.v.alias(instr, result)
     whole_wave(s, Inst(_MOV), result, [total])
 
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from tepui.backend import mir
-from tepui.backend.mir import (
-    Value,
-)
+from tepui.backend.mir import Value
 from tepui.targets.amd.isa.chip import Chip
 from tepui.targets.amd.isa.opcode import Opcode
 from tepui.targets.amd.isa.operands import EXEC, NULL

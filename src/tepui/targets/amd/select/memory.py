@@ -270,7 +270,7 @@ def select_size(s: Selector, instr: Instr) -> None:
     """Of a buffer: in bytes, or in texels."""
     size = s.e.new(SCALAR)
     load_words(s, instr, [size], 8)
-    s.v.values[instr.id] = s.v.holders[instr.id] = size
+    s.v.alias(instr, size)
 
 
 def select_barrier(s: Selector, instr: Instr) -> None:
@@ -288,10 +288,8 @@ def select_barrier(s: Selector, instr: Instr) -> None:
     if fence.control & spaces.SPACE_SHARED and s.launch.stage == COMPUTE and not s.launch.wgp_mode:
         fence.control |= machine.SENT_SUFFICES  # on one compute unit, LDS keeps all waves' accesses in order
     made = s.e.emit(fence, [], [])
-    made.flags, made.writes = (
-        mir.KEEP,
-        (BUFFERS if ordered & BUFFERS else 0) | ordered | spaces.SPACE_SHARED,
-    )
+    made.flags = mir.KEEP
+    made.writes = (BUFFERS if ordered & BUFFERS else 0) | ordered | spaces.SPACE_SHARED
     if instr.get(memory.EXECUTION_SCOPE) >= memory.SCOPE_WORKGROUP and not alone:
         if s.chip.has_split_barrier:
             _in_order(s, Inst(opcode("s_barrier_wait"), imm=f.WORKGROUP_BARRIER))

@@ -11,7 +11,6 @@ from tepui.targets.amd import machine
 from tepui.targets.amd.isa import fields as f
 from tepui.targets.amd.isa import inst as i
 from tepui.targets.amd.isa.inst import Inst
-from tepui.targets.amd.isa.operands import M0
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.machine import inst_of
 from tepui.targets.amd.rings import RING_BYTES
@@ -75,9 +74,7 @@ def select_row(s: Selector, instr: Instr) -> None:
     words += [UNDEF] * (-len(words) % 4)
     vectors = [words[first : first + 4] for first in range(0, len(words), 4)]
     if s.chip.exports_rows:
-        s.e.emit(
-            Inst(opcode("s_mov_b32")), [mir.physical(M0)], [s.v.scalar(instr.args[0])]
-        ).writes = machine.M0_STATE
+        s.e.set_m0(s.v.scalar(instr.args[0]))
         s.message_payload = None
     made = export_all(s, [instr.imm + number for number in range(len(vectors))], vectors)
     for export in made:

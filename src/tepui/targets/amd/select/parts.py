@@ -21,14 +21,12 @@ def dwords_of(s: Selector, value: Instr) -> list[Value]:
 def define_dwords(s: Selector, instr: Instr, dwords: list[Value]) -> None:
     if len(dwords) > 1:
         s.v.dwords[instr.id] = dwords
-    s.v.values[instr.id] = s.v.holders[instr.id] = dwords[0]
+    s.v.alias(instr, dwords[0])
 
 
 def _define_part(s: Selector, instr: Instr, holder: Value, offset: int) -> None:
     if holder.bank == CONSTANT:
-        s.v.values[instr.id] = s.v.holders[instr.id] = constant(
-            holder.number >> 8 * offset & (1 << instr.bits) - 1
-        )
+        s.v.alias(instr, constant(holder.number >> 8 * offset & (1 << instr.bits) - 1))
         return
     shifted = binary(s, alu.USHR, holder, constant(8 * offset)) if offset else holder
     s.v.values[instr.id], s.v.holders[instr.id], s.v.offsets[instr.id] = shifted, holder, offset
@@ -141,9 +139,8 @@ def _permute(s: Selector, low: Instr, high: Instr, size: int) -> Value:
     """Two parts of `size` bytes, side by side at the bottom of a register."""
     selector = 0
     for byte in range(size):
-        selector |= (s.v.offsets[low.id] + byte) << 8 * byte | (4 + s.v.offsets[high.id] + byte) << 8 * (
-            size + byte
-        )
+        selector |= (s.v.offsets[low.id] + byte) << 8 * byte
+        selector |= (4 + s.v.offsets[high.id] + byte) << 8 * (size + byte)  # 4 to 7 name the first source's
     return s.e.valu(opcode("v_perm_b32"), _holder(s, high), _holder(s, low), constant(selector))
 
 

@@ -9,16 +9,7 @@ from __future__ import annotations
 from typing import final
 
 from tepui.backend import mir
-from tepui.backend.mir import (
-    CONSTANT,
-    LOGICAL,
-    SCALAR,
-    UNDEF,
-    VECTOR,
-    MachineBlock,
-    MachineInstr,
-    Value,
-)
+from tepui.backend.mir import CONSTANT, LOGICAL, SCALAR, UNDEF, VECTOR, MachineBlock, MachineInstr, Value
 from tepui.ir.doubles import works_on_doubles
 from tepui.ir.nodes import Block, Instr
 from tepui.ir.ops import alu, core
@@ -58,7 +49,7 @@ class Join:
             else:
                 value = s.e.new(SCALAR if s.v.uniform(phi) and not _lives_in_vgprs(s, phi, 3) else VECTOR)
             value.line = phi.args[-1].line or value.line
-            s.v.values[phi.id] = s.v.holders[phi.id] = value
+            s.v.alias(phi, value)
             if phi.bits == 1 and staggered:
                 value.mutable = True
                 self.gathered.append(Gathered(phi, value))
@@ -71,9 +62,7 @@ class Join:
         """The phis of a block with one predecessor are its operands."""
         for phi in source.phis:
             arg = phi.args[0]
-            s.v.values[phi.id] = s.v.holders[phi.id] = (
-                booleans.mask(s, arg) if phi.bits == 1 else s.v.value(arg)
-            )
+            s.v.alias(phi, booleans.mask(s, arg) if phi.bits == 1 else s.v.value(arg))
 
     def prepare(self, empty_arm: Block | None) -> None:
         """Before the construct: start the masks, and do an empty arm's work so that it stays empty."""

@@ -15,7 +15,7 @@ from tepui.targets.amd.constant_bus import is_literal
 from tepui.targets.amd.isa.inst import Inst
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.select.context import Selector
-from tepui.targets.amd.select.emitter import tie
+from tepui.targets.amd.select.emitter import FLOAT_ONE, tie
 from tepui.targets.amd.select.sources import vector_op
 
 _FORMS: Final = [
@@ -27,7 +27,6 @@ _FORMS: Final = [
     (alu.FEXP2, "v_s_exp_f32"), (alu.FLOG2, "v_s_log_f32"),
 ]  # fmt: skip
 _OPCODES: Final = {op.id: opcode(name) for op, name in _FORMS}
-_ONE: Final = 0x3F800000
 _LEAST_SAVING: Final = 1  # in vector instructions
 
 
@@ -67,7 +66,7 @@ def saturate_on_scalar_unit(s: Selector, instr: Instr) -> bool:
     if not s.chip.has_scalar_floats or instr.bits != 32 or not s.v.uniform(instr) or s.v.in_vgpr(source):
         return False
     raised = s.e.salu(_OPCODES[alu.FMAX.id], s.v.value(source), constant(0))
-    s.v.define(instr, s.e.salu(_OPCODES[alu.FMIN.id], raised, constant(_ONE)))
+    s.v.define(instr, s.e.salu(_OPCODES[alu.FMIN.id], raised, FLOAT_ONE))
     return True
 
 

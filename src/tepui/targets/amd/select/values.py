@@ -10,12 +10,7 @@ from typing import final
 
 from tepui.analysis.divergence import Divergence
 from tepui.backend import mir
-from tepui.backend.mir import (
-    UNDEF,
-    VECTOR,
-    MachineInstr,
-    Value,
-)
+from tepui.backend.mir import UNDEF, VECTOR, MachineInstr, Value
 from tepui.backend.select.cursor import ScopedCache
 from tepui.ir.nodes import Instr, Shader
 from tepui.ir.ops import core
@@ -37,8 +32,13 @@ class Values:
         self._last_defined = UNDEF
         self._in_sgprs: ScopedCache[int, Value] = ScopedCache(emitter.scope)  # uniform values made in VGPRs
 
-    def define(self, instr: Instr, value: Value) -> None:
+    def alias(self, instr: Instr, value: Value) -> None:
+        """As `define`, where no user may change the instruction that makes the value."""
         self.values[instr.id] = self.holders[instr.id] = value
+
+    def define(self, instr: Instr, value: Value) -> None:
+        """If the last instruction made it, that becomes its producer, which a user may fold into."""
+        self.alias(instr, value)
         instrs = self.e.block.instrs
         # A later alias of the value has no say in how it is made.
         if (
