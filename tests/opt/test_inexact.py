@@ -97,3 +97,16 @@ def test_two_mediump_scales_are_not_multiplied_together(target):
     data = np.array([1 / 64, 1 / 128], np.float32)
     tepui.compile(source, target, stage="compute").dispatch(1, d=data, s=512, t=256)
     assert data.tolist() == [2048, 1024]
+
+
+@pytest.mark.parametrize("target", ["mali-g610", "adreno-740"])
+def test_a_mediump_vector_is_normalised_before_a_long_one_multiplies_it(target):
+    source = """#version 450
+        layout(binding = 0) buffer Data { float d[]; };
+        void main() {
+            mediump vec2 u = vec2(d[0], d[1]), v = vec2(d[2], d[3]);
+            d[0] = dot(normalize(u), v);
+        }"""
+    data = np.array([96, 128, 600, 800], np.float32)
+    tepui.compile(source, target, stage="compute").dispatch(1, d=data)
+    assert data[0] == pytest.approx(1000, abs=2)

@@ -111,9 +111,12 @@ def _factored(builder: Builder, total: Instr, for_driver: bool) -> Instr | None:
         return None
     left, right = _Product(one, builder), _Product(other, builder)
     relaxed = total.relaxed and left.is_relaxed and right.is_relaxed
+    narrow = is_narrow(total.bits, relaxed, for_driver)
+    if narrow and not (_is_of_unit_vectors(left) and _is_of_unit_vectors(right)):
+        return None
     common: list[Instr] = []
     for each in left.factors.copy():
-        if is_narrow(total.bits, relaxed, for_driver) and not _normalises(each):
+        if narrow and not _normalises(each):
             continue
         if each in right.factors and len(left.factors) > 1 and len(right.factors) > 1:
             common.append(each)
@@ -128,6 +131,17 @@ def _factored(builder: Builder, total: Instr, for_driver: bool) -> Instr | None:
 def _normalises(factor: Instr) -> bool:
     """The squares of what it scales have been added up already, so those are small."""
     return (factor.args[0] if factor.op is F2F else factor).op is FRSQ
+
+
+def _is_of_unit_vectors(term: _Product) -> bool:
+    """`dot(normalize(v), w)` can be finite where `dot(v, w)` is not, unless w is normalised too."""
+    unscaled = 0
+    for each in term.factors:
+        if _normalises(each):
+            unscaled -= 1
+        elif each.op is not FMUL or not (_normalises(each.args[0]) or _normalises(each.args[1])):
+            unscaled += 1
+    return unscaled <= 0
 
 
 def _faded(builder: Builder, rest: Instr, weight: Instr) -> Instr | None:
