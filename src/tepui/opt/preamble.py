@@ -20,14 +20,12 @@ from tepui.ir.ops import alu, stage
 from tepui.ir.ops.core import CONST, EXTRACT, PHI, UNDEF
 from tepui.ir.ops.memory import BINDING
 from tepui.ir.ops.op import DIVERGENT, KILLS_LANES, PURE, READS_MEMORY, SYSTEM_VALUE, TEXTURE
-from tepui.ir.ops.textures import QUERY_LEVELS, QUERY_SAMPLES, QUERY_SIZE
 
 # What a target's `cost` may say besides a number of instructions.
 FREE: Final = 0  # it is in a uniform register already, or folds into its user: storing it gains nothing
 STAYS: Final = -1
 
 _WHOLE_LAUNCH: Final = (stage.NUM_WORKGROUPS, stage.BASE_VERTEX, stage.BASE_INSTANCE, stage.DRAW_INDEX)
-_QUERIES: Final = (QUERY_SIZE, QUERY_LEVELS, QUERY_SAMPLES)
 _TRIPS: Final = 8  # a guess, for each loop around a value
 _DEEPEST: Final = 3
 
@@ -118,12 +116,8 @@ class _Planner:
             return instr.op in _WHOLE_LAUNCH
         if traits & DIVERGENT or not traits & (PURE | READS_MEMORY) or not may_move(instr, ANYTHING):
             return False
-        if traits & TEXTURE:
-            # Any coordinates are safe. An element of an array may be unbound, and then only its
-            # descriptor can be read, which is all that a query does.
-            count, element = self.shader.interface.bindings[instr.get(BINDING)].count, instr.args[0]
-            is_query = instr.op in _QUERIES and element.is_const() and element.imm < count
-            return certain or count == 1 or is_query
+        if traits & TEXTURE:  # any coordinates are safe, but an array's element may be unbound
+            return certain or self.shader.interface.bindings[instr.get(BINDING)].count == 1
         return certain or may_move(instr, SPECULATED)
 
     def _add(self, value: Instr, cost: int, weight: int) -> None:
