@@ -47,6 +47,16 @@ def mnemonics(body, target="gfx1030", options=None, template=TEMPLATE):
         ("u[i] = bitfieldExtract(int(u[i]), 0, 8) * (int(i) - 32);", "v_mul_i32_i24", "v_mul_lo"),
         ("u[i] = u[i] * 17 + u[i + 1] * 7 ^ u[i + 2] * 24;", "v_lshl_add", "v_mul_lo"),
         ("tile[i] = a; barrier(); u[i] = tile[b];", "s_waitcnt_depctr s_barrier", "s_waitcnt s_barrier"),
+        (
+            "tile[i] = a; memoryBarrierShared(); barrier(); u[i] = tile[b];",
+            "ds_write_b32 s_waitcnt_d",
+            "s_waitcnt s_b",
+        ),
+        (
+            "tile[i] = a; memoryBarrierShared(); u[i] = 1; barrier(); f[i] = tile[b];",
+            "ds_write_b32",
+            "depctr",
+        ),
         ("f[i] = f[i] * 1.055 - 0.055;", "s_mov_b32", "v_mov_b32"),
         (
             "float t = f[i]; for (int n = 0; n < 30; n++) { float k = sqrt(n + 0.5);"

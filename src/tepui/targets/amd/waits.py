@@ -46,6 +46,8 @@ _PATHS: Final = o.SAMPLER | o.RAY  # loads that differ in these may write their 
 _ALL_QUEUES: Final = (1 << len(_QUEUES)) - 1
 _QUICK_QUEUES: Final = 1 << _LDS | 1 << _SMEM | 1 << _PARAMETERS
 _LOOP_BLOCKS: Final = 64  # of a loop, searched for waits to take before it. This bounds the time
+_TO_BARRIER: Final = 32  # instructions after a fence, likewise
+_BARRIERS: Final = (opcode("s_barrier"), opcode("s_barrier_wait"), opcode("s_barrier_signal"))
 _WAIT: Final = opcode("s_waitcnt")
 _WAIT_SOURCES: Final = opcode("s_waitcnt_depctr")
 _WAIT_STORES: Final = opcode("s_waitcnt_vscnt")
@@ -61,6 +63,16 @@ _SPLIT_WAITS: Final = [
 
 def insert_waits(blocks: list[CodeBlock[Inst]], chip: Chip) -> None:
     rewrite_by_ages(blocks, _Waits(blocks, chip).run_block)
+
+
+def _barrier_is_next(insts: list[Inst], position: int) -> bool:
+    """Whether only arithmetic and fences lie before one. Nothing says that LDS keeps order with buffers."""
+    for inst in insts[position + 1 : position + _TO_BARRIER]:
+        if inst.op in _BARRIERS:
+            return True
+        if not (inst.flags & FENCE or inst.op.is_valu or inst.op.is_salu):
+            break
+    return False
 
 
 def _queue(inst: Inst, chip: Chip) -> int:
@@ -107,7 +119,9 @@ class _Waits(OperandWalk):
         out: list[Inst] = []
         for position, inst in enumerate(insts):
             if inst.flags & FENCE:
-                self._fence(inst, out)
+                self._fence(
+                    inst, out, inst.control & SENT_SUFFICES != 0 and _barrier_is_next(insts, position)
+                )
                 continue
             if board.busy and inst.op.traits & o.JUMPS:  # the code there takes every register to be ready
                 for register in range(REGISTER_CODES):
@@ -153,14 +167,14 @@ class _Waits(OperandWalk):
         if queues >> _PARAMETERS & 1 and self.board.held[_EXPORTS]:
             self.needed[_PARAMETERS] = 0
 
-    def _fence(self, fence: Inst, out: list[Inst]) -> None:
+    def _fence(self, fence: Inst, out: list[Inst], sent_suffices: bool) -> None:
         spaces, board = fence.control & ~SENT_SUFFICES, self.board
-        if spaces & SPACE_SHARED and not fence.control & SENT_SUFFICES:
+        if spaces & SPACE_SHARED and not sent_suffices:
             self._need(board.any_access, 1 << _LDS)
         if spaces & ~SPACE_SHARED:
             self._need(board.any_access, 1 << _VM | 1 << _SAMPLES | 1 << _STORES)
         self._wait(fence, out)
-        if fence.control & SENT_SUFFICES and board.held[_LDS]:
+        if sent_suffices and board.held[_LDS]:
             if not out or out[-1].op is not _WAIT_SOURCES:  # fences often come in twos
                 out.append(Inst(_WAIT_SOURCES, imm=f.DEPCTR_VMEM_SOURCES))
                 out[-1].line = fence.line
