@@ -74,6 +74,12 @@ def test_a_load_that_may_not_happen_stays_out_of_the_preamble():
     assert count(compute("adreno-660", "words[i] = table[n];", block), "isam") == 0
 
 
+def test_an_element_that_may_be_unbound_is_not_queried_in_the_preamble():
+    maps, query = "layout(binding = 0) uniform sampler2D maps[64];", "colour.xy = textureSize(maps[63], 0);"
+    assert count(fragment("adreno-740", f"colour = v; if (v.x > 0) {query}", maps), "getsize") == 1
+    assert count(fragment("adreno-740", f"colour = v; {query}", maps), "getsize") == 0
+
+
 def test_a_texture_read_at_a_varying_is_done_before_the_shader_starts():
     shader = fragment("adreno-660", "colour = texture(image, v.xy);", IMAGE)
     assert (shader.stats["prefetches"], count(shader, "sam")) == (1, 0)

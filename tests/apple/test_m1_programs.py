@@ -126,13 +126,6 @@ def test_uniform_work_is_done_once():
     ] > 10
 
 
-def test_a_descriptor_that_a_set_may_lack_is_not_read_ahead():
-    source = FRAGMENT.replace("void", "layout(binding = 1) uniform sampler2D maps[64]; void")
-    body = "colour = shade; if (shade.x > 0) colour.xy = textureSize(maps[63], 0);"
-    assert "load" in main_program(source % body)[0]
-    assert "load" not in main_program(source % body.replace("if (shade.x > 0)", ""))[0]
-
-
 def test_grouping_uniform_terms_keeps_a_rounding_trick():
     source = FRAGMENT % "colour = vec4((shade.x + 12582912.0) - 12582912.0, gain - (shade.y + tint.y), 0, 1);"
     assert main_program(source)[0].count("fadd") == 3
