@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from tepui import files
-from tepui.driver.linking import linked
 from tepui.driver.manifest.project import Project
 from tepui.driver.modules import Module, load_modules
 from tepui.driver.settings import Settings
@@ -33,7 +32,11 @@ def settings_for(source: Source, options: Mapping[str, Any]) -> Settings:
 
 def modules_from(source: Source, settings: Settings) -> list[Module]:
     file, contents = name_and_contents(source)
-    modules = [linked(module, settings) for module in load_modules(file, settings, contents)]
+    modules = load_modules(file, settings, contents)
+    if settings.link:
+        from tepui.driver.linking import linked
+
+        modules = [linked(module, settings) for module in modules]
     check_spec_ids([*modules, *(each.partner for each in modules if each.partner)], settings)
     return modules
 
