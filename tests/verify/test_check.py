@@ -53,6 +53,18 @@ def test_an_index_that_wraps_back_into_range_is_undefined():
     assert found.status == "INCONCLUSIVE" and "an index is out of range" in found.why
 
 
+@pytest.mark.parametrize(("offset", "status"), [(16, "PASS"), (8, "INCONCLUSIVE")])
+def test_an_address_with_less_alignment_than_it_declares_is_undefined(offset, status):
+    source = f"""#version 450
+        #extension GL_EXT_buffer_reference : require
+        #extension GL_ARB_gpu_shader_int64 : require
+        layout(buffer_reference, buffer_reference_align = 16) buffer Four {{ uvec4 words; }};
+        layout(push_constant) uniform Push {{ Four first; }};
+        void main() {{ Four(uint64_t(first) + {offset}).words = uvec4(1, 2, 3, 4); }}"""
+    (found,) = check(source, "mali-g52", stage="compute").values()
+    assert found.status == status, found.why
+
+
 def test_a_wrong_pass_is_named():
     body = "%r:32 = ixor %x, %i\n" + STORE
     assert verdict(body).status == "PASS"

@@ -92,8 +92,8 @@ def _targets(launch: Launch, instr: Instr, lanes: Lanes) -> Iterator[tuple[Memor
             offsets,
         )
     elif space == SPACE_GLOBAL:
-        element = (instr.bits or instr.args[-1].bits) // 8
-        if launch.audit and not launch.inspector and (lanes.pick(offsets) % min(element, 4)).any():
+        promised = max(min((instr.bits or instr.args[-1].bits) // 8, 4), 1 << instr.get(ops.ALIGN))
+        if launch.audit and not launch.inspector and (lanes.pick(offsets) % promised).any():
             raise undefined_behaviour("an address is misaligned", instr.line)  # some GPUs round it down
         yield from _addressed(launch, lanes, offsets & ADDRESS_MASK)
     else:
