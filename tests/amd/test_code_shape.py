@@ -209,3 +209,11 @@ def test_merged_atomics_give_each_lane_its_own_place(target, wave):
     assert sorted(places[lanes % 3 != 0]) == list(range(0, data[0], 2)) and data[0] == 84
     starts, sizes = places[::3], lanes[::3] + 1
     assert sorted([0, *(starts + sizes)]) == sorted([*starts, data[1]]) and data[1] == sizes.sum()
+
+
+def test_chains_that_cannot_pair_are_interleaved():
+    source = """#version 450
+        layout(binding = 0) uniform Matrices { mat4 a, b; };
+        layout(binding = 1) buffer Data { mat4 product; };
+        void main() { product = a * b; }"""
+    assert tepui.compile(source, "gfx1100", stage="comp").assembly.count("s_delay_alu") < 10

@@ -25,7 +25,7 @@ from tepui.targets.amd.isa.operands import (
     inline_value,
     is_inline,
 )
-from tepui.targets.amd.isa.rules import dual_violation, has_literal
+from tepui.targets.amd.isa.rules import dual_violation, fits_short, has_literal
 from tepui.targets.amd.isa.shorten import shorten, swap_sources
 from tepui.targets.amd.isa.table import opcode
 from tepui.targets.amd.operand_walk import OperandWalk
@@ -52,6 +52,7 @@ class _Node:
         self.waiting = 0
         self.height = 0
         self.ready_at = 0
+        self.may_pair = False
         self.next_ready: _Node | None = None
 
 
@@ -179,15 +180,17 @@ class _Scheduler:
         for node in reversed(self.graph.build(insts, start, end)):
             if node.waiting == 0:
                 self._make_ready(node)
-            if self.pairs and insts[node.start].op.is_valu:
-                shorten(insts[node.start], self.chip)
-                if insts[node.start].op is _FMA:
-                    _spell_out_constant(insts[node.start], self.chip)
+            inst = insts[node.start]
+            if self.pairs and inst.op.is_valu:
+                shorten(inst, self.chip)
+                if inst.op is _FMA:
+                    _spell_out_constant(inst, self.chip)
+                node.may_pair = inst.op.dual_code >= 0 and not inst.flags and fits_short(inst, self.chip)
         self.now = 0
         while self.head.next_ready is not None:
             node = self._take_after(self._before_best())
             self._release(node, False)
-            if self.pairs and insts[node.start].op.dual_code >= 0:
+            if node.may_pair:
                 self._pair(node)
             for position in range(node.start, node.end):
                 out.append(insts[position])
@@ -219,7 +222,7 @@ class _Scheduler:
             if node is None:
                 break
             stall = max(node.ready_at - self.now, 0)
-            if self.patience and self.insts[node.start].op.dual_code >= 0:
+            if node.may_pair:
                 stall += self.patience  # the others go first, as they may bring it a partner
             if stall < least_stall or (stall == least_stall and node.height > greatest):
                 best = before
@@ -247,11 +250,7 @@ class _Scheduler:
             if other is None:
                 return
             second = self.insts[other.start]
-            if (
-                second.op.dual_code >= 0
-                and (first.dst ^ second.dst) & 1
-                and other.ready_at <= self.now + self.patience
-            ):
+            if other.may_pair and (first.dst ^ second.dst) & 1 and other.ready_at <= self.now + self.patience:
                 x = first if first.op.dual_code < 16 else second
                 y = second if x is first else first
                 if _can_pair(x, y, self.chip):
