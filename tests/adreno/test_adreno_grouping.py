@@ -80,12 +80,12 @@ def test_a_pixels_place_is_scaled_once():
     assert count(shader, r"mul\.f") == 2
 
 
-def test_the_size_of_an_arrays_element_is_asked_in_the_preamble_but_not_its_texels():
+def test_an_element_that_may_be_unbound_is_not_read_in_the_preamble():
     body = (
         "if (gl_FragCoord.x > 1.0) colour = textureSize(images[1], 0).x * texelFetch(images[1], ivec2(0), 0);"
     )
     shader = fragment(body, "layout(binding = 0) uniform sampler2D images[2];")
-    assert (count(shader, "getsize"), count(shader, "isam")) == (0, 1)
+    assert (count(shader, "getsize"), count(shader, "isam")) == (1, 1)
 
 
 def test_a_mediump_value_goes_round_a_loop_in_16_bits():
